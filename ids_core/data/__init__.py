@@ -1,0 +1,1 @@
+"""Flows: from files on disk to encoded arrays."""

@@ -1,0 +1,1 @@
+"""Extreme learning machines and the solver that they share."""
