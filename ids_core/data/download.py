@@ -1,0 +1,78 @@
+"""Finding a public file in the data folder, and fetching it if it is not there."""
+
+import os
+from pathlib import Path
+
+import pooch
+
+from ids_core.data.registry import RemoteFile
+from ids_core.files import atomic_path
+
+_CHECKOUT = Path(__file__).parents[2]
+_TIMEOUT_SECONDS = 20
+
+
+class DataUnavailable(ValueError):
+    """A public file is not on disk and could not be fetched."""
+
+
+def data_folder() -> Path:
+    """IDS_DATA_DIR if set; else data/raw in a checkout; else the user's cache folder."""
+    if chosen := os.environ.get("IDS_DATA_DIR"):
+        folder = Path(chosen).expanduser().absolute()
+        if not folder.is_dir():
+            raise ValueError(
+                f"IDS_DATA_DIR names {folder}, which is not a folder: "
+                "create it, correct the path or unset the variable."
+            )
+        return folder
+    if (_CHECKOUT / "pyproject.toml").is_file():
+        return _CHECKOUT / "data" / "raw"
+    return Path(pooch.os_cache("ids-core"))
+
+
+def fetch(file: RemoteFile) -> Path:
+    """The path of the verified file. One that is already there is only ever read."""
+    target = data_folder() / file.path
+    if not target.exists():
+        _download(file, target)
+    elif not target.is_file() or pooch.file_hash(str(target)) != file.sha256:
+        raise ValueError(
+            f"{target} is not the published file, whose sha256 is {file.sha256}. It was left as "
+            f"it is. Move it away, and the right one is fetched from {file.mirrors[0]}; or save "
+            "that there yourself. To read your own version, use read_flows."
+        )
+    return target
+
+
+def _download(file: RemoteFile, target: Path) -> None:
+    failures = []
+    if os.environ.get("IDS_OFFLINE", "") not in ("", "0"):
+        failures.append("IDS_OFFLINE forbids downloads")
+    else:
+        for url in file.mirrors:
+            try:
+                return _download_from(url, file.sha256, target)
+            except ValueError:
+                failures.append(f"{url} sent a file with the wrong sha256")
+            except OSError as error:  # the errors of `requests` too
+                failures.append(f"{url}: {error.strerror or _status(error)}")
+    raise DataUnavailable(
+        f"{target.name} is missing and could not be fetched ({'; '.join(failures)}). Download "
+        f"{' or '.join(file.mirrors)} and save it as {target}, or set IDS_DATA_DIR to a folder "
+        f"that holds {file.path}."
+    )
+
+
+def _download_from(url: str, sha256: str, target: Path) -> None:
+    # pooch replaces a file whose hash differs, so it only ever sees a temporary name.
+    with atomic_path(target) as partial:
+        downloader = pooch.HTTPDownloader(timeout=_TIMEOUT_SECONDS)
+        pooch.retrieve(url, sha256, partial.name, partial.parent, downloader=downloader)
+        if target.exists() and pooch.file_hash(str(target)) != sha256:
+            raise FileExistsError(0, "another file took its place during the download")
+
+
+def _status(error: OSError) -> str:
+    response = getattr(error, "response", None)
+    return type(error).__name__ if response is None else f"HTTP {response.status_code}"

@@ -1,0 +1,88 @@
+"""The table of flows that every reader returns and every method starts from."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+NORMAL = "normal"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Flows:
+    """Network flows, one a row. The four tables share one index: the row's position in its file.
+
+    Attributes
+    ----------
+    X : features only. Numbers are float64, with gaps as NaN and infinities kept; symbols are text.
+    y : classes in lower case, benign spelled "normal"; None if the flows have no labels.
+    attack : the finest label that the file has ("neptune" where `y` is "dos"); None with `y`.
+    meta : identifiers, addresses and times, as the file wrote them. Never features.
+    simulated : whether the flows were made up.
+    format : the layout that was recognised, such as "kdd", or "table" for any other.
+    set_aside : for each column that is neither a feature nor the label, the reason.
+    """
+
+    X: pd.DataFrame
+    y: pd.Series | None
+    attack: pd.Series | None
+    meta: pd.DataFrame
+    simulated: bool = False
+    format: str = "table"
+    set_aside: Mapping[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        for name in ("y", "attack", "meta"):
+            part = getattr(self, name)
+            if part is not None and len(part) != len(self.X):
+                raise ValueError(
+                    f"X has {len(self.X):,} rows but {name} has {len(part):,}: give one a flow."
+                )
+
+    def __len__(self) -> int:
+        return len(self.X)
+
+    def __repr__(self) -> str:
+        classes = "unlabelled" if self.y is None else f"{self.y.nunique()} classes"
+        origin = f"simulated {self.format}" if self.simulated else self.format
+        return f"<Flows: {len(self):,} rows, {self.X.shape[1]} features, {classes}, {origin}>"
+
+    @property
+    def gaps(self) -> dict[str, int]:
+        """The number of missing values in each feature that has any."""
+        return _positive(self.X.isna().sum())
+
+    @property
+    def infinities(self) -> dict[str, int]:
+        """The number of infinite values in each feature that has any."""
+        return _positive(np.isinf(self.X.select_dtypes("number")).sum())
+
+    def take(self, positions: ArrayLike) -> "Flows":
+        """The flows at these positions, or under this mask. As in pandas, rows keep their index."""
+        rows = np.asarray(positions)
+        return replace(
+            self,
+            X=self.X.iloc[rows],
+            y=None if self.y is None else self.y.iloc[rows],
+            attack=None if self.attack is None else self.attack.iloc[rows],
+            meta=self.meta.iloc[rows],
+        )
+
+
+def concat_flows(chunks: Iterable[Flows]) -> Flows:
+    """Join consecutive chunks of one source."""
+    parts = list(chunks)
+
+    def joined(name: str) -> pd.DataFrame | pd.Series | None:
+        pieces = [getattr(part, name) for part in parts]
+        return None if pieces[0] is None else pd.concat(pieces, ignore_index=True)
+
+    return replace(
+        parts[0], X=joined("X"), y=joined("y"), attack=joined("attack"), meta=joined("meta")
+    )
+
+
+def _positive(counts: pd.Series) -> dict[str, int]:
+    return {name: int(count) for name, count in counts.items() if count}

@@ -1,0 +1,282 @@
+"""The known layouts of flow files, described as data.
+
+Names are compared by their `key`, so case, padding and punctuation never matter.
+"""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+# Why a column is not a feature.
+IDENTIFIER = "identifier"
+ADDRESS = "address"
+PORT = "port"
+TIME = "time"
+INDEX = "row index"
+DIFFICULTY = "difficulty score"
+SECOND_LABEL = "second label"
+VERDICT = "another detector's verdict"
+PAYLOAD = "payload"
+REPEAT = "repeated column"
+
+
+def key(name: str) -> str:
+    """What is left of a name without case, spaces and punctuation."""
+    return re.sub(r"[\W_]+", "", name.casefold())
+
+
+@dataclass(frozen=True)
+class Format:
+    name: str
+    features: tuple[str, ...] = ()  # in the order that X takes
+    symbolic: tuple[str, ...] = ()
+    labels: tuple[str, ...] = ()  # finest first; the others are second labels
+    aside: Mapping[str, str] = field(default_factory=dict)  # column: reason
+    aliases: Mapping[str, str] = field(default_factory=dict)  # other spelling: our name
+    signature: tuple[str, ...] = ()  # a header with most of these is this format
+    headerless: tuple[tuple[str, ...], ...] = ()  # the column orders of files without a header
+    codes: Mapping[str, str] = field(default_factory=dict)  # numeric label: its meaning
+    families: Mapping[str, str] = field(default_factory=dict)  # attack: class
+    unset: str | None = None  # the symbol that an absent symbol means
+
+    @cached_property
+    def names(self) -> dict[str, str]:
+        """Our name for the key of each column that the format knows."""
+        own = {key(name): name for name in (*self.features, *self.labels, *self.aside)}
+        return own | {key(alias): name for alias, name in self.aliases.items()}
+
+
+def _words(text: str) -> tuple[str, ...]:
+    return tuple(text.split())
+
+
+def _pairs(text: str) -> dict[str, str]:
+    return dict(pair.split("=") for pair in text.split())
+
+
+_KDD_FEATURES = _words("""
+    duration protocol_type service flag src_bytes dst_bytes land wrong_fragment urgent hot
+    num_failed_logins logged_in num_compromised root_shell su_attempted num_root
+    num_file_creations num_shells num_access_files num_outbound_cmds is_host_login is_guest_login
+    count srv_count serror_rate srv_serror_rate rerror_rate srv_rerror_rate same_srv_rate
+    diff_srv_rate srv_diff_host_rate dst_host_count dst_host_srv_count dst_host_same_srv_rate
+    dst_host_diff_srv_rate dst_host_same_src_port_rate dst_host_srv_diff_host_rate
+    dst_host_serror_rate dst_host_srv_serror_rate dst_host_rerror_rate dst_host_srv_rerror_rate
+""")
+KDD_TRAINING_ATTACKS = {
+    "dos": _words("neptune smurf back teardrop pod land"),
+    "probe": _words("satan ipsweep portsweep nmap"),
+    "r2l": _words("warezclient guess_passwd warezmaster imap ftp_write multihop phf spy"),
+    "u2r": _words("buffer_overflow rootkit loadmodule perl"),
+}
+KDD_TEST_ONLY_ATTACKS = {
+    "dos": _words("apache2 processtable mailbomb udpstorm"),
+    "probe": _words("mscan saint"),
+    "r2l": _words("snmpguess snmpgetattack named sendmail xlock xsnoop worm"),
+    "u2r": _words("httptunnel ps xterm sqlattack"),
+}
+KDD = Format(
+    "kdd",
+    features=_KDD_FEATURES,
+    symbolic=("protocol_type", "service", "flag"),
+    labels=_words("attack attack_type subclass label labels outcome class xattack target"),
+    aside={"difficulty": DIFFICULTY},
+    aliases=_pairs("""
+        level=difficulty difficulty_level=difficulty difficulty_score=difficulty score=difficulty
+        last_flag=difficulty success_pred=difficulty is_hot_login=is_host_login
+    """),
+    signature=_words("protocol_type wrong_fragment num_failed_logins logged_in srv_count"),
+    headerless=(
+        _KDD_FEATURES,
+        (*_KDD_FEATURES, "label"),
+        (*_KDD_FEATURES, "label", "difficulty"),
+    ),
+    families={
+        attack: family
+        for attacks in (KDD_TRAINING_ATTACKS, KDD_TEST_ONLY_ATTACKS)
+        for family, names in attacks.items()
+        for attack in names
+    },
+)
+
+_KYOTO_STATISTICS = _words("""
+    duration service src_bytes dst_bytes count same_srv_rate serror_rate srv_serror_rate
+    dst_host_count dst_host_srv_count dst_host_same_src_port_rate dst_host_serror_rate
+    dst_host_srv_serror_rate flag
+""")
+KYOTO_DETECTORS = ("ids_detection", "malware_detection", "ashula_detection")
+_KYOTO_ENDPOINTS = {
+    "src_ip": ADDRESS,
+    "src_port": PORT,
+    "dst_ip": ADDRESS,
+    "dst_port": PORT,
+    "start_time": TIME,
+}
+KYOTO = Format(
+    "kyoto",
+    features=(*_KYOTO_STATISTICS, "protocol"),
+    symbolic=("service", "flag", "protocol"),
+    labels=("label",),
+    aside=dict.fromkeys(KYOTO_DETECTORS, VERDICT) | _KYOTO_ENDPOINTS,
+    aliases=_pairs("""
+        source_bytes=src_bytes destination_bytes=dst_bytes source_ip_address=src_ip
+        source_port_number=src_port destination_ip_address=dst_ip destination_port_number=dst_port
+    """),
+    signature=(*KYOTO_DETECTORS, "dst_host_same_src_port_rate", "start_time"),
+    headerless=((*_KYOTO_STATISTICS, *KYOTO_DETECTORS, "label", *_KYOTO_ENDPOINTS, "protocol"),),
+    codes={"1": "normal", "-1": "known attack", "-2": "unknown attack"},
+    families={"known attack": "attack", "unknown attack": "attack"},
+)
+
+UNSW = Format(
+    "unsw-nb15",
+    features=_words("""
+        dur proto service state spkts dpkts sbytes dbytes rate sttl dttl sload dload sloss dloss
+        sinpkt dinpkt sjit djit swin stcpb dtcpb dwin tcprtt synack ackdat smean dmean trans_depth
+        response_body_len ct_srv_src ct_state_ttl ct_dst_ltm ct_src_dport_ltm ct_dst_sport_ltm
+        ct_dst_src_ltm is_ftp_login ct_ftp_cmd ct_flw_http_mthd ct_src_ltm ct_srv_dst
+        is_sm_ips_ports
+    """),
+    symbolic=("proto", "service", "state"),
+    labels=("attack_cat", "label"),
+    aside={"id": IDENTIFIER, "srcip": ADDRESS, "sport": PORT, "dstip": ADDRESS, "dsport": PORT}
+    | {"stime": TIME, "ltime": TIME},
+    aliases=_pairs("""
+        smeansz=smean dmeansz=dmean res_bdy_len=response_body_len sintpkt=sinpkt dintpkt=dinpkt
+    """),
+    signature=_words("sttl dttl ct_state_ttl ct_srv_src ct_dst_ltm"),
+    # The four files of the whole capture.
+    headerless=(
+        _words("""
+            srcip sport dstip dsport proto state dur sbytes dbytes sttl dttl sloss dloss service
+            sload dload spkts dpkts swin dwin stcpb dtcpb smean dmean trans_depth response_body_len
+            sjit djit stime ltime sinpkt dinpkt tcprtt synack ackdat is_sm_ips_ports ct_state_ttl
+            ct_flw_http_mthd is_ftp_login ct_ftp_cmd ct_srv_src ct_srv_dst ct_dst_ltm ct_src_ltm
+            ct_src_dport_ltm ct_dst_sport_ltm ct_dst_src_ltm attack_cat label
+        """),
+    ),
+    families={"backdoors": "backdoor"},
+)
+
+CIC = Format(
+    "cicflowmeter",
+    features=_words("""
+        protocol flow_duration total_fwd_packets total_backward_packets total_length_of_fwd_packets
+        total_length_of_bwd_packets fwd_packet_length_max fwd_packet_length_min
+        fwd_packet_length_mean fwd_packet_length_std bwd_packet_length_max bwd_packet_length_min
+        bwd_packet_length_mean bwd_packet_length_std flow_bytes_s flow_packets_s flow_iat_mean
+        flow_iat_std flow_iat_max flow_iat_min fwd_iat_total fwd_iat_mean fwd_iat_std fwd_iat_max
+        fwd_iat_min bwd_iat_total bwd_iat_mean bwd_iat_std bwd_iat_max bwd_iat_min fwd_psh_flags
+        bwd_psh_flags fwd_urg_flags bwd_urg_flags fwd_header_length bwd_header_length fwd_packets_s
+        bwd_packets_s min_packet_length max_packet_length packet_length_mean packet_length_std
+        packet_length_variance fin_flag_count syn_flag_count rst_flag_count psh_flag_count
+        ack_flag_count urg_flag_count cwe_flag_count ece_flag_count down_up_ratio
+        average_packet_size avg_fwd_segment_size avg_bwd_segment_size fwd_avg_bytes_bulk
+        fwd_avg_packets_bulk fwd_avg_bulk_rate bwd_avg_bytes_bulk bwd_avg_packets_bulk
+        bwd_avg_bulk_rate subflow_fwd_packets subflow_fwd_bytes subflow_bwd_packets
+        subflow_bwd_bytes init_win_bytes_forward init_win_bytes_backward act_data_pkt_fwd
+        min_seg_size_forward active_mean active_std active_max active_min idle_mean idle_std
+        idle_max idle_min
+    """),
+    labels=("attack_type", "label"),
+    aside={"flow_id": IDENTIFIER, "timestamp": TIME, "attempted_category": SECOND_LABEL}
+    | {"fwd_header_length_1": REPEAT},
+    # The spellings of CSE-CIC-IDS2018, then those of CICFlowMeter 4.
+    aliases=_pairs("""
+        tot_fwd_pkts=total_fwd_packets tot_bwd_pkts=total_backward_packets
+        totlen_fwd_pkts=total_length_of_fwd_packets totlen_bwd_pkts=total_length_of_bwd_packets
+        fwd_pkt_len_max=fwd_packet_length_max fwd_pkt_len_min=fwd_packet_length_min
+        fwd_pkt_len_mean=fwd_packet_length_mean fwd_pkt_len_std=fwd_packet_length_std
+        bwd_pkt_len_max=bwd_packet_length_max bwd_pkt_len_min=bwd_packet_length_min
+        bwd_pkt_len_mean=bwd_packet_length_mean bwd_pkt_len_std=bwd_packet_length_std
+        flow_byts_s=flow_bytes_s flow_pkts_s=flow_packets_s fwd_iat_tot=fwd_iat_total
+        bwd_iat_tot=bwd_iat_total fwd_header_len=fwd_header_length bwd_header_len=bwd_header_length
+        fwd_pkts_s=fwd_packets_s bwd_pkts_s=bwd_packets_s pkt_len_min=min_packet_length
+        pkt_len_max=max_packet_length pkt_len_mean=packet_length_mean pkt_len_std=packet_length_std
+        pkt_len_var=packet_length_variance fin_flag_cnt=fin_flag_count syn_flag_cnt=syn_flag_count
+        rst_flag_cnt=rst_flag_count psh_flag_cnt=psh_flag_count ack_flag_cnt=ack_flag_count
+        urg_flag_cnt=urg_flag_count ece_flag_cnt=ece_flag_count pkt_size_avg=average_packet_size
+        fwd_seg_size_avg=avg_fwd_segment_size bwd_seg_size_avg=avg_bwd_segment_size
+        fwd_byts_b_avg=fwd_avg_bytes_bulk fwd_pkts_b_avg=fwd_avg_packets_bulk
+        fwd_blk_rate_avg=fwd_avg_bulk_rate bwd_byts_b_avg=bwd_avg_bytes_bulk
+        bwd_pkts_b_avg=bwd_avg_packets_bulk bwd_blk_rate_avg=bwd_avg_bulk_rate
+        subflow_fwd_pkts=subflow_fwd_packets subflow_fwd_byts=subflow_fwd_bytes
+        subflow_bwd_pkts=subflow_bwd_packets subflow_bwd_byts=subflow_bwd_bytes
+        init_fwd_win_byts=init_win_bytes_forward init_bwd_win_byts=init_win_bytes_backward
+        fwd_act_data_pkts=act_data_pkt_fwd fwd_seg_size_min=min_seg_size_forward
+
+        total_fwd_packet=total_fwd_packets total_bwd_packets=total_backward_packets
+        total_length_of_fwd_packet=total_length_of_fwd_packets
+        total_length_of_bwd_packet=total_length_of_bwd_packets packet_length_min=min_packet_length
+        packet_length_max=max_packet_length cwr_flag_count=cwe_flag_count
+        fwd_segment_size_avg=avg_fwd_segment_size bwd_segment_size_avg=avg_bwd_segment_size
+        fwd_bytes_bulk_avg=fwd_avg_bytes_bulk fwd_packet_bulk_avg=fwd_avg_packets_bulk
+        fwd_bulk_rate_avg=fwd_avg_bulk_rate bwd_bytes_bulk_avg=bwd_avg_bytes_bulk
+        bwd_packet_bulk_avg=bwd_avg_packets_bulk bwd_bulk_rate_avg=bwd_avg_bulk_rate
+        fwd_init_win_bytes=init_win_bytes_forward bwd_init_win_bytes=init_win_bytes_backward
+    """),
+    signature=_words("flow_duration total_fwd_packets flow_bytes_s flow_iat_mean fwd_iat_mean"),
+)
+
+NETFLOW = Format(
+    "netflow",
+    features=_words("""
+        protocol l7_proto in_bytes in_pkts out_bytes out_pkts tcp_flags client_tcp_flags
+        server_tcp_flags flow_duration_milliseconds duration_in duration_out min_ttl max_ttl
+        longest_flow_pkt shortest_flow_pkt min_ip_pkt_len max_ip_pkt_len src_to_dst_second_bytes
+        dst_to_src_second_bytes retransmitted_in_bytes retransmitted_in_pkts
+        retransmitted_out_bytes retransmitted_out_pkts src_to_dst_avg_throughput
+        dst_to_src_avg_throughput num_pkts_up_to_128_bytes num_pkts_128_to_256_bytes
+        num_pkts_256_to_512_bytes num_pkts_512_to_1024_bytes num_pkts_1024_to_1514_bytes
+        tcp_win_max_in tcp_win_max_out icmp_type icmp_ipv4_type dns_query_type dns_ttl_answer
+        ftp_command_ret_code
+    """),
+    labels=("attack", "label"),
+    aside=dict.fromkeys(_words("dns_query_id dataset input_snmp output_snmp"), IDENTIFIER)
+    | dict.fromkeys(_words("src_as dst_as ipv4_next_hop"), ADDRESS)
+    | dict.fromkeys(_words("first_switched last_switched"), TIME),
+    signature=_words("ipv4_src_addr l4_dst_port in_bytes in_pkts out_bytes l7_proto tcp_flags"),
+)
+
+ZEEK = Format(
+    "zeek",
+    features=_words("""
+        proto service duration orig_bytes resp_bytes conn_state local_orig local_resp missed_bytes
+        history orig_pkts orig_ip_bytes resp_pkts resp_ip_bytes
+    """),
+    symbolic=_words("proto service conn_state local_orig local_resp history"),
+    labels=("detailed_label", "label"),
+    aside={"ts": TIME, "uid": IDENTIFIER, "id.orig_h": ADDRESS, "id.orig_p": PORT}
+    | {"id.resp_h": ADDRESS, "id.resp_p": PORT, "tunnel_parents": IDENTIFIER},
+    aliases={"det_label": "detailed_label"},
+    signature=_words("id.orig_h conn_state missed_bytes orig_pkts resp_ip_bytes"),
+    unset="-",
+)
+
+ISCX = Format(
+    "iscx2012",
+    features=_words("""
+        app_name total_source_bytes total_destination_bytes total_destination_packets
+        total_source_packets direction source_tcp_flags_description
+        destination_tcp_flags_description protocol_name duration
+    """),
+    symbolic=_words("""
+        app_name direction source_tcp_flags_description destination_tcp_flags_description
+        protocol_name
+    """),
+    labels=("tag", "label"),
+    aside={"source": ADDRESS, "sourcePort": PORT, "destination": ADDRESS, "destinationPort": PORT}
+    | {"startDateTime": TIME, "stopDateTime": TIME, "sensorInterfaceId": IDENTIFIER}
+    | {"generated": TIME, "startTime": TIME}
+    | {
+        f"{end}PayloadAs{form}": PAYLOAD
+        for end in ("source", "destination")
+        for form in ("Base64", "UTF")
+    },
+    signature=_words("app_name total_source_bytes total_destination_packets protocol_name"),
+    unset="N/A",
+)
+
+TABLE = Format("table")
+FORMATS = (KDD, KYOTO, UNSW, CIC, NETFLOW, ZEEK, ISCX)
