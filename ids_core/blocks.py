@@ -1,0 +1,43 @@
+"""Work on rows a block at a time: bounded memory, every core, the same sum on any number."""
+
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
+from typing import TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+Block = TypeVar("Block")
+Result = TypeVar("Result")
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
+def row_blocks(n_rows: int, size: int) -> list[slice]:
+    """Cut `range(n_rows)` into slices of at most `size` rows."""
+    return [slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size)]
+
+
+def map_blocks(function: Callable[[Block], Result], blocks: Sequence[Block]) -> Iterator[Result]:
+    """Yield `function(block)` in order, computed on threads; it should release the GIL.
+
+    Our threads take the place of BLAS's and are as many, so `OMP_NUM_THREADS`, `threadpoolctl`
+    and joblib's workers limit them too.
+    """
+    allowed = min((library["num_threads"] for library in _blas().info()), default=1)
+    n_threads = min(allowed, len(blocks))
+    if n_threads <= 1:
+        yield from map(function, blocks)
+        return
+    with _blas().limit(limits=1), ThreadPoolExecutor(n_threads) as pool:
+        pending: deque[Future[Result]] = deque()
+        for block in blocks:
+            pending.append(pool.submit(function, block))
+            if len(pending) > n_threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()

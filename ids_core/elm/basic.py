@@ -1,0 +1,137 @@
+"""The extreme learning machine: a random hidden layer, then ridge regression (eq. 1-6)."""
+
+from collections.abc import Callable
+from typing import Self
+
+import numpy as np
+from numba import njit
+from numpy.typing import ArrayLike, NDArray
+from sklearn.utils import check_random_state
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from ids_core.checks import check_count, check_positive, check_row_weights
+from ids_core.elm.base import FLOATS, ScoreClassifier, check_classes
+from ids_core.elm.solver import normal_equations, solve_ridge
+from ids_core.gaussians import fast_exp
+
+
+@njit(nogil=True, cache=True, fastmath={"contract"}, error_model="numpy")
+def _sigmoid(Z: NDArray) -> NDArray:
+    for i in range(Z.shape[0]):
+        for j in range(Z.shape[1]):
+            Z[i, j] = 1.0 / (1.0 + fast_exp(-Z[i, j] if Z[i, j] > -40.0 else 40.0))
+    return Z
+
+
+# Each may overwrite its argument.
+ACTIVATIONS: dict[str, Callable[[NDArray], NDArray]] = {
+    "sigmoid": _sigmoid,
+    "tanh": lambda Z: np.tanh(Z, out=Z),
+    "relu": lambda Z: np.maximum(Z, 0, out=Z),
+}
+
+
+class ELMClassifier(ScoreClassifier):
+    """An extreme learning machine, trained in blocks so that memory does not grow with the rows.
+
+    Parameters
+    ----------
+    n_hidden : the number of random neurons. Their weights and biases are uniform on [−1, 1],
+        which suits features on a scale of about 1.
+    C : the weight of the training error against the size of the output weights.
+    activation : "sigmoid", "tanh" or "relu".
+    random_state : seeds the hidden layer. It depends on nothing else but the two sizes.
+
+    Attributes
+    ----------
+    input_weights_ : (n_features, n_hidden)
+    biases_ : (n_hidden,)
+    gram_, moments_ : HᵀH (n_hidden, n_hidden) and HᵀT (n_hidden, n_classes), over all rows seen.
+    coef_ : (n_hidden, n_classes), the output weights β.
+    """
+
+    def __init__(
+        self,
+        n_hidden: int = 500,
+        C: float = 8.0,
+        activation: str = "sigmoid",
+        random_state: int | None = None,
+    ) -> None:
+        self.n_hidden = n_hidden
+        self.C = C
+        self.activation = activation
+        self.random_state = random_state
+
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Draw a hidden layer and solve for the output weights."""
+        self._check_parameters()
+        rows, labels = self._check_training(X, y)
+        weights = check_row_weights(sample_weight, len(rows))
+        self._start()
+        return self._learn(rows, labels, weights)
+
+    def partial_fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        classes: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
+        """Add rows. The result equals one `fit` on all rows so far, in any order.
+
+        `classes` lists every class that will ever occur; the first call needs it.
+        """
+        self._check_parameters()
+        first = not hasattr(self, "coef_")
+        if first and classes is None:
+            raise ValueError("classes must be passed on the first call to partial_fit.")
+        if not first and not hasattr(self, "gram_"):
+            raise ValueError("This model was kept without its training sums: fit it again.")
+        known = self.classes_ if classes is None else check_classes(classes)
+        if not first and not np.array_equal(known, self.classes_):
+            raise ValueError(f"classes {known} differ from the first call's, {self.classes_}.")
+        rows, labels = validate_data(self, X, y, dtype=FLOATS, reset=first)
+        check_classification_targets(labels)
+        if unknown := set(np.unique(labels).tolist()) - set(known.tolist()):
+            raise ValueError(f"y has {sorted(unknown)}, which classes does not list: {known}.")
+        weights = check_row_weights(sample_weight, len(rows))
+        if first:
+            self.classes_ = known
+            self._start()
+        return self._learn(rows, np.searchsorted(known, labels), weights)
+
+    def hidden(self, X: ArrayLike) -> NDArray:
+        """The hidden layer's output H, (n_rows, n_hidden)."""
+        check_is_fitted(self)
+        return self._hidden(validate_data(self, X, dtype=FLOATS, reset=False))
+
+    def _check_parameters(self) -> None:
+        check_count("n_hidden", self.n_hidden)
+        check_positive("C", self.C)
+        if self.activation not in ACTIVATIONS:
+            raise ValueError(
+                f"activation must be one of {list(ACTIVATIONS)}, not {self.activation!r}."
+            )
+
+    def _start(self) -> None:
+        rng = check_random_state(self.random_state)
+        self.input_weights_ = rng.uniform(-1, 1, (self.n_features_in_, self.n_hidden))
+        self.biases_ = rng.uniform(-1, 1, self.n_hidden)
+        self.gram_ = np.zeros((self.n_hidden, self.n_hidden))
+        self.moments_ = np.zeros((self.n_hidden, len(self.classes_)))
+
+    def _learn(self, X: NDArray, labels: NDArray, weights: NDArray | None) -> Self:
+        gram, moments = normal_equations(self._hidden, X, labels, len(self.classes_), weights)
+        gram, moments = self.gram_ + gram, self.moments_ + moments
+        self.coef_ = solve_ridge(gram, moments, self.C)
+        self.gram_, self.moments_ = gram, moments
+        return self
+
+    def _hidden(self, X: NDArray) -> NDArray:
+        Z = X @ self.input_weights_
+        Z += self.biases_
+        return ACTIVATIONS[self.activation](Z)
+
+    def _scores(self, X: NDArray) -> NDArray:
+        return self._hidden(X) @ self.coef_

@@ -1,0 +1,138 @@
+"""The kernel ELM (eq. 7-8): kernel ridge regression on ±1 targets, with alpha = 1/C."""
+
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import psutil
+from numpy.typing import ArrayLike, NDArray
+from sklearn.utils import check_random_state
+
+from ids_core.blocks import map_blocks, row_blocks
+from ids_core.checks import check_count, check_positive, check_row_weights
+from ids_core.elm.base import ScoreClassifier
+from ids_core.elm.solver import normal_equations, signed_targets, solve_in_place, solve_ridge
+from ids_core.gaussians import check_mixture, gaussian_mixture
+from ids_core.rows import distinct_rows
+
+CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+
+
+class KELMClassifier(ScoreClassifier):
+    """A kernel ELM with the kernel Σ weights[s] · exp(−‖u − v‖² / widths[s]).
+
+    Parameters
+    ----------
+    C : the weight of the training error. Scaling all `weights` has the same effect.
+    widths : one number or several; each is the inverse of scikit-learn's gamma.
+    weights : one for each width, used as given. By default they are equal and sum to 1.
+    n_centers : None solves exactly, in memory that grows with the square of the distinct rows.
+        A number solves on that many distinct rows drawn at random (Nyström): every row still
+        counts, time is linear in the rows, and memory does not grow with them.
+    random_state : seeds the draw of centres.
+
+    Attributes
+    ----------
+    centers_ : (n_centers, n_features), the rows that carry the model.
+    coef_ : (n_centers, n_classes)
+    weights_, widths_ : (n_kernels,)
+    """
+
+    def __init__(
+        self,
+        C: float = 8.0,
+        widths: ArrayLike = 1.0,
+        weights: ArrayLike | None = None,
+        n_centers: int | None = None,
+        random_state: int | None = None,
+    ) -> None:
+        self.C = C
+        self.widths = widths
+        self.weights = weights
+        self.n_centers = n_centers
+        self.random_state = random_state
+
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Solve for the output weights."""
+        check_positive("C", self.C)
+        if self.n_centers is not None:
+            check_count("n_centers", self.n_centers)
+        mixture = check_mixture(self.weights, self.widths)
+        if not mixture[0].any():
+            raise ValueError("weights are all zero: at least one kernel must count.")
+        rows, labels = self._check_training(X, y)
+        row_weights = check_row_weights(sample_weight, len(rows))
+        if row_weights is not None and not (kept := row_weights > 0).all():
+            rows, labels, row_weights = rows[kept], labels[kept], row_weights[kept]
+        self.weights_, self.widths_ = mixture
+        solve = self._solve_exactly if self.n_centers is None else self._solve_on_centers
+        self.centers_, self.coef_ = solve(rows, labels, row_weights)
+        return self
+
+    def _kernel(self, U: NDArray, V: NDArray) -> NDArray:
+        return gaussian_mixture(U, V, self.weights_, self.widths_)
+
+    def _solve_exactly(
+        self, X: NDArray, labels: NDArray, row_weights: NDArray | None
+    ) -> tuple[NDArray, NDArray]:
+        """Equal rows fold, exactly, into one with their mean target and a ridge of 1/(C·count)."""
+        first, group = distinct_rows(X)
+        centers = X[first].astype(float)
+        _refuse_if_too_large(len(centers))
+        n_classes = len(self.classes_)
+        votes = np.zeros((len(centers), n_classes))
+        np.add.at(votes, (group, labels), 1.0 if row_weights is None else row_weights)
+        counts = votes.sum(axis=1)
+        targets = votes @ signed_targets(np.arange(n_classes), n_classes) / counts[:, None]
+
+        kernel = np.zeros((len(centers), len(centers)))
+
+        def fill_lower(rows: slice) -> None:
+            kernel[rows, : rows.stop] = self._kernel(centers[rows], centers[: rows.stop])
+
+        list(map_blocks(fill_lower, row_blocks(len(centers), 128)))
+        return centers, solve_in_place(kernel, 1 / (self.C * counts), targets)
+
+    def _solve_on_centers(
+        self, X: NDArray, labels: NDArray, row_weights: NDArray | None
+    ) -> tuple[NDArray, NDArray]:
+        """With H = K(X, centres): (HᵀH + K(centres, centres)/C) β = HᵀT."""
+        assert self.n_centers is not None
+        centers = _draw_distinct(X, self.n_centers, check_random_state(self.random_state))
+        _refuse_if_too_large(len(centers), copies=6)
+        gram, moments = normal_equations(
+            lambda rows: self._kernel(rows, centers), X, labels, len(self.classes_), row_weights
+        )
+        gram += self._kernel(centers, centers) / self.C
+        # Near centres make this all but singular; the solver's least ridge keeps it stable.
+        return centers, solve_ridge(gram, moments, np.inf)
+
+    def _scores(self, X: NDArray) -> NDArray:
+        first, group = distinct_rows(X)
+        return (self._kernel(X[first], self.centers_) @ self.coef_)[group]
+
+
+def _draw_distinct(X: NDArray, n_wanted: int, rng: np.random.RandomState) -> NDArray:
+    """The first `n_wanted` distinct rows of a shuffle, or all that there are."""
+    order, found = rng.permutation(len(X)), X[:0]
+    for rows in row_blocks(len(X), max(n_wanted, 2048)):
+        found = np.concatenate([found, X[order[rows]]])
+        found = found[np.sort(distinct_rows(found)[0])]
+        if len(found) >= n_wanted:
+            break
+    return found[:n_wanted].astype(float)
+
+
+def _free_bytes() -> float:
+    limit = CONTAINER_LIMIT.read_text().strip() if CONTAINER_LIMIT.exists() else "max"
+    return min(psutil.virtual_memory().available, np.inf if limit == "max" else int(limit))
+
+
+def _refuse_if_too_large(n_rows: int, copies: int = 1) -> None:
+    needed, free = 8 * copies * n_rows**2, _free_bytes()
+    if needed > 0.9 * free:
+        raise ValueError(
+            f"A kernel on {n_rows:,} distinct rows needs {needed / 1e9:,.1f} GB, and "
+            f"{free / 1e9:,.1f} GB are free. Set n_centers (2000 is a good start) to fit on "
+            "fewer centres."
+        )

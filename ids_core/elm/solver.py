@@ -1,0 +1,69 @@
+"""Ridge regression on ±1 targets: all the training that an ELM has."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg import LinAlgError, cho_factor, cho_solve
+
+from ids_core.blocks import map_blocks, row_blocks
+
+BLOCK_ROWS = 2048
+
+
+def signed_targets(labels: NDArray, n_classes: int) -> NDArray:
+    """The (n_rows, n_classes) matrix T: +1 in the column of each row's class number, else −1."""
+    return np.where(labels[:, None] == np.arange(n_classes), 1.0, -1.0)
+
+
+def normal_equations(
+    hidden: Callable[[NDArray], NDArray],
+    X: NDArray,
+    labels: NDArray,
+    n_classes: int,
+    sample_weight: NDArray | None = None,
+) -> tuple[NDArray, NDArray]:
+    """Return (HᵀH, HᵀT) for H = hidden(X), without ever holding all of H.
+
+    `labels` are class numbers. `hidden` must return a new array, which may be overwritten.
+    """
+
+    def of_block(rows: slice) -> tuple[NDArray, NDArray]:
+        H, T = hidden(X[rows]), signed_targets(labels[rows], n_classes)
+        if sample_weight is not None:
+            root = np.sqrt(sample_weight[rows, None])
+            H *= root
+            T *= root
+        return H.T @ H, H.T @ T
+
+    terms = map_blocks(of_block, row_blocks(len(X), BLOCK_ROWS))
+    gram, moments = next(terms)
+    for more_gram, more_moments in terms:
+        gram += more_gram
+        moments += more_moments
+    return gram, moments
+
+
+def solve_in_place(matrix: NDArray, ridge: float | NDArray, targets: NDArray) -> NDArray:
+    """Solve (matrix + diag(ridge)) β = targets, reading the lower triangle and destroying it."""
+    matrix[np.diag_indices_from(matrix)] += ridge
+    try:
+        # The transpose of a C-ordered array is in LAPACK's order, so nothing is copied.
+        factor = cho_factor(matrix.T, lower=False, overwrite_a=True, check_finite=False)
+        solution = cho_solve(factor, targets, check_finite=False)
+        if np.isfinite(solution).all():
+            return solution
+    except LinAlgError:
+        pass
+    raise ValueError(
+        "The ridge system is singular to machine precision. Lower C, or scale the features."
+    )
+
+
+def solve_ridge(gram: NDArray, moments: NDArray, C: float) -> NDArray:
+    """β = (I/C + HᵀH)⁻¹ HᵀT (eq. 6), from `gram` = HᵀH and `moments` = HᵀT.
+
+    The ridge never falls below the rounding error of `gram`, where it would do nothing.
+    """
+    ridge = max(1 / C, np.finfo(float).eps * np.trace(gram))
+    return solve_in_place(np.array(gram, dtype=float, order="C"), ridge, moments)

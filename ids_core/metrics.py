@@ -1,0 +1,53 @@
+"""How well a detector did. Attack is the positive class, and every score is a fraction."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+
+
+def detection_scores(
+    y_true: ArrayLike, y_pred: ArrayLike, *, normal: object = "normal"
+) -> dict[str, float]:
+    """Accuracy, detection rate, false-positive rate, precision, F1 (eq. 28-33) and MCC.
+
+    Every class but `normal` is an attack, so an attack taken for another counts as detected.
+    A rate with nothing to count is NaN; MCC is 0 when either side has one class only.
+    """
+    truth, guess = _paired(y_true, y_pred)
+    attack, alert = truth != normal, guess != normal
+    if attack.all() and alert.all() and len(set(truth)) > 1:
+        raise ValueError(
+            f"No label is {normal!r}; they are {sorted(set(truth), key=str)[:8]}. "
+            "Name the benign class with normal=."
+        )
+    tn, fp, fn, tp = np.bincount(2 * attack + alert, minlength=4).astype(float).tolist()
+    spread = ((tp + fp) * (tp + fn) * (tn + fp) * (tn + fn)) ** 0.5
+    return {
+        "accuracy": _ratio(tp + tn, tp + tn + fp + fn),
+        "detection_rate": _ratio(tp, tp + fn),
+        "false_positive_rate": _ratio(fp, fp + tn),
+        "precision": _ratio(tp, tp + fp),
+        "f1": _ratio(2 * tp, 2 * tp + fp + fn),
+        "mcc": (tp * tn - fp * fn) / spread if spread else 0.0,
+    }
+
+
+def class_recall(y_true: ArrayLike, y_pred: ArrayLike) -> pd.Series:
+    """For each class of `y_true`, the share of its rows that were given that very class."""
+    truth, guess = _paired(y_true, y_pred)
+    return pd.Series(truth == guess, name="recall").groupby(truth).mean()
+
+
+def _paired(y_true: ArrayLike, y_pred: ArrayLike) -> tuple[NDArray, NDArray]:
+    truth, guess = np.asarray(y_true, dtype=object), np.asarray(y_pred, dtype=object)
+    if truth.ndim != 1 or truth.shape != guess.shape or not len(truth):
+        raise ValueError(
+            f"Give one prediction for each label: the shapes are {truth.shape} and {guess.shape}."
+        )
+    if pd.isna(truth).any() or pd.isna(guess).any():
+        raise ValueError("Some labels or predictions are missing: leave those rows out.")
+    return truth, guess
+
+
+def _ratio(part: float, whole: float) -> float:
+    return part / whole if whole else np.nan
