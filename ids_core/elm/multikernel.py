@@ -1,0 +1,147 @@
+"""The multiple-kernel ELM (Algorithm 2): search for a mixture of Gaussians, then fit a KELM."""
+
+from collections.abc import Callable
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.utils import check_random_state
+
+from ids_core.alignment import KernelAlignment
+from ids_core.checks import check_count, check_positive
+from ids_core.data.splits import stratified_sample
+from ids_core.elm.base import ScoreClassifier
+from ids_core.elm.kernel import KELMClassifier
+from ids_core.metaheuristics.box import Optimizer
+from ids_core.metaheuristics.loop import maximize
+from ids_core.rows import distinct_rows
+
+LOG2_WIDTHS = (-10.0, 10.0)
+SEARCH_ROWS = {"alignment": 30_000, "accuracy": 3_000}
+EXACT_ROWS, AUTO_CENTERS = 15_000, 2_000
+
+KernelFitness = Callable[[NDArray, NDArray], float]
+
+
+def kernel_bounds(n_kernels: int) -> list[tuple[float, float]]:
+    """The search space of Table 1: the weights, then the widths' logarithms to base 2."""
+    return [(0.0, 1.0)] * n_kernels + [LOG2_WIDTHS] * n_kernels
+
+
+def decode_kernel(position: NDArray) -> tuple[NDArray, NDArray]:
+    """(weights, widths) at a position. Weights sum to 1, since their scale would only rescale C."""
+    weights, log2_widths = position.reshape(2, -1)
+    return weights / (weights.sum() or 1.0), 2.0**log2_widths
+
+
+class MKELMClassifier(ScoreClassifier):
+    """A kernel ELM whose mixture of Gaussians is found by a metaheuristic.
+
+    Parameters
+    ----------
+    n_kernels : the Gaussians in the mixture. Widths are sought in [2⁻¹⁰, 2¹⁰], which suits
+        features on a scale of about 1.
+    optimizer, population, iterations : the search, as in `maximize`.
+    C : the KELM's weight on the training error.
+    random_state : seeds the search and every sample.
+    fitness : "alignment" with the ideal kernel, which needs no classifier; or "accuracy" of a KELM
+        fitted on half of the search rows and scored on the other half.
+    search_rows : the most rows that the search sees, drawn in the class mix. By default 30,000
+        for alignment and 3,000 for accuracy. The final KELM always learns from all rows.
+    n_centers : as in `KELMClassifier`. "auto" is exact up to 15,000 distinct rows, then 2,000.
+
+    Attributes
+    ----------
+    weights_, widths_ : (n_kernels,), the kernel found. The weights sum to 1.
+    alignment_ : its alignment on the search rows.
+    history_ : (iterations + 1,), the best fitness so far.
+    kelm_ : the fitted `KELMClassifier`.
+    """
+
+    def __init__(
+        self,
+        n_kernels: int = 4,
+        optimizer: str | Optimizer = "pso",
+        population: int = 25,
+        iterations: int = 20,
+        C: float = 8.0,
+        random_state: int | None = None,
+        *,
+        fitness: str = "alignment",
+        search_rows: int | None = None,
+        n_centers: int | str | None = "auto",
+    ) -> None:
+        self.n_kernels = n_kernels
+        self.optimizer = optimizer
+        self.population = population
+        self.iterations = iterations
+        self.C = C
+        self.random_state = random_state
+        self.fitness = fitness
+        self.search_rows = search_rows
+        self.n_centers = n_centers
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Search for the kernel, then fit a KELM with it."""
+        self._check_parameters()
+        rows, labels = self._check_training(X, y)
+        seed = self.random_state
+        if not isinstance(seed, int | np.integer):
+            seed = check_random_state(seed).randint(2**31 - 1)
+
+        sample = stratified_sample(
+            labels, self.search_rows or SEARCH_ROWS[self.fitness], seed, at_least=2
+        )
+        alignment = KernelAlignment(rows[sample], labels[sample])
+        fitness: KernelFitness = alignment
+        if self.fitness == "accuracy":
+            fitness = _validation_accuracy(rows[sample], labels[sample], self.C, seed)
+        found = maximize(
+            lambda position: fitness(*decode_kernel(position)),
+            kernel_bounds(self.n_kernels),
+            method=self.optimizer,
+            population=self.population,
+            iterations=self.iterations,
+            random_state=seed,
+        )
+        weights, widths = decode_kernel(found.x)
+        self.kelm_ = KELMClassifier(self.C, widths, weights, self._centers_for(rows), seed)
+        self.kelm_.fit(rows, labels)
+        self.weights_, self.widths_, self.history_ = weights, widths, found.history
+        self.alignment_ = alignment(weights, widths)
+        return self
+
+    def _check_parameters(self) -> None:
+        check_count("n_kernels", self.n_kernels)
+        check_positive("C", self.C)
+        if self.fitness not in SEARCH_ROWS:
+            raise ValueError(f"fitness must be one of {list(SEARCH_ROWS)}, not {self.fitness!r}.")
+        if self.search_rows is not None:
+            check_count("search_rows", self.search_rows, least=4)
+        if self.n_centers not in ("auto", None):
+            check_count("n_centers", self.n_centers)
+
+    def _centers_for(self, X: NDArray) -> int | None:
+        if not isinstance(self.n_centers, str):
+            return self.n_centers
+        # The head of a large set settles the question without sorting all of it.
+        large = any(len(distinct_rows(part)[0]) > EXACT_ROWS for part in (X[: 2 * EXACT_ROWS], X))
+        return AUTO_CENTERS if large else None
+
+    def _scores(self, X: NDArray) -> NDArray:
+        return self.kelm_._scores(X)
+
+
+def _validation_accuracy(X: NDArray, y: NDArray, C: float, seed: int | None) -> KernelFitness:
+    """The classifier-dependent fitness: fit a KELM on half of the rows and score the rest."""
+    train = np.isin(np.arange(len(y)), stratified_sample(y, len(y) // 2, seed))
+    if train.all():
+        raise ValueError('fitness="accuracy" needs a class with two rows or more, to hold one out.')
+
+    def accuracy(weights: NDArray, widths: NDArray) -> float:
+        if not weights.any():
+            return -1.0
+        model = KELMClassifier(C, widths, weights).fit(X[train], y[train])
+        return float(np.mean(model.predict(X[~train]) == y[~train]))
+
+    return accuracy

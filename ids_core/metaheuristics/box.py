@@ -1,0 +1,35 @@
+"""The search space, and the vocabulary that the optimisers share."""
+
+from collections.abc import Callable, Generator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+Positions = NDArray  # (n_agents, n_dimensions)
+Fitness = NDArray  # (n_agents,): higher is better, and never NaN
+Rng = np.random.Generator
+Generations = Generator[Positions, Fitness, None]
+
+
+@dataclass(frozen=True)
+class Box:
+    """Lower and upper bounds, each (n_dimensions,)."""
+
+    low: NDArray
+    high: NDArray
+
+    @property
+    def span(self) -> NDArray:
+        return self.high - self.low
+
+    def sample(self, n_agents: int, rng: Rng) -> Positions:
+        return rng.uniform(self.low, self.high, (n_agents, len(self.low)))
+
+    def clip(self, positions: Positions) -> Positions:
+        return np.clip(positions, self.low, self.high)
+
+
+# Called as (box, population, iterations, rng). It yields positions and is sent their fitness:
+# once for the first generation, then once an iteration.
+Optimizer = Callable[[Box, int, int, Rng], Generations]

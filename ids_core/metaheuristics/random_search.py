@@ -1,0 +1,9 @@
+"""Random search: the control that any optimiser must beat."""
+
+from ids_core.metaheuristics.box import Box, Generations, Rng
+
+
+def random_search(box: Box, population: int, iterations: int, rng: Rng) -> Generations:
+    """Draw every generation afresh."""
+    for _ in range(iterations + 1):
+        yield box.sample(population, rng)
