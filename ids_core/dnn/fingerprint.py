@@ -1,0 +1,43 @@
+"""Digests that tell whether a stored search was made from the same things."""
+
+from collections.abc import Mapping
+from functools import partial
+from types import FunctionType
+from typing import Any
+
+import joblib
+import numpy as np
+import pandas as pd
+
+
+def fingerprint(value: Any) -> str:
+    """Return a digest of `value`'s content that is the same in every process."""
+    return joblib.hash(repr(_content(value)), hash_name="sha1")
+
+
+def _content(value: Any) -> Any:
+    """Reduce to plain values. Pickles would not do: they vary with memory layout and versions."""
+    match value:
+        case None | str() | int() | float() | np.generic():
+            return value.item() if isinstance(value, np.generic) else value
+        case pd.DataFrame() | pd.Series() | np.ndarray():
+            table = pd.DataFrame(value.reshape(len(value), -1) if value.ndim > 2 else value)
+            rows = pd.util.hash_pandas_object(table, index=False).to_numpy()
+            return list(table.columns) if value.ndim > 1 else None, joblib.hash(rows, "sha1")
+        case list() | tuple():
+            return [_content(item) for item in value]
+        case Mapping():
+            return sorted((str(key), _content(item)) for key, item in value.items())
+        case FunctionType():
+            cells = [cell.cell_contents for cell in value.__closure__ or ()]
+            constants = [c for c in (*value.__code__.co_consts, *cells) if np.isscalar(c)]
+            code = value.__code__
+            return value.__qualname__, code.co_code, code.co_names, constants
+        case partial():
+            return _content((value.func, value.args, value.keywords))
+        case type():
+            return value.__qualname__
+        case _ if hasattr(value, "get_params"):
+            fitted = {k: v for k, v in vars(value).items() if k[-1] == "_" and k[0] != "_"}
+            return type(value).__qualname__, _content((value.get_params(deep=False), fitted))
+    return joblib.hash(value, "sha1")
