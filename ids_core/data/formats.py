@@ -47,7 +47,7 @@ class Format:
         return own | {key(alias): name for alias, name in self.aliases.items()}
 
 
-def _words(text: str) -> tuple[str, ...]:
+def words(text: str) -> tuple[str, ...]:
     return tuple(text.split())
 
 
@@ -55,7 +55,7 @@ def _pairs(text: str) -> dict[str, str]:
     return dict(pair.split("=") for pair in text.split())
 
 
-_KDD_FEATURES = _words("""
+_KDD_FEATURES = words("""
     duration protocol_type service flag src_bytes dst_bytes land wrong_fragment urgent hot
     num_failed_logins logged_in num_compromised root_shell su_attempted num_root
     num_file_creations num_shells num_access_files num_outbound_cmds is_host_login is_guest_login
@@ -65,28 +65,28 @@ _KDD_FEATURES = _words("""
     dst_host_serror_rate dst_host_srv_serror_rate dst_host_rerror_rate dst_host_srv_rerror_rate
 """)
 KDD_TRAINING_ATTACKS = {
-    "dos": _words("neptune smurf back teardrop pod land"),
-    "probe": _words("satan ipsweep portsweep nmap"),
-    "r2l": _words("warezclient guess_passwd warezmaster imap ftp_write multihop phf spy"),
-    "u2r": _words("buffer_overflow rootkit loadmodule perl"),
+    "dos": words("neptune smurf back teardrop pod land"),
+    "probe": words("satan ipsweep portsweep nmap"),
+    "r2l": words("warezclient guess_passwd warezmaster imap ftp_write multihop phf spy"),
+    "u2r": words("buffer_overflow rootkit loadmodule perl"),
 }
 KDD_TEST_ONLY_ATTACKS = {
-    "dos": _words("apache2 processtable mailbomb udpstorm"),
-    "probe": _words("mscan saint"),
-    "r2l": _words("snmpguess snmpgetattack named sendmail xlock xsnoop worm"),
-    "u2r": _words("httptunnel ps xterm sqlattack"),
+    "dos": words("apache2 processtable mailbomb udpstorm"),
+    "probe": words("mscan saint"),
+    "r2l": words("snmpguess snmpgetattack named sendmail xlock xsnoop worm"),
+    "u2r": words("httptunnel ps xterm sqlattack"),
 }
 KDD = Format(
     "kdd",
     features=_KDD_FEATURES,
     symbolic=("protocol_type", "service", "flag"),
-    labels=_words("attack attack_type subclass label labels outcome class xattack target"),
+    labels=words("attack attack_type subclass label labels outcome class xattack target"),
     aside={"difficulty": DIFFICULTY},
     aliases=_pairs("""
         level=difficulty difficulty_level=difficulty difficulty_score=difficulty score=difficulty
         last_flag=difficulty success_pred=difficulty is_hot_login=is_host_login
     """),
-    signature=_words("protocol_type wrong_fragment num_failed_logins logged_in srv_count"),
+    signature=words("protocol_type wrong_fragment num_failed_logins logged_in srv_count"),
     headerless=(
         _KDD_FEATURES,
         (*_KDD_FEATURES, "label"),
@@ -100,7 +100,7 @@ KDD = Format(
     },
 )
 
-_KYOTO_STATISTICS = _words("""
+_KYOTO_STATISTICS = words("""
     duration service src_bytes dst_bytes count same_srv_rate serror_rate srv_serror_rate
     dst_host_count dst_host_srv_count dst_host_same_src_port_rate dst_host_serror_rate
     dst_host_srv_serror_rate flag
@@ -131,7 +131,7 @@ KYOTO = Format(
 
 UNSW = Format(
     "unsw-nb15",
-    features=_words("""
+    features=words("""
         dur proto service state spkts dpkts sbytes dbytes rate sttl dttl sload dload sloss dloss
         sinpkt dinpkt sjit djit swin stcpb dtcpb dwin tcprtt synack ackdat smean dmean trans_depth
         response_body_len ct_srv_src ct_state_ttl ct_dst_ltm ct_src_dport_ltm ct_dst_sport_ltm
@@ -145,10 +145,10 @@ UNSW = Format(
     aliases=_pairs("""
         smeansz=smean dmeansz=dmean res_bdy_len=response_body_len sintpkt=sinpkt dintpkt=dinpkt
     """),
-    signature=_words("sttl dttl ct_state_ttl ct_srv_src ct_dst_ltm"),
+    signature=words("sttl dttl ct_state_ttl ct_srv_src ct_dst_ltm"),
     # The four files of the whole capture.
     headerless=(
-        _words("""
+        words("""
             srcip sport dstip dsport proto state dur sbytes dbytes sttl dttl sloss dloss service
             sload dload spkts dpkts swin dwin stcpb dtcpb smean dmean trans_depth response_body_len
             sjit djit stime ltime sinpkt dinpkt tcprtt synack ackdat is_sm_ips_ports ct_state_ttl
@@ -161,7 +161,7 @@ UNSW = Format(
 
 CIC = Format(
     "cicflowmeter",
-    features=_words("""
+    features=words("""
         protocol flow_duration total_fwd_packets total_backward_packets total_length_of_fwd_packets
         total_length_of_bwd_packets fwd_packet_length_max fwd_packet_length_min
         fwd_packet_length_mean fwd_packet_length_std bwd_packet_length_max bwd_packet_length_min
@@ -216,12 +216,12 @@ CIC = Format(
         bwd_packet_bulk_avg=bwd_avg_packets_bulk bwd_bulk_rate_avg=bwd_avg_bulk_rate
         fwd_init_win_bytes=init_win_bytes_forward bwd_init_win_bytes=init_win_bytes_backward
     """),
-    signature=_words("flow_duration total_fwd_packets flow_bytes_s flow_iat_mean fwd_iat_mean"),
+    signature=words("flow_duration total_fwd_packets flow_bytes_s flow_iat_mean fwd_iat_mean"),
 )
 
 NETFLOW = Format(
     "netflow",
-    features=_words("""
+    features=words("""
         protocol l7_proto in_bytes in_pkts out_bytes out_pkts tcp_flags client_tcp_flags
         server_tcp_flags flow_duration_milliseconds duration_in duration_out min_ttl max_ttl
         longest_flow_pkt shortest_flow_pkt min_ip_pkt_len max_ip_pkt_len src_to_dst_second_bytes
@@ -233,35 +233,35 @@ NETFLOW = Format(
         ftp_command_ret_code
     """),
     labels=("attack", "label"),
-    aside=dict.fromkeys(_words("dns_query_id dataset input_snmp output_snmp"), IDENTIFIER)
-    | dict.fromkeys(_words("src_as dst_as ipv4_next_hop"), ADDRESS)
-    | dict.fromkeys(_words("first_switched last_switched"), TIME),
-    signature=_words("ipv4_src_addr l4_dst_port in_bytes in_pkts out_bytes l7_proto tcp_flags"),
+    aside=dict.fromkeys(words("dns_query_id dataset input_snmp output_snmp"), IDENTIFIER)
+    | dict.fromkeys(words("src_as dst_as ipv4_next_hop"), ADDRESS)
+    | dict.fromkeys(words("first_switched last_switched"), TIME),
+    signature=words("ipv4_src_addr l4_dst_port in_bytes in_pkts out_bytes l7_proto tcp_flags"),
 )
 
 ZEEK = Format(
     "zeek",
-    features=_words("""
+    features=words("""
         proto service duration orig_bytes resp_bytes conn_state local_orig local_resp missed_bytes
         history orig_pkts orig_ip_bytes resp_pkts resp_ip_bytes
     """),
-    symbolic=_words("proto service conn_state local_orig local_resp history"),
+    symbolic=words("proto service conn_state local_orig local_resp history"),
     labels=("detailed_label", "label"),
     aside={"ts": TIME, "uid": IDENTIFIER, "id.orig_h": ADDRESS, "id.orig_p": PORT}
     | {"id.resp_h": ADDRESS, "id.resp_p": PORT, "tunnel_parents": IDENTIFIER},
     aliases={"det_label": "detailed_label"},
-    signature=_words("id.orig_h conn_state missed_bytes orig_pkts resp_ip_bytes"),
+    signature=words("id.orig_h conn_state missed_bytes orig_pkts resp_ip_bytes"),
     unset="-",
 )
 
 ISCX = Format(
     "iscx2012",
-    features=_words("""
+    features=words("""
         app_name total_source_bytes total_destination_bytes total_destination_packets
         total_source_packets direction source_tcp_flags_description
         destination_tcp_flags_description protocol_name duration
     """),
-    symbolic=_words("""
+    symbolic=words("""
         app_name direction source_tcp_flags_description destination_tcp_flags_description
         protocol_name
     """),
@@ -274,7 +274,7 @@ ISCX = Format(
         for end in ("source", "destination")
         for form in ("Base64", "UTF")
     },
-    signature=_words("app_name total_source_bytes total_destination_packets protocol_name"),
+    signature=words("app_name total_source_bytes total_destination_packets protocol_name"),
     unset="N/A",
 )
 
