@@ -12,7 +12,8 @@ from sklearn.utils import check_X_y
 from sklearn.utils.multiclass import check_classification_targets
 
 from ids_core.blocks import map_blocks
-from ids_core.gaussians import check_mixture, mix_in_place
+from ids_core.exponentials import mix_in_place
+from ids_core.gaussians import check_mixture
 from ids_core.rows import distinct_rows
 
 # A distance's bin is its float32 without the last 13 bits, so a bin is at most 0.1% wide.

@@ -3,7 +3,7 @@
 from importlib.util import find_spec
 
 MODULES = {
-    "dnn": ("jax", "optax", "optuna"),
+    "dnn": ("filelock", "jax", "optax", "optuna"),
     "federated": ("tenseal",),
     "flower": ("tenseal", "flwr"),
     "notebooks": ("IPython", "matplotlib", "papermill", "seaborn"),

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Self
 
 import numpy as np
-from numba import njit
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
@@ -13,20 +12,11 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from ids_core.checks import check_count, check_positive, check_row_weights
 from ids_core.elm.base import FLOATS, ScoreClassifier, check_classes
 from ids_core.elm.solver import normal_equations, solve_ridge
-from ids_core.gaussians import fast_exp
-
-
-@njit(nogil=True, cache=True, fastmath={"contract"}, error_model="numpy")
-def _sigmoid(Z: NDArray) -> NDArray:
-    for i in range(Z.shape[0]):
-        for j in range(Z.shape[1]):
-            Z[i, j] = 1.0 / (1.0 + fast_exp(-Z[i, j] if Z[i, j] > -40.0 else 40.0))
-    return Z
-
+from ids_core.exponentials import sigmoid_in_place
 
 # Each may overwrite its argument.
 ACTIVATIONS: dict[str, Callable[[NDArray], NDArray]] = {
-    "sigmoid": _sigmoid,
+    "sigmoid": sigmoid_in_place,
     "tanh": lambda Z: np.tanh(Z, out=Z),
     "relu": lambda Z: np.maximum(Z, 0, out=Z),
 }

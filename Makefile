@@ -1,0 +1,76 @@
+# `make help` lists the targets.
+PYTHON ?= python3
+export PAPER NOTEBOOKS
+
+# An active conda environment is used if it has the project in it, as environment.yml arranges.
+ifeq ($(if $(CONDA_PREFIX),$(shell "$(CONDA_PREFIX)/bin/python" -I -c "import ids_core, papermill; print('yes')" 2>/dev/null)),yes)
+BIN := $(CONDA_PREFIX)/bin
+READY :=
+else
+BIN := .venv/bin
+READY := .venv/.installed
+endif
+RUN := "$(BIN)/python" -m
+BATCH = $(RUN) ids_core.lab.batch $(1) --paper "$$PAPER" --notebooks "$$NOTEBOOKS"
+
+# File names and labels reach Python through the environment, so no shell ever reads them.
+ARGUMENTS := DATA MODEL TEST OUT LABEL NORMAL SEP DECIMAL SKIPROWS SPLIT FALSE_ALARMS
+GIVEN := $(foreach name,$(ARGUMENTS),$(if $(filter command,$(origin $(name))),$(name)))
+$(foreach name,$(GIVEN),$(eval export IDS_ARG_$(name) := $$(value $(name))))
+unexport $(ARGUMENTS)
+MAKEOVERRIDES :=
+
+.PHONY: small test lint reproduce verify data lab federate train detect clean help
+.NOTPARALLEL:
+
+small: $(READY) ## (default) run every notebook at a small size, into build/small
+	@$(call BATCH,small)
+
+test: export IDS_OFFLINE := 1
+test: lint ## lint, types, unit tests, then nbval on small copies of the notebooks
+	OMP_NUM_THREADS=1 $(RUN) pytest -q -n auto --maxprocesses 4
+	@$(call BATCH,small)
+	@$(call BATCH,check-small)
+
+lint: $(READY)
+	$(RUN) ruff check .
+	$(RUN) ruff format --check .
+	$(RUN) mypy
+
+reproduce: $(READY) ## refresh the committed notebooks, results and figures, from real data
+	@$(call BATCH,reproduce)
+
+verify: $(READY) ## recompute the committed notebooks and compare, changing nothing
+	@$(call BATCH,verify)
+
+data: $(READY) ## download the data sets and check their hashes
+	@$(RUN) ids_core.data.datasets
+
+lab: $(READY) ## open the notebooks in JupyterLab
+	JUPYTER_PREFER_ENV_PATH=1 $(RUN) jupyterlab --ip 127.0.0.1 --LabApp.news_url=None \
+		--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate \
+		--LabApp.extension_manager=readonly --LabApp.default_url=/lab/tree/notebooks/00_start_here.ipynb
+
+federate: $(READY) ## train with three parties on this machine, over TLS and encrypted
+	@$(RUN) ids_core.federated.demo
+
+train: $(READY) ## DATA=flows.csv: a report and a detector from your own flows
+	@$(RUN) ids_core.lab.own_flows train
+
+detect: $(READY) ## MODEL=... DATA=new.csv: a verdict on each flow
+	@$(RUN) ids_core.lab.own_flows detect
+
+clean: ## remove the notebooks' runs and checkpoints from build/
+	rm -rf build/small build/full build/reproduce build/checkpoints build/verify-*
+
+help: ## this list
+	@sed -n 's/^\([a-z]*\):.*## /\1|/p' Makefile | awk -F'|' '{printf "  make %-10s %s\n", $$1, $$2}'
+	@echo
+	@echo "Limit small, reproduce or verify with PAPER=start|mkelm|fltrelm|dnn|compare|flows"
+	@echo "or with NOTEBOOKS='11 12'. IDS_DATA_DIR names the data folder (default: data/raw)."
+
+.venv/.installed: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+	.venv/bin/python -m pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	@touch $@

@@ -1,0 +1,68 @@
+"""Running one notebook through papermill."""
+
+import logging
+import os
+import re
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import nbformat
+import papermill
+from nbformat import NotebookNode
+from traitlets.config import Config
+
+from ids_core.files import atomic_path
+
+PROGRESS_BAR = re.compile(r"\r([^\r\n]*\[\d[\d:]*[<,][^\r\n]*?\]| *)|\x1b\[A")
+
+
+class NotebookFailed(Exception):
+    """A cell raised. The message is the error's own, without a traceback."""
+
+
+def execute(
+    source: Path,
+    target: Path,
+    parameters: Mapping[str, Any] | None = None,
+    *,
+    progress: bool = True,
+) -> NotebookNode:
+    """Run `source` and write it, tidied, to `target`. If it fails, `target` shows where."""
+    os.environ.setdefault("JUPYTER_PREFER_ENV_PATH", "1")  # this Python, not a user's own kernel
+    logging.getLogger("papermill").setLevel(logging.ERROR)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        notebook = papermill.execute_notebook(
+            # Papermill reads braces in a path as a template.
+            *(str(path).replace("{", "{{").replace("}", "}}") for path in (source, target)),
+            parameters=dict(parameters or {}),
+            config=Config(KernelManager={"transport_encryption": "auto"}),
+            progress_bar=False,
+            request_save_on_cell_execute=False,
+            stderr_file=sys.stderr if progress else None,
+        )
+    except papermill.PapermillExecutionError as error:
+        raise NotebookFailed(f"{error.ename}: {error.evalue}") from None
+    write_notebook(tidy(notebook), target)
+    return notebook
+
+
+def tidy(notebook: NotebookNode) -> NotebookNode:
+    """Drop papermill's times and paths, and progress bars. Warnings stay, to be mended."""
+    notebook.metadata.pop("papermill", None)
+    for cell in notebook.cells:
+        cell.metadata = {"tags": cell.metadata.tags} if cell.metadata.get("tags") else {}
+        if cell.cell_type == "code":
+            errors = [output for output in cell.outputs if output.get("name") == "stderr"]
+            cell.outputs = [output for output in cell.outputs if output not in errors]
+            if text := PROGRESS_BAR.sub("", "".join(output.text for output in errors)).strip():
+                cell.outputs.append(nbformat.v4.new_output("stream", name="stderr", text=text))
+    return notebook
+
+
+def write_notebook(notebook: NotebookNode, path: Path) -> None:
+    """Write a notebook atomically."""
+    with atomic_path(path) as temporary:
+        nbformat.write(notebook, temporary)

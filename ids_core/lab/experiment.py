@@ -1,0 +1,193 @@
+"""One run of one notebook: what it is given, and where what it makes goes."""
+
+import json
+import os
+import tempfile
+from collections.abc import Callable, Collection, Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+import pandas as pd
+from IPython import get_ipython
+from IPython.display import Image, display
+
+from ids_core.data.datasets import DataUnavailable, dataset_sha256, load_dataset
+from ids_core.data.flows import Flows
+from ids_core.data.simulate import simulate_dataset
+from ids_core.data.splits import stratified_sample
+from ids_core.files import atomic_path
+from ids_core.lab.fingerprint import digest, file_digest, fingerprint, versions
+from ids_core.lab.folders import BUILD, FIGURES, PROVENANCE, PUBLISHED, RESULTS, ROOT
+from ids_core.lab.jobs import Rows, run_grid
+from ids_core.lab.parameters import read_parameters
+from ids_core.lab.results import check_result, read_result, write_result
+from ids_core.lab.tables import say
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+Value = TypeVar("Value")
+PROVENANCE_FORMAT = 1
+
+
+class Experiment:
+    """Make one in the cell after the parameters; it refuses a mistyped papermill parameter.
+
+    `name` is the notebook's file name without its suffix. At `size` "full" the data is real. At
+    "small" it is a sample, or simulated if the real files cannot be had. Whatever it writes goes
+    under `build/`: `make reproduce` alone moves that into the committed folders.
+    """
+
+    def __init__(self, name: str, size: str) -> None:
+        self.parameters = read_parameters(_cells_run())
+        if size not in ("small", "full"):
+            raise ValueError(f'size must be "small" or "full", not {size!r}.')
+        self.name, self.size = name, size
+        self.simulated = False
+        redirected = os.environ.get("IDS_OUTPUT_DIR")
+        self.folder = Path(redirected, name) if redirected else BUILD / size
+        self._reference = BUILD / "small" if self.small else ROOT
+        self._data: dict[str, str] = {}
+        self._read: dict[str, str | None] = {}
+        self._written: list[str] = []
+        self._grids: list[dict] = []
+        self._scratch = tempfile.TemporaryDirectory(prefix="ids-core-")
+        self._record()
+
+    @property
+    def small(self) -> bool:
+        return self.size == "small"
+
+    def pick(self, *, full: Value, small: Value) -> Value:
+        """The value for this run's size."""
+        return small if self.small else full
+
+    def load(
+        self, name: str, split: str, *, small_rows: int | None = 3000, **options: bool
+    ) -> Flows:
+        """A data set: whole at full size, else `small_rows` of it (None for all) in its class mix."""
+        try:
+            flows = load_dataset(name, split, **options)
+            self._data[f"{name} {split}"] = dataset_sha256(name, split)
+        except DataUnavailable as error:
+            if not self.small:
+                raise DataUnavailable(f'{error} Or set size = "small", to simulate it.') from None
+            flows = simulate_dataset(name, split, small_rows or 4000, 0, **options)
+            self._data[f"{name} {split}"] = "simulated"
+            self._mark_simulated()
+        if self.small and small_rows and len(flows) > small_rows:
+            flows = flows.take(stratified_sample(flows.y, small_rows, 0, at_least=40))
+        self._record()
+        return flows
+
+    def map(
+        self, function: Callable[..., Rows], /, *, parallel: bool = False, **axes: Iterable
+    ) -> pd.DataFrame:
+        """Call `function` on each combination of `axes`, with progress, and stack what it returns.
+
+        It returns a dict (one row), a list of dicts or a DataFrame, and must change nothing else:
+        `make reproduce` skips the calls that an interrupted run had finished. With `parallel`,
+        calls run side by side, each on one core.
+        """
+        grid = {name: list(values) for name, values in axes.items()}
+        self._grids.append(grid)
+        n_jobs = -1 if parallel and not self.small else 1
+        checkpoints = self.workspace(f"grid-{len(self._grids)}")
+        return run_grid(function, grid, n_jobs=n_jobs, checkpoints=checkpoints)
+
+    def workspace(self, label: str) -> Path:
+        """A folder for unfinished work. It starts empty, unless `make reproduce` is resuming.
+
+        That needs the same cells up to here, package code, libraries, data and results read.
+        """
+        if kept := os.environ.get("IDS_CHECKPOINT_DIR"):
+            key = digest(fingerprint(_cells_run()), self._data, self._read)
+            folder = Path(kept, self.name, key[:16], label)
+            folder.mkdir(parents=True, exist_ok=True)
+            return folder
+        return Path(tempfile.mkdtemp(prefix=label, dir=self._scratch.name))
+
+    def save(self, table: pd.DataFrame, name: str, *, varies: Collection[str] = ()) -> None:
+        """Write a result table. Under nbval, also compare it with the stored one.
+
+        Columns that end in `seconds`, `mb` or `speedup`, or are in `varies`, are not compared.
+        """
+        path = RESULTS / f"{name}.csv"
+        write_result(table, self.folder / path, simulated=self.simulated)
+        self._wrote(path)
+        if os.environ.get("IDS_VERIFY"):
+            check_result(self.folder / path, self._reference / path, varies)
+
+    def read(self, name: str) -> pd.DataFrame:
+        """A result that a notebook saved: from a run by hand if there is one, else as committed."""
+        path = RESULTS / f"{name}.csv"
+        source = next(
+            (f / path for f in (self.folder, self._reference) if (f / path).exists()), None
+        )
+        if source is None:
+            command = "make" if self.small else "make reproduce"
+            raise ValueError(f"An earlier notebook makes {path.name}: run it, or `{command}`.")
+        table, simulated = read_result(source)
+        if simulated:
+            self._mark_simulated()
+        if path.as_posix() not in self._written:
+            self._note_read(path, source)
+        return table
+
+    def published(self, name: str) -> pd.DataFrame:
+        """A table of figures from one of the papers."""
+        path = PUBLISHED / f"{name}.csv"
+        self._note_read(path, ROOT / path)
+        return read_result(ROOT / path)[0]
+
+    def figure(self, figure: "Figure", name: str) -> None:
+        """Save and show a figure, stamped if the traffic is simulated or the run is small."""
+        from matplotlib import pyplot
+
+        if self.small:
+            stamp = (
+                "SIMULATED TRAFFIC: not a result" if self.simulated else "Small run: not a result"
+            )
+            figure.text(0.5, 1.0, stamp, ha="center", va="bottom", color="#b00020", weight="bold")
+        path = FIGURES / f"{name}.png"
+        with atomic_path(self.folder / path) as temporary:
+            figure.savefig(temporary, dpi=110, bbox_inches="tight", metadata={"Software": None})
+        pyplot.close(figure)
+        self._wrote(path)
+        display(Image((self.folder / path).read_bytes(), alt=name.replace("_", " ")))
+
+    def _mark_simulated(self) -> None:
+        if not self.simulated:
+            say(
+                "> **Simulated traffic.** The real files could not be had, so this run uses made-up "
+                "flows in their layout. Its numbers say nothing about the papers or real networks."
+            )
+        self.simulated = True
+
+    def _note_read(self, path: Path, source: Path) -> None:
+        self._read[path.as_posix()] = file_digest(source)
+        self._record()
+
+    def _wrote(self, path: Path) -> None:
+        self._written.append(path.as_posix())
+        self._record()
+
+    def _record(self) -> None:
+        """Keep, beside the results, all that it takes to make them again."""
+        record = {
+            "format": PROVENANCE_FORMAT,
+            "parameters": self.parameters,
+            "grids": self._grids,
+            "simulated": self.simulated,
+            "data": self._data,
+            "read": self._read,
+            "written": sorted(set(self._written)),
+            "versions": versions(),
+        }
+        with atomic_path(self.folder / PROVENANCE / f"{self.name}.json") as temporary:
+            temporary.write_text(json.dumps(record, indent=1, default=str) + "\n", "utf-8")
+
+
+def _cells_run() -> list[str]:
+    shell = get_ipython()
+    return list(shell.history_manager.input_hist_parsed) if shell else []

@@ -1,0 +1,97 @@
+"""One plot style, readable without colour vision. Importing this module applies it."""
+
+from collections.abc import Iterable
+from zlib import crc32
+
+import matplotlib.pyplot as plt
+import pandas as pd
+import seaborn as sns
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from numpy.typing import NDArray
+
+# Okabe and Ito's palette, and a grey for controls.
+BLUE, ORANGE, GREEN, RED = "#0072B2", "#E69F00", "#009E73", "#D55E00"
+SKY, PINK, GREY, BLACK = "#56B4E9", "#CC79A7", "#8C8C8C", "#222222"
+PALETTE = (BLUE, ORANGE, GREEN, RED, PINK, SKY, GREY, BLACK)
+MARKERS = "os^Dv<XP"
+
+# A method's colour and marker, by its name in lower case. Names that meet in a figure differ.
+LOOKS = {
+    name: (colour, marker)
+    for colour, marker, names in [
+        (BLUE, "o", ["pso", "gp", "mkelm", "fltrelm", "normal"]),
+        (ORANGE, "s", ["ga", "tpe", "elm", "local only", "dos"]),
+        (GREEN, "^", ["gwo", "kelm", "cloud only", "probe"]),
+        (RED, "D", ["ba", "dnn", "tradaboost", "r2l", "attack"]),
+        (PINK, "v", ["de", "lightgbm", "pooled", "u2r"]),
+        (SKY, "<", ["random forest", "fltrelm from pooled"]),
+        (GREY, "X", ["random", "random search", "always attack", "svm"]),
+        (BLACK, "P", ["paper", "logistic regression", "knn"]),
+    ]
+    for name in names
+}
+
+sns.set_theme(
+    context="notebook",
+    style="whitegrid",
+    palette=list(PALETTE),
+    font="DejaVu Sans",
+    font_scale=0.85,
+    rc={
+        "figure.constrained_layout.use": True,
+        "axes.spines.top": False,
+        "axes.spines.right": False,
+        "grid.color": "#e8e8e8",
+        "legend.frameon": False,
+        "lines.markersize": 5,
+    },
+)
+
+
+def look(name: str) -> dict[str, str]:
+    """The `color` and `marker` that a method has in every figure."""
+    spare = crc32(name.lower().encode())
+    colour, marker = LOOKS.get(name.lower(), (PALETTE[spare % 8], MARKERS[spare // 8 % 8]))
+    return {"color": colour, "marker": marker}
+
+
+def palette(names: Iterable[str]) -> dict[str, str]:
+    """Colours by name, for seaborn."""
+    return {name: look(name)["color"] for name in names}
+
+
+def panels(
+    n_rows: int = 1,
+    n_columns: int = 1,
+    *,
+    height: float = 3.0,
+    width: float = 10.0,
+    **options: bool | str,
+) -> tuple[Figure, NDArray]:
+    """A figure of one page width, `height` a row, and its axes as a flat array."""
+    figure, axes = plt.subplots(
+        n_rows, n_columns, figsize=(width, height * n_rows), squeeze=False, **options
+    )  # type: ignore[call-overload]
+    return figure, axes.ravel()
+
+
+def bands(ax: Axes, table: pd.DataFrame, x: str, y: str, by: str) -> None:
+    """A line for each value of `by`: the mean of `y` at each `x`, ± its standard deviation."""
+    for name, rows in table.groupby(by, sort=False):
+        spread, style = rows.groupby(x)[y].agg(["mean", "std"]).fillna(0), look(str(name))
+        mean, sd = spread["mean"], spread["std"]
+        ax.plot(mean, label=name, markevery=max(len(mean) // 8, 1), **style)  # type: ignore[arg-type]
+        ax.fill_between(mean.index, mean - sd, mean + sd, color=style["color"], alpha=0.12, lw=0)
+    ax.set(xlabel=x.replace("_", " "), ylabel=y.replace("_", " "))
+
+
+def legend(figure: Figure, n_columns: int = 8) -> None:
+    """One legend under all panels, with each label once."""
+    entries = {}
+    for ax in figure.axes:
+        handles, labels = ax.get_legend_handles_labels()
+        entries.update(zip(labels, handles, strict=True))
+        if own := ax.get_legend():
+            own.remove()
+    figure.legend(entries.values(), entries.keys(), loc="outside lower center", ncols=n_columns)

@@ -1,0 +1,42 @@
+"""Numbers for reading: rounded, whole, and in the forms that the notebook check knows."""
+
+import pandas as pd
+from IPython.display import display
+
+
+def say(text: str) -> None:
+    """Show Markdown, so that computed numbers can stand in prose. Not for users' own text."""
+    display({"text/markdown": text, "text/plain": text}, raw=True)
+
+
+def show(table: pd.DataFrame | pd.Series, digits: int = 2) -> None:
+    """Show a whole table, with floats to `digits` places. An unnamed row number is left out."""
+    frame = pd.DataFrame(table)
+    cells = frame.astype(object).map(lambda value: _cell(value, digits))
+    index = any(frame.index.names) or not pd.api.types.is_integer_dtype(frame.index)
+    with pd.option_context("display.max_colwidth", None):
+        html, plain = cells.to_html(index=index, border=0), cells.to_string(index=index)
+    display({"text/html": html, "text/plain": plain}, raw=True)
+
+
+def mean_sd(values: pd.Series, scale: float = 100, digits: int = 2) -> str:
+    """The mean ± the standard deviation, in percent unless `scale` says otherwise."""
+    mean = _cell(float(scale * values.mean()), digits)
+    return f"{mean} ± {scale * values.std():.{digits}f}" if values.count() > 1 else mean
+
+
+def duration(seconds: float) -> str:
+    """A time with its unit. The notebook check ignores numbers written like this."""
+    if pd.isna(seconds):
+        return "–"
+    if seconds < 0.1:
+        return f"{1000 * seconds:.{2 if seconds < 0.001 else 1 if seconds < 0.01 else 0}f} ms"
+    return f"{seconds:,.{2 if seconds < 10 else 1 if seconds < 100 else 0}f} s"
+
+
+def _cell(value: object, digits: int) -> str:
+    if pd.isna(value) is True:
+        return "–"
+    if isinstance(value, float):
+        return f"{value:z,.{digits}f}"
+    return f"{value:,}" if type(value) is int else str(value)
