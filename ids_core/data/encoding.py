@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 Floats = NDArray[np.float64]
 
-NUMERIC = ("minmax", "standard", "bins", "log")
+NUMERIC = ("minmax", "standard", "bins", "log", "ramps")
 CATEGORICAL = ("onehot", "codes")
 LARGEST_INPUT = 1e100  # a variance of such values still fits in float64
 LARGEST_OUTPUT = 1e6  # and a square of such values in float32
@@ -26,15 +26,18 @@ class FlowEncoder(TransformerMixin, BaseEstimator):
 
     Parameters
     ----------
-    numeric : "minmax", "standard", "bins" or "log"
+    numeric : "minmax", "standard", "bins", "log" or "ramps"
         "minmax" maps the training range to [0, 1], and "standard" gives z-scores. "log" is
         "minmax" after sign(x)·log(1 + |x|), for counts that span many orders of magnitude.
-        "bins" gives the number of the quantile bin, scaled to [0, 1].
+        "bins" gives the number of the quantile bin, scaled to [0, 1]. "ramps" gives a column for
+        each quantile bin, which rises from −½ to ½ across that bin on the "log" scale, so that a
+        smooth model can draw the sharp boundaries that a tree does.
     categorical : "onehot" or "codes"
         "onehot" gives a column a symbol; an unseen symbol is all zeros. "codes" keeps one column:
         the i-th of k symbols, in alphabetical order from 0, becomes i/k and an unseen one 1.
     n_bins : int
-        The most bins that a column gets. A column with no more distinct values gets a bin for each.
+        The most bins or ramps that a column gets. With "bins", a column with no more distinct
+        values gets a bin for each.
     max_categories : int
         A column with more symbols keeps only the commonest, and none that occurs just once. The
         rest count as unseen. This bounds the memory that a column of identifiers can take.
@@ -83,9 +86,7 @@ class FlowEncoder(TransformerMixin, BaseEstimator):
             column = column.infer_objects()
             symbolic = not pd.api.types.is_numeric_dtype(column)
             varies = self._fit_symbols(column) if symbolic else self._fit_numbers(column, position)
-            spread = symbolic and self.categorical == "onehot"
-            width = len(self.categories_[name]) if spread else 1
-            widths.append(width if varies or not self.drop_constant else 0)
+            widths.append(len(self._suffixes(name)) if varies or not self.drop_constant else 0)
         self.source_ = np.repeat(np.arange(self.n_features_in_), widths)
         self.discrete_ = np.array([name in self.categories_ for name in table])[self.source_]
         return self
@@ -97,15 +98,13 @@ class FlowEncoder(TransformerMixin, BaseEstimator):
         for position, start in zip(*np.unique(self.source_, return_index=True), strict=True):
             column = table[self.columns_[position]]
             if not self.discrete_[start]:
-                offset, divisor = self.scales_[position]
-                values = self._reshape(self._fill(_numbers(column), position), position) - offset
-                encoded[:, start] = np.clip(values / divisor, -LARGEST_OUTPUT, LARGEST_OUTPUT)
-                continue
-            codes = self._codes(column)
-            if self.categorical == "codes":
-                n_symbols = max(len(self.categories_[column.name]), 1)
+                block = self._encode_numbers(column, position)
+                encoded[:, start : start + block.shape[1]] = block
+            elif self.categorical == "codes":
+                codes, n_symbols = self._codes(column), max(len(self.categories_[column.name]), 1)
                 encoded[:, start] = np.where(codes < 0, 1.0, codes / n_symbols)
             else:
+                codes = self._codes(column)
                 rows = np.flatnonzero(codes >= 0)
                 encoded[rows, start + codes[rows]] = 1.0
         return encoded
@@ -122,17 +121,24 @@ class FlowEncoder(TransformerMixin, BaseEstimator):
         return pd.DataFrame.from_dict(counts, "index", columns=["gaps", "infinities", "unseen"])
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
-        """Name the output columns; a one-hot column is named like `service=http`."""
+        """Name the output columns; `service=http` is one-hot, and `bytes#3` a ramp."""
         check_is_fitted(self)
         given = self.columns_ if input_features is None else input_features
-        names = []
-        for position in np.unique(self.source_):
-            symbols = self.categories_.get(self.columns_[position])
-            if symbols is not None and self.categorical == "onehot":
-                names += [f"{given[position]}={symbol}" for symbol in symbols]
-            else:
-                names.append(given[position])
+        names = [
+            f"{given[position]}{suffix}"
+            for position in np.unique(self.source_)
+            for suffix in self._suffixes(self.columns_[position])
+        ]
         return np.array(names, dtype=object)
+
+    def _suffixes(self, name: str) -> list[str]:
+        """What tells apart the output columns of one input column."""
+        if name in self.categories_:
+            spread = self.categorical == "onehot"
+            return [f"={symbol}" for symbol in self.categories_[name]] if spread else [""]
+        if self.numeric == "ramps":
+            return [f"#{ramp}" for ramp in range(1, len(self.edges_[name]))]
+        return [""]
 
     def _check_parameters(self) -> None:
         for name, choices in (("numeric", NUMERIC), ("categorical", CATEGORICAL)):
@@ -163,12 +169,24 @@ class FlowEncoder(TransformerMixin, BaseEstimator):
             self.edges_[column.name] = _bin_edges(values, self.n_bins)
         values = self._reshape(values, position)
         low, span = values.min(), np.ptp(values)
+        if self.numeric == "ramps":
+            knots = np.quantile(values, np.linspace(0, 1, self.n_bins + 1), method="nearest")
+            knots = knots[np.diff(knots, prepend=-np.inf) >= 1 / LARGEST_INPUT]
+            self.edges_[column.name] = knots if len(knots) > 1 else np.array([low, low + 1])
         if span < 1 / LARGEST_INPUT:
             self.scales_[position] = low, 1.0
             return False
         standard = self.numeric == "standard"
         self.scales_[position] = (values.mean(), values.std()) if standard else (low, span)
         return True
+
+    def _encode_numbers(self, column: pd.Series, position: int) -> Floats:
+        values = self._reshape(self._fill(_numbers(column), position), position)[:, None]
+        if self.numeric == "ramps":
+            knots = self.edges_[column.name]
+            return np.clip((values - knots[:-1]) / np.diff(knots), 0, 1) - 0.5
+        offset, divisor = self.scales_[position]
+        return np.clip((values - offset) / divisor, -LARGEST_OUTPUT, LARGEST_OUTPUT)
 
     def _fill(self, values: Floats, position: int) -> Floats:
         if not np.isfinite(values).all():
@@ -178,7 +196,7 @@ class FlowEncoder(TransformerMixin, BaseEstimator):
 
     def _reshape(self, values: Floats, position: int) -> Floats:
         """Apply the step that comes before scaling, if the method has one."""
-        if self.numeric == "log":
+        if self.numeric in ("log", "ramps"):
             return np.copysign(np.log1p(np.abs(values)), values)
         if self.numeric == "bins":
             return np.searchsorted(self.edges_[self.columns_[position]], values).astype(float)

@@ -51,6 +51,13 @@ def test_log_keeps_the_sign():
     assert_allclose(encode([-9, 0, 9, 999], numeric="log").ravel(), [0, 0.25, 0.5, 1])
 
 
+def test_ramps_rise_across_their_own_bin_and_level_off():
+    encoder = FlowEncoder("ramps", n_bins=2).fit(pd.DataFrame({"x": [0, 1, 99, 100, 9999]}))
+    ramps = encoder.transform(pd.DataFrame({"x": [-5, 9, 99, 999, 1e30]}))
+    assert_allclose(ramps + 0.5, [[0, 0], [0.5, 0], [1, 0], [1, 0.5], [1, 1]], atol=1e-12)
+    assert list(encoder.get_feature_names_out()) == ["x#1", "x#2"]
+
+
 def test_one_hot_matches_scikit_learn_and_stays_in_place(table):
     encoder = FlowEncoder().fit(table)
     expected = preprocessing.OneHotEncoder(sparse_output=False).fit_transform(table[["protocol"]])
