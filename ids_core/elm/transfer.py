@@ -1,0 +1,146 @@
+"""The transfer ELM: output weights fitted to a few local rows, and drawn towards a source model's.
+
+Our copy of the paper has lost its equations, so the objective is **our reconstruction** from the
+prose of section 3.3.1. For each class, with targets y = ±1, source weights βs, and the weights β̃
+that the local rows give alone:
+
+    minimise  ½‖β‖² + (C1/2)‖β − βs‖² + (C2/2)‖Hβ − y‖²
+    so that   yᵀHβ ≥ yᵀHβ̃        (no negative transfer)
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.frozen import FrozenEstimator
+from sklearn.utils.multiclass import check_classification_targets, unique_labels
+from sklearn.utils.validation import validate_data
+
+from ids_core.elm.base import FLOATS, ScoreClassifier
+from ids_core.elm.basic import ELMClassifier
+from ids_core.elm.penalties import DEFAULT_C1, DEFAULT_C2, check_penalties
+from ids_core.elm.solver import normal_equations, solve_ridge
+
+
+@dataclass(frozen=True)
+class Sums:
+    """All that an ELM needs to know of some labelled rows."""
+
+    gram: NDArray  # HᵀH, (n_hidden, n_hidden)
+    moments: NDArray  # HᵀT, (n_hidden, n_classes)
+    counts: NDArray  # rows of each class, (n_classes,)
+
+    @classmethod
+    def of(cls, layer: ELMClassifier, X: ArrayLike, y: ArrayLike, classes: NDArray) -> Self:
+        """Sum rows through the hidden layer of a fitted ELM."""
+        rows, labels = validate_data(layer, X, y, dtype=FLOATS, reset=False)
+        if unknown := set(labels.tolist()) - set(classes.tolist()):
+            raise ValueError(
+                f"y has {sorted(unknown, key=str)[:5]}, but the shared classes are "
+                f"{classes.tolist()}. Use those names, or list every class when the cloud model "
+                "is trained: ELMClassifier().partial_fit(X, y, classes=[...])."
+            )
+        numbers = np.searchsorted(classes, labels)
+        gram, moments = normal_equations(layer._hidden, rows, numbers, len(classes))
+        return cls(gram, moments, np.bincount(numbers, minlength=len(classes)))
+
+
+def transfer_weights(source: NDArray, sums: Sums, C1: float, C2: float) -> tuple[NDArray, NDArray]:
+    """Return β, (n_hidden, n_classes), and the constraint's multiplier λ for each class.
+
+    With A = (1 + C1)I + C2 HᵀH and u = Hᵀy, the minimum is β = A⁻¹(C1 βs + C2 u + λu), where λ is
+    the least non-negative number that meets the constraint.
+    """
+    u = sums.moments
+    alone = solve_ridge(sums.gram, u, C2)
+    solved = solve_ridge(sums.gram, np.hstack([C1 * source + C2 * u, u]), C2 / (1 + C1)) / C2
+    free, step = np.hsplit(solved, 2)
+    shortfall, gain = (u * (alone - free)).sum(axis=0), (u * step).sum(axis=0)
+    # Rows without an example of a class would only teach the model to forget it.
+    seen = sums.counts > 0
+    binding = seen & (shortfall > 0) & (gain > 0)
+    multipliers = np.divide(shortfall, gain, out=np.zeros_like(gain), where=binding)
+    return np.where(seen, free + multipliers * step, source), multipliers
+
+
+class TransferELMClassifier(ScoreClassifier):
+    """An ELM for a domain with few labels, which starts from an ELM trained on another.
+
+    It shares the source's hidden layer. A class that the local rows lack keeps the source's
+    weights, and a class that the source lacks is learned from the local rows alone.
+
+    Parameters
+    ----------
+    source : a fitted ELMClassifier. `clone` unfits it, so wrap it in
+        `sklearn.frozen.FrozenEstimator` for cross-validation or a search. With None there is
+        nothing to transfer, and the result is that of `ELMClassifier(C=C2, random_state=0)`.
+    C1 : the pull towards the source's weights. Where the local rows say nothing, C1 / (1 + C1) of
+        them remains; 0 gives the local-only ELM.
+    C2 : the weight of the error on the local rows, like an ELM's C.
+
+    Attributes
+    ----------
+    classes_ : the source's classes and the local ones.
+    coef_ : (n_hidden, n_classes), the output weights β.
+    multipliers_ : (n_classes,), above 0 where the constraint against negative transfer binds.
+    """
+
+    def __init__(
+        self,
+        source: ELMClassifier | FrozenEstimator | None = None,
+        C1: float = DEFAULT_C1,
+        C2: float = DEFAULT_C2,
+    ) -> None:
+        self.source = source
+        self.C1 = C1
+        self.C2 = C2
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Fit the local rows, which may be all of one class."""
+        check_penalties(self.C1, self.C2)
+        _, labels = validate_data(self, X, y, dtype=FLOATS)
+        check_classification_targets(labels)
+        if self.source is None:
+            source = ELMClassifier(C=self.C2, random_state=0).fit(X, labels)
+            return self._adopt(
+                source, source.classes_, source.coef_, np.zeros(len(source.classes_))
+            )
+        source = self._fitted_source()
+        if not set(labels.tolist()) & set(source.classes_.tolist()):
+            raise ValueError(
+                f"y has none of the source's classes, {source.classes_.tolist()}: it has "
+                f"{np.unique(labels)[:5].tolist()}. Name the classes as the source does."
+            )
+        classes = unique_labels(source.classes_, labels)
+        return self._fit_sums(Sums.of(source, X, labels, classes), classes)
+
+    def _fit_sums(self, sums: Sums, classes: NDArray) -> Self:
+        source = self._fitted_source()
+        prior = np.zeros_like(sums.moments)
+        prior[:, np.searchsorted(classes, source.classes_)] = source.coef_
+        return self._adopt(source, classes, *transfer_weights(prior, sums, self.C1, self.C2))
+
+    def _adopt(
+        self, layer: ELMClassifier, classes: NDArray, coef: NDArray, multipliers: NDArray
+    ) -> Self:
+        # A copy, so that refitting the source later cannot change this model.
+        self.layer_ = ELMClassifier(layer.n_hidden, activation=layer.activation)
+        self.layer_.input_weights_, self.layer_.biases_ = layer.input_weights_, layer.biases_
+        self.n_features_in_ = layer.n_features_in_
+        if hasattr(layer, "feature_names_in_"):
+            self.feature_names_in_ = layer.feature_names_in_
+        self.classes_, self.coef_, self.multipliers_ = classes, coef, multipliers
+        return self
+
+    def _fitted_source(self) -> ELMClassifier:
+        source = self.source.estimator if isinstance(self.source, FrozenEstimator) else self.source
+        if not isinstance(source, ELMClassifier) or not hasattr(source, "coef_"):
+            raise ValueError(
+                f"source must be a fitted ELMClassifier, not {source!r}. If it was fitted and then "
+                "cloned, as in a search, wrap it in sklearn.frozen.FrozenEstimator."
+            )
+        return source
+
+    def _scores(self, X: NDArray) -> NDArray:
+        return self.layer_._hidden(X) @ self.coef_

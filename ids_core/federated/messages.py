@@ -1,0 +1,119 @@
+"""What a party sends: a vector to be summed, under a heading that says what it may be added to."""
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Protocol, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Sealed:
+    """One sender's encrypted vector, or the sum of several. Only `blocks` is secret."""
+
+    key_id: str
+    subject: str  # says what the numbers mean; vectors on different subjects are never added
+    size: int
+    max_senders: int  # the most vectors that may be added without risk of overflow
+    senders: tuple[str, ...]
+    blocks: tuple[bytes, ...]
+
+    @property
+    def origin(self) -> str:
+        return ", ".join(self.senders)
+
+    @property
+    def n_bytes(self) -> int:
+        return sum(map(len, self.to_wire()))
+
+    def to_wire(self) -> list[bytes]:
+        """A JSON heading followed by the ciphertexts."""
+        heading = {f.name: getattr(self, f.name) for f in fields(self) if f.name != "blocks"}
+        return [json.dumps({"format": FORMAT, **heading}).encode(), *self.blocks]
+
+    @classmethod
+    def from_wire(cls, wire: Sequence[bytes]) -> Self:
+        try:
+            heading = json.loads(wire[0])
+            version, senders = heading.pop("format"), tuple(heading.pop("senders"))
+            if version == FORMAT:
+                return cls(**heading, senders=senders, blocks=tuple(wire[1:]))
+        except (ValueError, LookupError, TypeError, AttributeError) as error:
+            raise ValueError("A message has a damaged heading. Send it again.") from error
+        raise ValueError(
+            f"A message has format {version}, not {FORMAT}. Install one version of ids-core at "
+            "every party."
+        )
+
+    def check_subject(self, subject: str) -> None:
+        if self.subject != subject:
+            raise ValueError(
+                f"The message from {self.origin} holds '{self.subject}', not '{subject}'. Every "
+                "party must use the same hidden layer, encoder and classes: share one cloud model."
+            )
+
+    def joined(self, other: Self) -> Self:
+        """The heading of the sum with `other`, without blocks; refused unless the sum is sound."""
+        other.check_subject(self.subject)
+        if (other.size, other.max_senders) != (self.size, self.max_senders):
+            raise ValueError(
+                f"{other.origin} sent {other.size} values for {other.max_senders} parties, but "
+                f"{self.origin} sent {self.size} for {self.max_senders}. The shapes must agree."
+            )
+        if repeated := set(self.senders) & set(other.senders):
+            raise ValueError(
+                f"{min(repeated)} is in the sum already. Give each party its own name."
+            )
+        senders = tuple(sorted(self.senders + other.senders))
+        if len(senders) > self.max_senders:
+            raise ValueError(
+                f"These messages were sealed for a sum of at most {self.max_senders}; more could "
+                "overflow. Seal them again for the true number of parties."
+            )
+        return replace(self, senders=senders, blocks=())
+
+
+class Cipher(Protocol):
+    """What the protocols need of a key."""
+
+    def seal(self, values: ArrayLike, *, subject: str, sender: str, max_senders: int) -> Sealed: ...
+    def add(self, messages: Iterable[Sealed]) -> Sealed: ...
+    def open(self, message: Sealed, *, subject: str) -> NDArray[np.float64]: ...
+    def public(self) -> Self: ...
+
+
+class NoCipher:
+    """The same messages in the clear, to measure what encryption costs and changes."""
+
+    def seal(self, values: ArrayLike, *, subject: str, sender: str, max_senders: int) -> Sealed:
+        vector = checked_vector(values, sender)
+        return Sealed("none", subject, len(vector), max_senders, (sender,), (vector.tobytes(),))
+
+    def add(self, messages: Iterable[Sealed]) -> Sealed:
+        arriving = iter(messages)
+        heading = next(arriving)
+        total = np.frombuffer(heading.blocks[0])
+        for message in arriving:
+            heading = heading.joined(message)
+            total = total + np.frombuffer(message.blocks[0])
+        return replace(heading, blocks=(total.tobytes(),))
+
+    def open(self, message: Sealed, *, subject: str) -> NDArray[np.float64]:
+        message.check_subject(subject)
+        return np.frombuffer(message.blocks[0]).copy()
+
+    def public(self) -> Self:
+        return self
+
+
+def checked_vector(values: ArrayLike, sender: str) -> NDArray[np.float64]:
+    vector = np.asarray(values, dtype=np.float64)
+    if vector.ndim != 1 or vector.size == 0:
+        raise ValueError(f"{sender} must seal a non-empty vector, not shape {vector.shape}.")
+    if not np.isfinite(vector).all():
+        raise ValueError(f"{sender} has a non-finite value to send. Check its rows for NaN or inf.")
+    return vector

@@ -1,0 +1,114 @@
+"""The protocol, as an organisation runs it. Its rows are summed once and go no further."""
+
+import hashlib
+from copy import copy, deepcopy
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
+
+from ids_core.elm.basic import ELMClassifier
+from ids_core.elm.solver import solve_ridge
+from ids_core.elm.transfer import Sums, TransferELMClassifier, transfer_weights
+from ids_core.federated.messages import Cipher
+from ids_core.federated.protocol import Plan, Reply, Request
+
+Model: TypeAlias = ELMClassifier | Pipeline
+
+
+class Party:
+    """One organisation: the sums of its rows, its copy of the cloud model, and the secret key.
+
+    `encoder_id` names the encoding, so that parties which encode differently are never summed.
+    """
+
+    def __init__(
+        self, name: str, cloud: ELMClassifier, sums: Sums, key: Cipher, encoder_id: str = ""
+    ) -> None:
+        self.name, self.sums, self.key = name, sums, key
+        self.start, self.cloud = cloud, copy(cloud)
+        self.changes: list[float] = []
+        self.personal: TransferELMClassifier | None = None
+        # A cloud model keeps its public sums through any rounds, so later runs have this anchor.
+        self._public_weights = solve_ridge(cloud.gram_, cloud.moments_, cloud.C)
+        names = repr((cloud.classes_.tolist(), cloud.activation, encoder_id)).encode()
+        layer = b"".join(a.tobytes() for a in (cloud.input_weights_, cloud.biases_, cloud.coef_))
+        self._model_id = hashlib.sha256(names + layer).hexdigest()[:16]
+
+    def answer(self, request: Request) -> Reply:
+        """Take in the last round's sum, then send an update or make the personal model."""
+        plan, converged = request.plan, False
+        if request.total is not None:
+            total = self.key.open(request.total, subject=self._subject(plan, request.completed))
+            before = self.cloud.coef_
+            if plan.method == "pooled":
+                self._pool(total)
+            else:
+                self._average(total, len(request.total.senders), plan)
+            after = self.cloud.coef_
+            self.changes.append(float(np.linalg.norm(after - before) / np.linalg.norm(after)))
+            converged = self.changes[-1] < plan.tol
+        if request.final:
+            personal = TransferELMClassifier(FrozenEstimator(self.cloud), plan.C1, plan.C2)
+            self.personal = personal._fit_sums(self.sums, self.cloud.classes_)
+            return Reply(None, converged)
+        subject = self._subject(plan, request.completed + 1)
+        update = self.key.seal(
+            self._update(plan), subject=subject, sender=self.name, max_senders=plan.n_parties
+        )
+        return Reply(update, converged)
+
+    def _update(self, plan: Plan) -> NDArray:
+        if plan.method == "pooled":
+            gram = self.sums.gram
+            return np.concatenate([gram[np.triu_indices_from(gram)], self.sums.moments.ravel()])
+        weights, _ = transfer_weights(self.cloud.coef_, self.sums, plan.C1, plan.C2)
+        return weights.ravel()
+
+    def _average(self, total: NDArray, n_senders: int, plan: Plan) -> None:
+        """The mean of the parties' weights (eq. 17), joined by the public model's."""
+        share = 1 / (n_senders + 1) if plan.public_share is None else plan.public_share
+        mean = total.reshape(self._public_weights.shape) / n_senders
+        self.cloud.coef_ = (1 - share) * mean + share * self._public_weights
+
+    def _pool(self, total: NDArray) -> None:
+        start, upper = self.start, np.zeros_like(self.start.gram_)
+        triangle, moments = np.split(total, [-start.moments_.size])
+        upper[np.triu_indices_from(upper)] = triangle
+        self.cloud.gram_ = start.gram_ + upper + np.triu(upper, 1).T
+        self.cloud.moments_ = start.moments_ + moments.reshape(start.moments_.shape)
+        self.cloud.coef_ = solve_ridge(self.cloud.gram_, self.cloud.moments_, start.C)
+
+    def _subject(self, plan: Plan, number: int) -> str:
+        return f"{plan.method} round {number} of model {self._model_id}"
+
+
+def cloud_elm(model: Model | FrozenEstimator) -> ELMClassifier:
+    """The fitted ELM of a cloud model, which may have encoding steps before it."""
+    model = model.estimator if isinstance(model, FrozenEstimator) else model
+    elm = model[-1] if isinstance(model, Pipeline) else model
+    if not isinstance(elm, ELMClassifier) or not hasattr(elm, "gram_"):
+        raise ValueError(
+            "The shared model must be an ELMClassifier, or a Pipeline that ends in one, fitted on "
+            f"public rows: that fixes the encoder and hidden layer for all. It is {elm!r}."
+        )
+    return elm
+
+
+def sum_rows(name: str, model: Model, X: ArrayLike, y: ArrayLike) -> Sums:
+    """A party's rows, passed through the cloud model's encoder and hidden layer."""
+    elm = cloud_elm(model)
+    try:
+        rows = model[:-1].transform(X) if isinstance(model, Pipeline) and len(model) > 1 else X
+        return Sums.of(elm, rows, y, elm.classes_)
+    except ValueError as error:
+        raise ValueError(f"{name}: {error}") from error
+
+
+def with_encoder(model: Model, classifier: ELMClassifier | TransferELMClassifier) -> Model:
+    """`classifier`, behind the encoding steps that `model` has."""
+    if not isinstance(model, Pipeline):
+        return classifier
+    return Pipeline([*deepcopy(model.steps[:-1]), (model.steps[-1][0], classifier)])

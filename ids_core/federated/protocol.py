@@ -1,0 +1,96 @@
+"""The protocol, as the aggregator runs it: ask, add what it cannot read, and pass the sum back.
+
+A transport supplies `exchange`, which carries a request to the parties and yields their replies.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from numbers import Real
+
+from ids_core.checks import check_count
+from ids_core.elm.penalties import DEFAULT_C1, DEFAULT_C2, check_penalties
+from ids_core.federated.messages import Cipher, Sealed
+
+METHODS = ("fltrelm", "pooled")
+DEFAULT_ROUNDS, DEFAULT_TOL = 30, 1e-3
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The settings of a run, which every party is told. `fit_fltrelm` explains them."""
+
+    method: str
+    n_parties: int
+    C1: float = DEFAULT_C1
+    C2: float = DEFAULT_C2
+    rounds: int = DEFAULT_ROUNDS
+    tol: float = DEFAULT_TOL
+    public_share: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.method not in METHODS:
+            raise ValueError(f"method must be one of {', '.join(METHODS)}, not {self.method!r}.")
+        check_count("The number of parties", self.n_parties)
+        check_count("rounds", self.rounds)
+        check_penalties(self.C1, self.C2)
+        if not (isinstance(self.tol, Real) and self.tol >= 0):
+            raise ValueError(f"tol must be a number, 0 or more, not {self.tol!r}.")
+        share = self.public_share
+        if share is not None and not (isinstance(share, Real) and 0 <= share < 1):
+            raise ValueError(f"public_share must be at least 0 and below 1, not {share!r}.")
+
+
+@dataclass(frozen=True)
+class Request:
+    plan: Plan
+    completed: int  # rounds so far
+    total: Sealed | None  # the last round's sum
+    final: bool  # asks for no update: the party makes its personal model
+
+
+@dataclass(frozen=True)
+class Reply:
+    """All that ever leaves a party."""
+
+    update: Sealed | None
+    converged: bool = False
+
+
+@dataclass
+class Round:
+    """All that the aggregator learns in a round."""
+
+    number: int
+    senders: tuple[str, ...] = ()
+    n_bytes: int = 0  # received, from all senders
+    converged: bool = False
+
+
+def coordinate(
+    plan: Plan, key: Cipher, exchange: Callable[[Request], Iterable[Reply]]
+) -> list[Round]:
+    """Run rounds until a party reports convergence or the plan ends, then have the parties finish.
+
+    Only parties can see that the model has settled, and they say so with their next update. That
+    update is used too, so a run ends one round after the change first falls below `tol`.
+    """
+    rounds: list[Round] = []
+    total = None
+    for completed in range(1 if plan.method == "pooled" else plan.rounds):
+        this = Round(completed + 1)
+        total = key.add(_updates(exchange(Request(plan, completed, total, final=False)), this))
+        this.senders = total.senders
+        rounds.append(this)
+        if this.converged:
+            break
+    list(exchange(Request(plan, len(rounds), total, final=True)))
+    return rounds
+
+
+def _updates(replies: Iterable[Reply], record: Round) -> Iterator[Sealed]:
+    for reply in replies:
+        if reply.update is None:
+            raise ValueError(f"A party answered round {record.number} without an update.")
+        record.n_bytes += reply.update.n_bytes
+        record.converged |= reply.converged
+        yield reply.update
