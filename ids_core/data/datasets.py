@@ -1,15 +1,14 @@
 """The public data sets, by name. `python -m ids_core.data.datasets` fetches them all."""
 
-import re
 import sys
 from dataclasses import replace
-from pathlib import Path
 
 import pandas as pd
 
 from ids_core.data.download import DataUnavailable, fetch
 from ids_core.data.flows import Flows
-from ids_core.data.formats import CIC, KDD, KYOTO, KYOTO_DETECTORS, UNSW, ZEEK, key
+from ids_core.data.formats import KYOTO, KYOTO_DETECTORS
+from ids_core.data.read import read_flows
 from ids_core.data.registry import DATASETS, ON_DEMAND, remote_file
 
 __all__ = ["DataUnavailable", "dataset_sha256", "load_dataset"]
@@ -35,7 +34,7 @@ def load_dataset(name: str, split: str, *, detectors: bool = False) -> Flows:
     ValueError
         If the file on disk has another hash, or IDS_DATA_DIR is not a folder.
     """
-    flows = _read(name, fetch(remote_file(name, split)))
+    flows = read_flows(fetch(remote_file(name, split)))
     return with_detectors(flows) if detectors else flows
 
 
@@ -55,36 +54,6 @@ def with_detectors(flows: Flows) -> Flows:
         meta=flows.meta.drop(columns=verdicts),
         set_aside={name: why for name, why in flows.set_aside.items() if name not in verdicts},
     )
-
-
-def _read(name: str, path: Path) -> Flows:
-    fmt = {"kyoto": KYOTO, "unsw-nb15": UNSW, "cic-ids2017": CIC, "iot23": ZEEK}.get(name, KDD)
-    options: dict = {"keep_default_na": False, "float_precision": "round_trip"}
-    if fmt is KDD:
-        names = KDD.headerless[2 if name == "nsl-kdd" else 1]
-        table = pd.read_csv(path, names=names, dtype={"difficulty": str}, **options)
-    elif fmt is KYOTO:
-        text = dict.fromkeys([*fmt.aside, "label"], str)
-        skip = int("sampled" in path.name)
-        names = fmt.headerless[0]
-        table = pd.read_csv(path, sep="\t", names=names, skiprows=skip, dtype=text, **options)
-    elif fmt is ZEEK:
-        lines = [re.split(r"\t|   ", line) for line in path.read_text().splitlines()]
-        table = pd.DataFrame(lines[8:-1], columns=lines[6][1:])
-        table["detailed-label"] = table["detailed-label"].replace("-", "normal")
-    else:
-        text = dict.fromkeys(["id", "label", "Destination Port"], str)
-        table = pd.read_csv(path, dtype=text, **options)
-    found = {fmt.names.get(key(column)): column for column in table}
-    features = {name: table[found[name]] for name in fmt.features if name in found}
-    X = pd.DataFrame(features)
-    for column in set(X) - set(fmt.symbolic):
-        X[column] = X[column].replace("-", "nan").astype(float)
-    label = next(found[name] for name in fmt.labels if name in found)
-    attack = table[label].str.lower().str.rstrip(".")
-    attack = attack.replace({"normal traffic": "normal", **fmt.codes}).rename("attack")
-    meta = table.drop(columns=[label, *(found[name] for name in features)])
-    return Flows(X, attack.replace(fmt.families).rename("y"), attack, meta, format=fmt.name)
 
 
 def main() -> None:

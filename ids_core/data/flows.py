@@ -1,6 +1,6 @@
 """The table of flows that every reader returns and every method starts from."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -69,19 +69,6 @@ class Flows:
             attack=None if self.attack is None else self.attack.iloc[rows],
             meta=self.meta.iloc[rows],
         )
-
-
-def concat_flows(chunks: Iterable[Flows]) -> Flows:
-    """Join consecutive chunks of one source."""
-    parts = list(chunks)
-
-    def joined(name: str) -> pd.DataFrame | pd.Series | None:
-        pieces = [getattr(part, name) for part in parts]
-        return None if pieces[0] is None else pd.concat(pieces, ignore_index=True)
-
-    return replace(
-        parts[0], X=joined("X"), y=joined("y"), attack=joined("attack"), meta=joined("meta")
-    )
 
 
 def _positive(counts: pd.Series) -> dict[str, int]:

@@ -4,9 +4,9 @@ Names are compared by their `key`, so case, padding and punctuation never matter
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 # Why a column is not a feature.
 IDENTIFIER = "identifier"
@@ -19,8 +19,10 @@ SECOND_LABEL = "second label"
 VERDICT = "another detector's verdict"
 PAYLOAD = "payload"
 REPEAT = "repeated column"
+UNNAMED = "no name"
 
 
+@lru_cache(maxsize=1024)
 def key(name: str) -> str:
     """What is left of a name without case, spaces and punctuation."""
     return re.sub(r"[\W_]+", "", name.casefold())
@@ -38,6 +40,9 @@ class Format:
     headerless: tuple[tuple[str, ...], ...] = ()  # the column orders of files without a header
     codes: Mapping[str, str] = field(default_factory=dict)  # numeric label: its meaning
     families: Mapping[str, str] = field(default_factory=dict)  # attack: class
+    kinds: Mapping[str, str] = field(default_factory=dict)  # day in a file's name: its attack
+    cases: Mapping[str, Callable[[str], str]] = field(default_factory=dict)  # of each symbol
+    spellings: tuple[str, ...] = ()  # the symbols that break the rule of `cases`
     unset: str | None = None  # the symbol that an absent symbol means
 
     @cached_property
@@ -92,6 +97,8 @@ KDD = Format(
         (*_KDD_FEATURES, "label"),
         (*_KDD_FEATURES, "label", "difficulty"),
     ),
+    cases={"protocol_type": str.lower, "service": str.lower, "flag": str.upper},
+    spellings=("IRC", "X11", "Z39_50"),
     families={
         attack: family
         for attacks in (KDD_TRAINING_ATTACKS, KDD_TEST_ONLY_ATTACKS)
@@ -118,16 +125,23 @@ KYOTO = Format(
     features=(*_KYOTO_STATISTICS, "protocol"),
     symbolic=("service", "flag", "protocol"),
     labels=("label",),
-    aside=dict.fromkeys(KYOTO_DETECTORS, VERDICT) | _KYOTO_ENDPOINTS,
+    aside=dict.fromkeys(KYOTO_DETECTORS, VERDICT) | _KYOTO_ENDPOINTS | {"second_duration": REPEAT},
     aliases=_pairs("""
         source_bytes=src_bytes destination_bytes=dst_bytes source_ip_address=src_ip
         source_port_number=src_port destination_ip_address=dst_ip destination_port_number=dst_port
     """),
     signature=(*KYOTO_DETECTORS, "dst_host_same_src_port_rate", "start_time"),
-    headerless=((*_KYOTO_STATISTICS, *KYOTO_DETECTORS, "label", *_KYOTO_ENDPOINTS, "protocol"),),
+    # The older release is reported to end in a second duration.
+    headerless=tuple(
+        (*_KYOTO_STATISTICS, *KYOTO_DETECTORS, "label", *_KYOTO_ENDPOINTS, last)
+        for last in ("protocol", "second_duration")
+    ),
+    cases={"protocol": str.lower, "service": str.lower, "flag": str.upper},
     codes={"1": "normal", "-1": "known attack", "-2": "unknown attack"},
     families={"known attack": "attack", "unknown attack": "attack"},
 )
+
+_BINARY = {"0": "normal", "1": "attack"}
 
 UNSW = Format(
     "unsw-nb15",
@@ -156,6 +170,9 @@ UNSW = Format(
             ct_src_dport_ltm ct_dst_sport_ltm ct_dst_src_ltm attack_cat label
         """),
     ),
+    codes=_BINARY,
+    cases={"proto": str.lower, "service": str.lower, "state": str.upper},
+    spellings=("no",),
     families={"backdoors": "backdoor"},
 )
 
@@ -217,6 +234,7 @@ CIC = Format(
         fwd_init_win_bytes=init_win_bytes_forward bwd_init_win_bytes=init_win_bytes_backward
     """),
     signature=words("flow_duration total_fwd_packets flow_bytes_s flow_iat_mean fwd_iat_mean"),
+    codes=_BINARY,
 )
 
 NETFLOW = Format(
@@ -237,6 +255,7 @@ NETFLOW = Format(
     | dict.fromkeys(words("src_as dst_as ipv4_next_hop"), ADDRESS)
     | dict.fromkeys(words("first_switched last_switched"), TIME),
     signature=words("ipv4_src_addr l4_dst_port in_bytes in_pkts out_bytes l7_proto tcp_flags"),
+    codes=_BINARY,
 )
 
 ZEEK = Format(
@@ -251,6 +270,8 @@ ZEEK = Format(
     | {"id.resp_h": ADDRESS, "id.resp_p": PORT, "tunnel_parents": IDENTIFIER},
     aliases={"det_label": "detailed_label"},
     signature=words("id.orig_h conn_state missed_bytes orig_pkts resp_ip_bytes"),
+    codes=_BINARY,
+    cases={"proto": str.lower, "service": str.lower, "conn_state": str.upper},
     unset="-",
 )
 
@@ -259,7 +280,7 @@ ISCX = Format(
     features=words("""
         app_name total_source_bytes total_destination_bytes total_destination_packets
         total_source_packets direction source_tcp_flags_description
-        destination_tcp_flags_description protocol_name duration
+        destination_tcp_flags_description protocol_name
     """),
     symbolic=words("""
         app_name direction source_tcp_flags_description destination_tcp_flags_description
@@ -275,8 +296,24 @@ ISCX = Format(
         for form in ("Base64", "UTF")
     },
     signature=words("app_name total_source_bytes total_destination_packets protocol_name"),
+    codes=_BINARY,
+    kinds={"jun13": "infiltration", "jun14": "http dos", "jun15": "ddos"}
+    | dict.fromkeys(("jun12", "jun16", "jun17"), "brute force"),
     unset="N/A",
 )
 
 TABLE = Format("table")
 FORMATS = (KDD, KYOTO, UNSW, CIC, NETFLOW, ZEEK, ISCX)
+
+
+def recognise(names: Iterable[str]) -> Format:
+    """The format of which these columns hold most of the signature; else a plain table."""
+    keys = set(map(key, names))
+
+    def share(format: Format) -> float:
+        known = {format.names.get(name, name) for name in keys}
+        found = [name for name in format.signature if name in known or key(name) in keys]
+        return len(found) / len(format.signature)
+
+    best = max(FORMATS, key=share)
+    return best if share(best) > 0.5 else TABLE

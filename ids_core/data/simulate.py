@@ -8,13 +8,13 @@ imitate the form of real traffic and nothing else: no result on them says anythi
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from numbers import Integral
 
 import numpy as np
 import pandas as pd
 from numpy.random import Generator
 from scipy.special import expit
 
+from ids_core.checks import check_count
 from ids_core.data import formats
 from ids_core.data.datasets import with_detectors
 from ids_core.data.flows import NORMAL, Flows
@@ -57,7 +57,7 @@ _LAYOUTS = {
     "kyoto": _Layout(
         formats.KYOTO,
         {NORMAL: 0.5, "attack": 0.5},
-        formats.KYOTO.aside,
+        {name: why for name, why in formats.KYOTO.aside.items() if why != formats.REPEAT},
         0.15,
         types={"attack": ("known attack", "unknown attack")},
     ),
@@ -103,10 +103,7 @@ def simulate_dataset(
     """
     remote_file(name, split)
     layout = _LAYOUTS[name]
-    if not isinstance(n_rows, Integral) or n_rows < len(layout.shares):
-        raise ValueError(
-            f"n_rows is {n_rows!r}: {name} needs a whole number, at least {len(layout.shares)}."
-        )
+    check_count("n_rows", n_rows, least=len(layout.shares))
     if split == "test-21":
         test = simulate_dataset(name, "test", n_rows, random_state)
         return test.take(test.meta["difficulty"].to_numpy() != "21")

@@ -1,0 +1,97 @@
+"""Turning one file's blocks of cells into typed features, labels and identifying columns."""
+
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ids_core.data.columns import Columns, as_text
+from ids_core.data.formats import Format
+from ids_core.data.labels import Labeller
+from ids_core.data.numerals import SYMBOL_GAPS, find_decimal, is_gap, is_number, to_numbers
+from ids_core.data.tables.table import MAX_FIELD, Block, Table, shown
+
+Key = tuple[str, str]  # the part of Flows, and the column in it
+
+
+def make_labeller(
+    table: Table, columns: Columns, normal: Collection[str] | None, file_name: str
+) -> Labeller | None:
+    if not columns.labels:
+        return None
+    kinds = columns.format.kinds
+    titles = f"{table.title} {file_name}".casefold()
+    kind = next((kinds[day] for day in re.findall(r"jun\d\d", titles) if day in kinds), None)
+    return Labeller(table.names, columns.labels, columns.finest, columns.format, normal, kind)
+
+
+@dataclass
+class Converter:
+    table: Table
+    columns: Columns
+    labeller: Labeller | None
+    decimal: str | None  # None until the file shows it
+
+    def __iter__(self) -> Iterator[dict[Key, pa.Array]]:
+        return map(self._convert, self.table.blocks())
+
+    def _convert(self, block: Block) -> dict[Key, pa.Array]:
+        features, symbolic = self.columns.features, self.columns.symbolic
+        if self.decimal is None:
+            numeric = (block.columns[i] for name, i in features.items() if name not in symbolic)
+            self.decimal = find_decimal(numeric, doubt_points=self.table.sep == ";")
+        arrays = {}
+        for name, i in features.items():
+            if name in symbolic:
+                arrays["X", name] = _symbols(self._text(block, i), name, self.columns.format)
+            else:
+                arrays["X", name] = self._numbers(block, i)
+        for name, i in self.columns.meta.items():
+            arrays["meta", name] = pc.utf8_trim(self._text(block, i), " \t\xa0\ufeff")
+        if self.labeller:
+            arrays["labels", "y"], arrays["labels", "attack"] = self.labeller(block)
+        return arrays
+
+    def _text(self, block: Block, position: int) -> pa.Array:
+        text = as_text(block.columns[position])
+        if text.nbytes > MAX_FIELD:
+            row = pc.index(pc.greater(pc.utf8_length(text), MAX_FIELD), True).as_py()
+            if row >= 0:
+                raise ValueError(
+                    f"{block.where(row)}, column {self.table.names[position]!r}: the field is "
+                    f"longer than the limit of {MAX_FIELD:,} characters. Shorten or remove it."
+                )
+        return text
+
+    def _numbers(self, block: Block, position: int) -> pa.Array:
+        numbers = to_numbers(block.columns[position], self.decimal or ".")
+        if not numbers.null_count:
+            return numbers
+        row = pc.index(numbers.is_null(), True).as_py()
+        name, value = self.table.names[position], block.columns[position][row].as_py()
+        mend = f"Correct it or leave it empty; for a column of categories, pass symbolic=[{name!r}]"
+        if is_number(value):
+            mend = f"The decimal mark is taken to be {self.decimal!r}: correct it, or pass decimal"
+        raise ValueError(
+            f"{block.where(row)}, column {name!r}: {shown([value])} is not a number. {mend}."
+        )
+
+
+def _symbols(text: pa.Array, name: str, format: Format) -> pa.Array:
+    """Symbols without padding or quotes, in the format's own case, and null for a gap."""
+    recase = format.cases.get(name)
+    unset = format.unset if name in format.symbolic else None
+    exceptions = {symbol.casefold(): symbol for symbol in format.spellings}
+
+    def tidy(symbol: str) -> str | None:
+        symbol = symbol.strip().lstrip("\ufeff")
+        if len(symbol) > 1 and symbol[0] == symbol[-1] and symbol[0] in "'\"":
+            symbol = symbol[1:-1].strip()
+        if symbol.casefold() in SYMBOL_GAPS or (unset and is_gap(symbol)):
+            return unset
+        return exceptions.get(symbol.casefold(), recase(symbol)) if recase else symbol
+
+    encoded = pc.dictionary_encode(text)
+    return pa.array(map(tidy, encoded.dictionary.to_pylist()), pa.string()).take(encoded.indices)

@@ -1,0 +1,121 @@
+"""Numbers as people write them: either decimal mark, grouped digits, gaps and infinities."""
+
+import math
+import re
+from collections.abc import Iterable
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+# These are gaps in any column; the others only among numbers, since they can be symbols.
+SYMBOL_GAPS = {"", "?", "na", "n/a", "nan", "null", "<na>", "#n/a", "\\n"}
+_GAPS = SYMBOL_GAPS | {"-", "--", "–", "—", ".", "none", "missing", "(empty)", "-nan", "n.a."}
+_GAPS |= {"#div/0!", "#value!", "#num!", "#null!", "#ref!", "#name?"}
+_WORDS = {"true": 1.0, "false": 0.0} | {
+    sign + word: float(sign + "inf") for sign in ("", "+", "-") for word in ("inf", "infinity", "∞")
+}
+_SPACERS = " \xa0\u202f\u2009'’"
+
+
+def _pattern(decimal: str, grouping: str) -> re.Pattern[str]:
+    mark, group = re.escape(decimal), f"[{grouping}{_SPACERS}]"
+    whole = rf"[1-9]\d{{0,2}}(?:{group}\d{{3}})+|\d+"
+    return re.compile(rf"[+-]?(?:(?:{whole})(?:{mark}\d*)?|{mark}\d+)(?:e[+-]?\d+|\s?%)?", re.ASCII)
+
+
+_NUMBER = {".": _pattern(".", ","), ",": _pattern(",", ".")}
+_PLAIN = {
+    ".": str.maketrans("", "", "," + _SPACERS),
+    ",": str.maketrans(",", ".", "." + _SPACERS),
+}
+_HEX = re.compile(r"0x[0-9a-f]{1,8}")
+_MEASURE = re.compile(
+    r"[$€£<>~(]?\s*[+-]?\d[\d.,\s]*"
+    r"(?:[$€£)-]|[kmgt]?(?:i?b|bytes?|bits?|bps|pps)(?:/s)?|[mµun]?s|secs?|seconds?|min|pkts"
+    r"|packets?|(?<=\s)[kmgt])?"
+)
+
+
+def _tidy(text: str) -> str:
+    return text.strip().strip("\ufeff'\"").strip().casefold().replace("−", "-")
+
+
+def is_gap(text: str) -> bool:
+    return _tidy(text) in _GAPS
+
+
+def is_number(text: str) -> bool:
+    """Whether the text is a number with one decimal mark or the other."""
+    return not is_gap(text) and any(to_number(text, mark) is not None for mark in ".,")
+
+
+def is_measure(text: str) -> bool:
+    """Whether the text was meant as a quantity, even if a unit keeps it from being read."""
+    return is_number(text) or (len(text) < 40 and bool(_MEASURE.fullmatch(_tidy(text))))
+
+
+def to_number(text: str, decimal: str) -> float | None:
+    """The value, NaN for a gap, or None if the text is not a number."""
+    text = _tidy(text)
+    if _NUMBER[decimal].fullmatch(text):
+        return float(text.translate(_PLAIN[decimal]).replace("%", "e-2"))
+    if _HEX.fullmatch(text):
+        return float(int(text, 16))
+    return math.nan if text in _GAPS else _WORDS.get(text)
+
+
+def find_decimal(columns: Iterable[pa.Array], doubt_points: bool) -> str | None:
+    """The decimal mark that these cells show, or None if they have no mark.
+
+    Raises if every mark could as well be grouping thousands. "1.234" is only in doubt with
+    `doubt_points`: in files of the kind that spreadsheets with decimal commas write.
+    """
+    votes, doubtful = {".": 0, ",": 0}, []
+    for column in columns:
+        if not pa.types.is_string(column.type) or not _holds(column, b".,"):
+            continue
+        distinct = pc.unique(column)
+        for text in distinct.filter(pc.match_substring_regex(distinct, "[.,]")).to_pylist():
+            marks = [mark for mark in votes if to_number(text, mark) is not None]
+            if len(marks) == 1:
+                votes[marks[0]] += 1
+                if votes[marks[0]] >= 100:
+                    return marks[0]
+            elif marks and not is_gap(text):
+                doubtful.append(text.strip())
+    if any(votes.values()):
+        return "," if votes[","] > votes["."] else "."
+    for text in doubtful:
+        if doubt_points or "," in text:
+            raise ValueError(
+                f"{text!r} is {to_number(text, '.'):g} if the decimal mark is a point, and "
+                f"{to_number(text, ','):g} if it is a comma. Pass decimal='.' or decimal=','."
+            )
+    return "." if doubtful else None
+
+
+def to_numbers(column: pa.Array, decimal: str) -> pa.Array:
+    """The column as float64. Gaps are NaN; cells that are not numbers are null."""
+    if not pa.types.is_string(column.type):
+        return column.cast(pa.float64(), safe=False).fill_null(math.nan)
+    try:
+        if decimal == ".":
+            return column.cast(pa.float64())
+        if not _holds(column, b"."):
+            return pc.replace_substring(column, ",", ".").cast(pa.float64())
+    except pa.ArrowInvalid:
+        pass
+    # Arrow still converts the plain cells; Python sees each distinct other one once.
+    encoded = pc.dictionary_encode(pc.utf8_trim_whitespace(column))
+    distinct = encoded.dictionary
+    is_plain = pc.match_substring_regex(distinct, rf"^-?[0-9]+([{decimal}][0-9]+)?$")
+    plain = pc.replace_substring(pc.if_else(is_plain, distinct, "0"), ",", ".").cast(pa.float64())
+    is_odd = pc.invert(is_plain)
+    odd = [to_number(text, decimal) for text in distinct.filter(is_odd).to_pylist()]
+    return pc.replace_with_mask(plain, is_odd, pa.array(odd, pa.float64())).take(encoded.indices)
+
+
+def _holds(column: pa.Array, characters: bytes) -> bool:
+    """A quick look at the bytes behind the cells, which spares a search of each."""
+    content = column.buffers()[2]
+    return content is not None and any(map(content.to_pybytes().__contains__, characters))

@@ -1,0 +1,173 @@
+"""Delimited text. Arrow parses regular stretches; the csv module takes the rest, line by line."""
+
+import csv
+import io
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import chain, islice
+from pathlib import Path
+from statistics import mode
+from typing import IO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+from ids_core.data.tables.header import (
+    HEAD_ROWS,
+    Header,
+    count_numbers,
+    drop_non_flows,
+    filled,
+    find_header,
+    fitted,
+)
+from ids_core.data.tables.source import check_line, open_text, read_lines
+from ids_core.data.tables.table import (
+    MAX_FIELD,
+    MAX_LINE,
+    Block,
+    NumberedRow,
+    Table,
+    blocks_of,
+    check_width,
+)
+
+SEPARATORS = ("\t", ";", "|", ",", " ")
+_STRETCH = MAX_LINE  # characters; no longer, so that only its last line can be over the limit
+
+
+def open_delimited(path: Path, sep: str | None, skiprows: int | None) -> Table:
+    skip = skiprows or 0
+    with open_text(path) as text:
+        lines = _head(islice(read_lines(text), skip, None))
+    sep = sep or max(SEPARATORS, key=partial(_plausibility, lines))
+    head = [(skip + i, _split(line, sep)) for i, line in enumerate(lines, 1)]
+    if any(filled(cells) for _, cells in head) and all(len(cells) < 2 for _, cells in head):
+        raise ValueError("its lines have one column each. Pass sep, the character between columns.")
+    header = find_header(head, guess=skiprows is None)
+    return Table(header.names, partial(delimited_blocks, path, header, sep), sep)
+
+
+def _head(lines: Iterable[str]) -> list[str]:
+    head, size, count = [], 0, 0
+    for line in lines:
+        head.append(line)
+        size, count = size + len(line), count + bool(line.strip())
+        if count == HEAD_ROWS or size > MAX_LINE:
+            break
+    return head
+
+
+def _split(line: str, sep: str) -> list[str]:
+    # The module's own limit, which the whole process shares, is below ours.
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
+    return next(csv.reader([line.rstrip("\n")], delimiter=sep, skipinitialspace=True), [])
+
+
+def _plausibility(lines: list[str], sep: str) -> tuple[int, int]:
+    """Flows are mostly numbers, so the right separator leaves the most numbers in even rows.
+
+    Counting fields alone would split "1,5;2,5;tcp" at its commas.
+    """
+    rows = [cells for line in lines if len(cells := _split(line, sep)) > 1]
+    if not rows:
+        return 0, 0
+    width = mode(map(len, reversed(rows)))
+    if sep != " ":
+        check_width(width)
+    even = [cells for cells in rows if len(cells) == width]
+    return sum(count_numbers(cells[:100]) for cells in even), len(even)
+
+
+def delimited_blocks(
+    path: Path, header: Header, sep: str, quote: str | None = '"'
+) -> Iterator[Block]:
+    with open_text(path) as text:
+        done = sum(1 for _ in islice(read_lines(text), header.skip))
+        while stretch := _next_stretch(text):
+            unterminated = not stretch.endswith("\n")
+            stretch += "\n" * unterminated
+            n_lines = stretch.count("\n")
+            columns = _parse_regular(stretch, len(header.names), sep, quote)
+            if columns and len(columns[0]) == n_lines:
+                blocks = [Block(columns, done + 1 + np.arange(n_lines))]
+                done += n_lines
+            else:
+                rows = list(_parse_lines(stretch, text, done, sep, quote))
+                done = rows[-1][0]
+                even = ((place, fitted(place, cells, header)) for place, cells in rows)
+                blocks = list(blocks_of((place, cells) for place, cells in even if cells))
+            for block in blocks:
+                flows = drop_non_flows(block, header)
+                if len(flows):
+                    yield replace(flows, unterminated=unterminated and flows.places[-1] == done)
+
+
+def _next_stretch(text: IO[str]) -> str:
+    start = text.read(_STRETCH)
+    rest = text.readline(MAX_LINE + 1)
+    check_line(len(start) - start.rfind("\n") - 1 + len(rest))
+    return start + rest
+
+
+def _parse_regular(stretch: str, width: int, sep: str, quote: str | None) -> list[pa.Array] | None:
+    """The columns, if every line has `width` fields and plain quoting."""
+    if quote and quote in stretch:
+        last_line = stretch[stretch.rfind("\n", 0, -1) + 1 :]
+        if last_line.count(quote) % 2 or f"{sep} {quote}" in stretch:
+            return None
+    content = stretch.encode()
+    names = [str(i) for i in range(width)]
+    try:
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(content),
+            pyarrow.csv.ReadOptions(
+                column_names=names, block_size=len(content) + 1, use_threads=False
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=sep, quote_char=quote or False, ignore_empty_lines=False
+            ),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.string()), check_utf8=False
+            ),
+        )
+    except pa.ArrowInvalid:
+        return None
+    return [column.chunk(0) for column in table.combine_chunks().columns]
+
+
+def _parse_lines(
+    stretch: str, rest: IO[str], done: int, sep: str, quote: str | None
+) -> Iterator[NumberedRow]:
+    """Each row with its last line's number. A quoted field may run on into `rest`."""
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
+    parse = partial(
+        csv.reader,
+        delimiter=sep,
+        quotechar=quote,
+        quoting=csv.QUOTE_MINIMAL if quote else csv.QUOTE_NONE,
+        skipinitialspace=True,
+    )
+    taken: list[str] = []
+
+    def lines() -> Iterator[str]:
+        for line in chain(io.StringIO(stretch), read_lines(rest)):
+            taken.append(line)
+            yield line
+
+    reader, end = parse(lines()), done + stretch.count("\n")
+    while done < end:
+        try:
+            cells = next(reader)
+            if "\n" in "".join(cells):  # a stray quote must not swallow the rows after it
+                list(parse(taken, strict=True))
+        except csv.Error:
+            raise ValueError(
+                f"line {done + 1:,} opens a quote that is not closed, or not within the limit of "
+                f"{MAX_FIELD:,} characters. Is the file cut short? Close the quote or remove it."
+            ) from None
+        done += len(taken)
+        taken.clear()
+        yield done, cells
