@@ -14,7 +14,7 @@ RUN := "$(BIN)/python" -m
 BATCH = $(RUN) ids_core.lab.batch $(1) --paper "$$PAPER" --notebooks "$$NOTEBOOKS"
 
 # File names and labels reach Python through the environment, so no shell ever reads them.
-ARGUMENTS := DATA MODEL TEST OUT LABEL NORMAL SEP DECIMAL SKIPROWS SPLIT FALSE_ALARMS
+ARGUMENTS := DATA MODEL TEST OUT LABEL NORMAL SEP DECIMAL SKIPROWS SYMBOLIC SPLIT FALSE_ALARMS METHOD
 GIVEN := $(foreach name,$(ARGUMENTS),$(if $(filter command,$(origin $(name))),$(name)))
 $(foreach name,$(GIVEN),$(eval export IDS_ARG_$(name) := $$(value $(name))))
 unexport $(ARGUMENTS)
@@ -52,7 +52,7 @@ lab: $(READY) ## open the notebooks in JupyterLab
 		--LabApp.extension_manager=readonly --LabApp.default_url=/lab/tree/notebooks/00_start_here.ipynb
 
 federate: $(READY) ## train with three parties on this machine, over TLS and encrypted
-	@$(RUN) ids_core.federated.demo
+	@$(RUN) ids_core.federated.demo $(ARGS)
 
 train: $(READY) ## DATA=flows.csv: a report and a detector from your own flows
 	@$(RUN) ids_core.lab.own_flows train

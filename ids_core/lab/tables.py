@@ -25,6 +25,21 @@ def mean_sd(values: pd.Series, scale: float = 100, digits: int = 2) -> str:
     return f"{mean} ± {scale * values.std():.{digits}f}" if values.count() > 1 else mean
 
 
+def beside(
+    ours: pd.DataFrame, paper: pd.DataFrame, by: str, columns: dict[str, str]
+) -> pd.DataFrame:
+    """For each value of `by`: the paper's percentages, and under them our mean and spread.
+
+    `columns` maps the names in both tables to their headings.
+    """
+    sources = {
+        "paper": paper.set_index(by)[list(columns)],
+        "ours": ours.groupby(by)[list(columns)].agg(mean_sd),
+    }
+    table = pd.concat(sources).swaplevel().rename(columns=columns).rename_axis([None, None])
+    return table.loc[list(paper[by])]
+
+
 def duration(seconds: float) -> str:
     """A time with its unit. The notebook check ignores numbers written like this."""
     if pd.isna(seconds):
