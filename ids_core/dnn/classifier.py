@@ -123,7 +123,7 @@ class DNNClassifier(ClassifierMixin, BaseEstimator):
             learning_rate=float(self.learning_rate),
         )
         trainer = Trainer(layers, rows, codes, int(self.batch_size), settings)
-        patience = max(self.patience, MIN_PLATEAU_STEPS * self.batch_size / len(train))
+        patience = max(self.patience, MIN_PLATEAU_STEPS / np.ceil(len(train) / self.batch_size))
 
         losses: list[float] = []
         validation_losses: list[float] = []

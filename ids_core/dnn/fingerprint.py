@@ -40,4 +40,6 @@ def _content(value: Any) -> Any:
         case _ if hasattr(value, "get_params"):
             fitted = {k: v for k, v in vars(value).items() if k[-1] == "_" and k[0] != "_"}
             return type(value).__qualname__, _content((value.get_params(deep=False), fitted))
+        case _ if callable(value) and getattr(value, "__dict__", None):  # a scorer, say
+            return type(value).__qualname__, _content(vars(value))
     return joblib.hash(value, "sha1")

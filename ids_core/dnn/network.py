@@ -1,5 +1,6 @@
 """A dense network as plain NumPy arrays: its first weights, its outputs and its loss."""
 
+from collections.abc import Callable
 from itertools import pairwise
 
 import numpy as np
@@ -8,7 +9,7 @@ from scipy.special import log_expit, log_softmax
 Layers = list[tuple[np.ndarray, np.ndarray]]
 """The (weights, biases) of each layer, with shapes (n_in, n_out) and (n_out,)."""
 
-ACTIVATIONS = {
+ACTIVATIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "relu": lambda z: np.maximum(z, 0),
     "sigmoid": lambda z: 0.5 * np.tanh(0.5 * z) + 0.5,
     "tanh": np.tanh,
@@ -27,10 +28,11 @@ def initial_layers(sizes: list[int], rng: np.random.Generator) -> Layers:
 
 def log_probabilities(layers: Layers, activation: str, X: np.ndarray, dtype: type) -> np.ndarray:
     """Return log P(class | row), (n_rows, n_classes): a sigmoid for one output, else softmax."""
-    *hidden, (out_weights, out_biases) = [(w.astype(dtype), b.astype(dtype)) for w, b in layers]
+    layers = [(weights.astype(dtype), biases.astype(dtype)) for weights, biases in layers]
+    *hidden, (out_weights, out_biases) = layers
     logits = np.empty((len(X), len(out_biases)))
     for start in range(0, len(X), BLOCK_ROWS):
-        h = X[start : start + BLOCK_ROWS].astype(dtype, copy=False)
+        h: np.ndarray = X[start : start + BLOCK_ROWS].astype(dtype, copy=False)
         for weights, biases in hidden:
             h = ACTIVATIONS[activation](h @ weights + biases)
         logits[start : start + BLOCK_ROWS] = h @ out_weights + out_biases

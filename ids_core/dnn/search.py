@@ -20,6 +20,7 @@ from sklearn.metrics import check_scoring
 from sklearn.model_selection import ShuffleSplit, check_cv
 from sklearn.utils import _safe_indexing, check_random_state, indexable
 
+from ids_core.checks import check_count
 from ids_core.data.splits import grouped_split
 from ids_core.dnn.fingerprint import fingerprint
 from ids_core.dnn.ledger import Ledger
@@ -27,6 +28,7 @@ from ids_core.dnn.sampler import ACQUISITIONS, GPSampler, is_new, untried_points
 from ids_core.dnn.space import Setting, Space
 
 SAMPLERS = ("gp", "random", "tpe")
+COLUMNS = ("score", "error", "seconds", "propose_seconds")
 
 
 @dataclass(frozen=True)
@@ -199,13 +201,7 @@ def _evaluate(
             return None, {"seconds": seconds, "error": error}
         diagnoses.append(dict(diagnose(fitted)) if diagnose else {})
     extras = {str(name): float(value) for name, value in pd.DataFrame(diagnoses).mean().items()}
-    if taken := extras.keys() & {
-        "score",
-        "seconds",
-        "propose_seconds",
-        "error",
-        *model.get_params(),
-    }:
+    if taken := extras.keys() & {*COLUMNS, *model.get_params()}:
         raise ValueError(f"diagnose gave {sorted(taken)}, which trials_ uses: choose other names")
     return float(np.mean(scores)), {"seconds": seconds, "error": "", **extras}
 
@@ -215,7 +211,7 @@ def _rows(X: Any, y: Any, positions: np.ndarray) -> tuple[Any, Any]:
 
 
 def _hold_out(estimator: Any, X: Any, y: Any, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    if is_classifier(estimator) and not issparse(X):
+    if is_classifier(estimator) and np.ndim(y) == 1 and not issparse(X):
         return grouped_split(X, y, 0.2, seed)
     return next(ShuffleSplit(1, test_size=0.2, random_state=seed).split(X))
 
@@ -252,9 +248,8 @@ def _check_arguments(
         raise ValueError(f"sampler must be one of {list(SAMPLERS)}, not {sampler!r}")
     if acquisition not in ACQUISITIONS:
         raise ValueError(f"acquisition must be one of {list(ACQUISITIONS)}, not {acquisition!r}")
-    for name, count in {"n_trials": n_trials, "n_initial": n_initial}.items():
-        if not isinstance(count, Integral) or count < 1:
-            raise ValueError(f"{name} must be a whole number, 1 or more, not {count!r}")
+    check_count("n_trials", n_trials)
+    check_count("n_initial", n_initial)
     known = estimator.get_params()
     if unknown := [name for name in space.distributions if name not in known]:
         raise ValueError(f"space names {unknown}, but the estimator's parameters are {list(known)}")

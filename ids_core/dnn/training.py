@@ -5,6 +5,7 @@ the optimiser are arguments of the compiled code, and rows, features and units a
 few sizes. The paper's whole search space then needs six programs: three depths by two widths.
 """
 
+import os
 from typing import Any, NamedTuple
 
 import jax
@@ -13,6 +14,10 @@ import numpy as np
 import optax
 
 from ids_core.dnn.network import Layers
+
+# XLA sizes its pool by this variable, when first used, and ignores the one that joblib sets.
+if "OMP_NUM_THREADS" in os.environ:
+    os.environ.setdefault("PJRT_NPROC", os.environ["OMP_NUM_THREADS"])
 
 ADAM = optax.scale_by_adam()
 
@@ -35,8 +40,8 @@ class Trainer:
         self, layers: Layers, X: np.ndarray, codes: np.ndarray, batch_size: int, settings: Settings
     ) -> None:
         self.shapes = [weights.shape for weights, _ in layers]
-        self.batch_size, self.settings = batch_size, settings
         n_rows, n_features = padded_rows(len(X)), _round_up(X.shape[1], 16)
+        self.batch_size, self.settings = min(batch_size, n_rows), settings
         self.X = jnp.asarray(_pad(X, n_rows, n_features))
         self.codes = jnp.asarray(_pad(codes.astype(np.int32), n_rows))
         hidden = [padded_units(settings.n_units)] * (len(layers) - 1)

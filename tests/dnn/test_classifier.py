@@ -145,16 +145,21 @@ def test_one_class_is_refused():
         network().fit(X, ["normal"] * len(X))
 
 
-def test_weights_are_the_same_on_one_thread_or_four():
+def test_a_batch_larger_than_the_data_is_the_whole_of_it():
+    whole, huge = (network(n_layers=1, batch_size=n, epochs=2).fit(X, y) for n in (4096, 10**12))
+    np.testing.assert_array_equal(whole.coefs_[0], huge.coefs_[0])
+
+
+def test_weights_are_the_same_on_one_thread_or_several():
     script = """if True:
-        import hashlib, numpy as np
+        import numpy as np
         from ids_core.dnn import DNNClassifier
         X = np.random.default_rng(0).random((2000, 121))
-        model = DNNClassifier(epochs=2, random_state=0).fit(X, X[:, 0] > 0.5)
-        print(hashlib.sha256(model.coefs_[0]).hexdigest())
+        weights = DNNClassifier(epochs=2, random_state=0).fit(X, X[:, 0] > 0.5).coefs_[0].tobytes()
     """
-    one, four = (
-        subprocess.check_output([sys.executable, "-c", script], env={**os.environ, "PJRT_NPROC": n})
-        for n in "14"
-    )
-    assert one == four
+    here = {}
+    exec(script, here)
+    threads = "4" if os.environ.get("PJRT_NPROC") == "1" else "1"
+    command = [sys.executable, "-c", script + "    print(weights.hex())"]
+    there = subprocess.check_output(command, env={**os.environ, "PJRT_NPROC": threads}, text=True)
+    assert bytes.fromhex(there) == here["weights"]

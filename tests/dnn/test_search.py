@@ -1,0 +1,339 @@
+import multiprocessing
+import os
+import signal
+import sqlite3
+import subprocess
+import sys
+import time
+from contextlib import closing
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import BaseEstimator
+from sklearn.datasets import make_moons
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import Ridge
+from sklearn.metrics import make_scorer
+from sklearn.model_selection import GridSearchCV
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MinMaxScaler, StandardScaler
+
+from ids_core import ELMClassifier, FlowEncoder, KELMClassifier
+from ids_core.dnn import PAPER_SPACE, DNNClassifier, bayes_search
+from ids_core.dnn.fingerprint import fingerprint
+from ids_core.store import save_model
+
+X, y = make_moons(300, noise=0.2, random_state=0)
+SPACE = {"x": (-2.0, 2.0), "n": (1, 9), "kind": ["a", "b"]}
+SAMPLERS = ["gp", "random", "tpe"]
+forks = pytest.mark.skipif(sys.platform != "linux", reason="forks and kills processes")
+# The children run no JAX, so its warning about threads does not apply.
+pytestmark = pytest.mark.filterwarnings("ignore:.*fork")
+
+
+class Bowl(BaseEstimator):
+    """Best at x = 0.5, n = 6, kind "b"; fails beyond x = `cliff`."""
+
+    def __init__(self, x=0.0, n=1, kind="a", cliff=9.0):
+        self.x, self.n, self.kind, self.cliff = x, n, kind, cliff
+
+    def fit(self, X, y):
+        if self.x > self.cliff:
+            raise FloatingPointError("over the cliff")
+        return self
+
+    def score(self, X, y):
+        return -((self.x - 0.5) ** 2) - (self.n - 6) ** 2 / 4 - (self.kind == "a")
+
+
+def search(**changes):
+    arguments = {"estimator": Bowl(), "space": SPACE, "X": X, "y": y}
+    return bayes_search(**{**arguments, "n_trials": 12, "random_state": 0, **changes})
+
+
+def course(result):
+    return result.trials_[[*SPACE, "score"]]
+
+
+def start(**changes):
+    child = multiprocessing.get_context("fork").Process(target=search, kwargs=changes)
+    child.start()
+    return child
+
+
+def test_a_finite_space_gives_grid_searchs_answer():
+    space = {"n_neighbors": [1, 5, 25, 125], "p": [1, 2]}
+    found = bayes_search(KNeighborsClassifier(), space, X, y, n_initial=3, cv=3, scoring="f1")
+    grid = GridSearchCV(KNeighborsClassifier(), space, cv=3, scoring="f1").fit(X, y)
+    scores = found.trials_.sort_values(list(space))["score"]
+    np.testing.assert_allclose(scores, grid.cv_results_["mean_test_score"])
+    assert found.best_score_ == pytest.approx(grid.best_score_)
+    assert found.best_estimator_.n_samples_fit_ == len(X)
+    assert found.best_estimator_.n_neighbors == found.best_params_["n_neighbors"]
+
+
+@pytest.mark.parametrize("sampler", SAMPLERS)
+def test_no_setting_is_tried_twice(sampler):
+    found = search(space={"n": (1, 7), "kind": ["a", "b"]}, sampler=sampler, n_trials=40)
+    assert len(found.trials_) == len(found.trials_.drop_duplicates(["n", "kind"])) == 14
+
+
+def test_samplers_share_their_first_trials_and_then_part():
+    gp, *others = (course(search(sampler=sampler)) for sampler in SAMPLERS)
+    for other in others:
+        assert gp[:10].equals(other[:10]) and not gp[10:].equals(other[10:])
+    assert not gp[:10].equals(course(search(n_trials=10, random_state=1)))
+
+
+@pytest.mark.parametrize("sampler", SAMPLERS)
+def test_a_failed_trial_is_marked_and_never_wins(sampler):
+    found = search(estimator=Bowl(cliff=0), sampler=sampler, n_trials=20)
+    trials, over = found.trials_, found.trials_["x"] > 0
+    assert over.any() and (trials["score"].isna() == over).all()
+    assert (trials["error"] == np.where(over, "over the cliff", "")).all()
+    assert found.best_params_["x"] <= 0
+    if sampler != "random":
+        assert (trials["x"][10:] > 0.5).sum() <= 2
+
+
+def test_a_score_that_is_not_finite_never_wins():
+    found = search(scoring=lambda model, X, y: np.inf if model.x > 0 else model.x)
+    assert found.best_score_ <= 0 and "the score is inf" in found.trials_["error"].tolist()
+
+
+def test_if_every_trial_fails_the_cause_is_given():
+    with pytest.raises(ValueError, match="all 12 trials failed; the first: over the cliff"):
+        search(estimator=Bowl(cliff=-9))
+
+
+def test_it_tunes_the_network_and_survives_divergence():
+    space = {**PAPER_SPACE, "n_layers": [2], "n_units": (10, 48), "activation": ["relu"]}
+    space["learning_rate"] = (1e-3, 1e8, "log")
+    first, again = (search(estimator=DNNClassifier(epochs=10), space=space) for _ in range(2))
+    assert first.trials_["error"].str.contains("diverged").any()
+    assert first.best_estimator_.score(X, y) > 0.8
+    assert first.trials_["score"].equals(again.trials_["score"])
+
+
+def test_it_tunes_an_elm_in_a_pipeline_on_a_table(tmp_path):
+    table = pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "proto": ["tcp", "udp"] * 150})[::-1]
+    labels = pd.Series(np.where(y, "dos", "normal"))[::-1]
+    space = {"elmclassifier__n_hidden": (2, 60), "elmclassifier__C": (1e-3, 1e6, "log")}
+    pipeline = make_pipeline(FlowEncoder("standard"), ELMClassifier())
+    found = search(estimator=pipeline, space=space, X=table, y=labels, storage=tmp_path / "s.db")
+    assert found.best_estimator_.score(table, labels) > 0.93
+
+
+def test_choices_can_be_any_object(tmp_path):
+    space = {
+        "standardscaler": [StandardScaler(), MinMaxScaler()],
+        "kelmclassifier__widths": [(1e9,), (0.1, 1.0)],
+    }
+    pipeline = make_pipeline(StandardScaler(), KELMClassifier())
+    for _ in range(2):  # the second time from the store
+        found = search(estimator=pipeline, space=space, storage=tmp_path / "s.db")
+        assert found.best_params_["kelmclassifier__widths"] == (0.1, 1.0)
+
+
+def test_it_tunes_a_regressor():
+    found = search(estimator=Ridge(), space={"alpha": (1e-3, 1e6, "log")}, y=X @ [2.0, -1.0])
+    assert found.best_score_ > 0.999
+
+
+def test_copies_of_a_training_row_are_not_validated_on():
+    noise = np.tile(np.random.default_rng(0).integers(2, size=len(X)), 4)
+    rows = np.tile(X, (4, 1))
+    found = search(estimator=KNeighborsClassifier(), space={"n_neighbors": [1]}, X=rows, y=noise)
+    assert found.best_score_ < 0.7
+
+
+@pytest.mark.parametrize("sampler", ["gp", "tpe"])
+def test_a_diagnosis_is_recorded_and_steers_nothing(sampler):
+    watched = search(sampler=sampler, diagnose=lambda model: {"test": -100 * model.x})
+    np.testing.assert_allclose(watched.trials_["test"], -100 * watched.trials_["x"])
+    assert course(watched).equals(course(search(sampler=sampler)))
+
+
+@forks
+@pytest.mark.parametrize("sampler", SAMPLERS)
+def test_killed_at_trial_23_it_ends_as_an_unbroken_run(tmp_path, sampler):
+    options = {"estimator": Bowl(cliff=1.5), "sampler": sampler, "n_trials": 26, "n_initial": 18}
+    fitted = []
+
+    def count(model):
+        fitted.append(model)
+        return {}
+
+    unbroken = search(**options)
+    fatal = unbroken.trials_["x"][22]
+
+    def die(model):
+        return os.kill(os.getpid(), signal.SIGKILL) if model.x == fatal else {}
+
+    child = start(**options, storage=tmp_path / "s.db", diagnose=die)
+    child.join()
+    assert child.exitcode == -signal.SIGKILL
+    resumed = search(**options, storage=tmp_path / "s.db", diagnose=count)
+    assert course(resumed).equals(course(unbroken))
+    assert len(fitted) == unbroken.trials_["score"][22:].count()
+
+
+def test_an_interrupted_search_resumes_with_the_seed_that_it_drew(tmp_path):
+    seen = []
+
+    def interrupt(model):
+        seen.append(model.x)
+        if len(seen) == 3:
+            raise KeyboardInterrupt
+        return {}
+
+    options = {"storage": tmp_path / "s.db", "random_state": None, "n_trials": 4}
+    with pytest.raises(KeyboardInterrupt):
+        search(**options, diagnose=interrupt)
+    assert search(**options).trials_["x"][:3].tolist() == seen
+
+
+def test_a_stored_search_can_be_lengthened_or_read_in_part(tmp_path):
+    path = tmp_path / "new folder" / "50% o'clock?.db"
+    short = search(storage=path, n_trials=5)
+    assert course(search(storage=f"sqlite:///{path}")).equals(course(search()))
+    assert search(storage=path, n_trials=5).trials_.equals(short.trials_)
+    assert [file.name for file in path.parent.iterdir() if file.is_file()] == [path.name]
+
+
+@forks
+def test_processes_share_one_search(tmp_path):
+    def sign(model):
+        """Wait in the first trial until all three have one."""
+        with (tmp_path / f"{os.getpid()}.log").open("a") as log:
+            print(model.x, file=log)
+        deadline = time.monotonic() + 60
+        while len(list(tmp_path.glob("*.log"))) < 3 and time.monotonic() < deadline:
+            time.sleep(0.02)
+        return {"process": os.getpid()}
+
+    options = {"storage": tmp_path / "s.db", "n_trials": 14, "diagnose": sign}
+    children = [start(**options) for _ in range(3)]
+    for child in children:
+        child.join()
+    assert [child.exitcode for child in children] == [0, 0, 0]
+    trials = search(**options).trials_
+    assert set(trials["process"]) == {child.pid for child in children}
+    run = [float(x) for log in tmp_path.glob("*.log") for x in log.read_text().split()]
+    assert sorted(run) == sorted(trials["x"]) and len(trials.drop_duplicates(list(SPACE))) == 14
+
+
+@forks
+def test_a_survivor_takes_over_the_trial_of_a_process_that_dies(tmp_path):
+    stuck = multiprocessing.get_context("fork").Event()
+    options = {"storage": tmp_path / "s.db", "n_trials": 3}
+    child = start(**options, diagnose=lambda model: stuck.set() or time.sleep(60))
+    assert stuck.wait(60)
+    order = []
+
+    def kill_after_two(model):
+        order.append(model.x)
+        if len(order) == 2:
+            child.kill()
+        return {}
+
+    trials = search(**options, diagnose=kill_after_two).trials_
+    child.join()
+    assert order == trials["x"][[1, 2, 0]].tolist()
+
+
+@pytest.fixture(scope="module")
+def store(tmp_path_factory):
+    path = tmp_path_factory.mktemp("store") / "s.db"
+    search(storage=path, n_trials=2)
+    return path
+
+
+@pytest.mark.parametrize(
+    "aspect, change",
+    [
+        ("data", {"X": X + (np.arange(len(X)) == 150)[:, None] * 1e-9}),
+        ("data", {"y": y[::-1]}),
+        ("space", {"space": {**SPACE, "n": (1, 10)}}),
+        ("estimator", {"estimator": Bowl(cliff=1)}),
+        ("sampler", {"sampler": "tpe"}),
+        ("sampler", {"acquisition": "pi"}),
+        ("random_state", {"random_state": 1}),
+        ("cv", {"cv": 2}),
+        ("scoring", {"scoring": lambda model, X, y: 0}),
+    ],
+)
+def test_a_store_made_from_other_things_is_refused_and_kept(store, aspect, change):
+    before = store.read_bytes()
+    with pytest.raises(ValueError, match=f"search with other {aspect}. Give another"):
+        search(storage=store, **change)
+    assert store.read_bytes() == before
+
+
+def test_a_file_that_is_no_search_is_refused_and_kept(tmp_path, store):
+    (tmp_path / "text").write_text("duration,label\n" * 100)
+    (tmp_path / "cut").write_bytes(store.read_bytes()[:5000])
+    with closing(sqlite3.connect(tmp_path / "other")) as database:
+        database.execute("CREATE TABLE flows (label)")
+    for path in [tmp_path / name for name in ("text", "cut", "other")]:
+        before = path.read_bytes()
+        with pytest.raises(ValueError, match="damaged or is not a stored search"):
+            search(storage=path)
+        assert path.read_bytes() == before
+
+
+def test_a_store_from_a_newer_version_is_refused(tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("ids_core.dnn.ledger.FORMAT", 2)
+        search(storage=tmp_path / "s.db", n_trials=1)
+    with pytest.raises(ValueError, match="format 2: upgrade"):
+        search(storage=tmp_path / "s.db")
+
+
+def test_fingerprints_see_content_and_not_layout():
+    assert fingerprint(np.asfortranarray(X)) == fingerprint(X)
+    assert fingerprint(lambda: 1) != fingerprint(lambda: 2)
+    assert fingerprint(make_scorer(lambda y, p: 1)) != fingerprint(make_scorer(lambda y, p: 2))
+    one, again, other = (FrozenEstimator(Ridge().fit(X, target)) for target in (y, y, 1 - y))
+    assert fingerprint(one) == fingerprint(again) != fingerprint(other)
+
+
+@pytest.mark.parametrize(
+    "change, message",
+    [
+        ({"sampler": "grid"}, "sampler must be one of"),
+        ({"acquisition": "ucb"}, "acquisition must be one of"),
+        ({"n_trials": 0}, "n_trials must be"),
+        ({"space": {}}, "space must map"),
+        ({"space": {"depth": (1, 3)}}, r"space names \['depth'\]"),
+        ({"y": y[:-1]}, "inconsistent numbers of samples"),
+        ({"storage": "."}, "path of a file"),
+        ({"diagnose": lambda model: {"score": 1}}, "choose other names"),
+    ],
+)
+def test_bad_arguments_are_named(change, message):
+    with pytest.raises(ValueError, match=message):
+        search(**change)
+
+
+def test_without_the_extra_a_model_predicts_and_the_rest_names_the_command(tmp_path):
+    model = DNNClassifier(n_units=24, random_state=0).fit(X, y)
+    save_model(model, tmp_path / "model.ids")
+    script = """if True:
+        import sys
+        sys.modules.update(jax=None, optax=None, optuna=None)
+        from ids_core import dnn, store
+        model = store.load_model(sys.argv[1])
+        print(model.predict_proba([[0, 1]])[0, 1])
+        for use in (lambda: model.fit([[0], [1]], [0, 1]), lambda: dnn.bayes_search):
+            try:
+                use()
+            except ImportError as error:
+                print(error)
+    """
+    output = subprocess.check_output([sys.executable, "-c", script, tmp_path / "model.ids"])
+    probability, *errors = output.decode().splitlines()
+    assert float(probability) == pytest.approx(model.predict_proba([[0, 1]])[0, 1])
+    assert ['pip install ".[dnn]"' in error for error in errors] == [True, True]
