@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from ids_core.data import formats
 from ids_core.data.formats import Format, key, recognise
 from ids_core.data.labels import BENIGN, is_code, spelling
-from ids_core.data.numerals import is_gap, is_measure
+from ids_core.data.numerals import clean_cell, is_gap, is_measure
 from ids_core.data.roles import reason_by_name, reason_by_values
 from ids_core.data.tables.table import Block, Table, shown
 
@@ -40,6 +40,9 @@ def choose_columns(
         raise ValueError("it has a header but no flows.")
     format = recognise(table.names)
     names = [format.names.get(key(name)) or _snake_case(name) for name in table.names]
+    if label is False:  # in scoring, the model lists what is missing, all at once
+        present = set(map(key, [*table.names, *names]))
+        symbolic = [name for name in symbolic if key(name) in present]
     forced = {_find(table, names, name, "symbolic") for name in symbolic}
     chosen = _find(table, names, label, "label") if isinstance(label, str) else None
 
@@ -87,7 +90,7 @@ def as_text(column: pa.Array) -> pa.Array:
 
 
 def _snake_case(name: str) -> str:
-    return re.sub(r"[\W_]+", "_", name.casefold()).strip("_")
+    return re.sub(r"[\W_]+", "_", clean_cell(name).casefold()).strip("_")
 
 
 def _find(table: Table, names: Sequence[str], wanted: str, option: str) -> int:
@@ -151,7 +154,7 @@ def _sample(column: pa.Array) -> Counter[str]:
     sample: Counter[str] = Counter()
     for value, count in zip(values.to_pylist(), counts.to_pylist(), strict=True):
         if not is_gap(value) or spelling(value):
-            sample[value.strip()] += count
+            sample[clean_cell(value)] += count
     return sample
 
 

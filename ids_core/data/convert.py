@@ -10,7 +10,14 @@ import pyarrow.compute as pc
 from ids_core.data.columns import Columns, as_text
 from ids_core.data.formats import Format
 from ids_core.data.labels import Labeller
-from ids_core.data.numerals import SYMBOL_GAPS, find_decimal, is_gap, is_number, to_numbers
+from ids_core.data.numerals import (
+    SYMBOL_GAPS,
+    clean_cell,
+    find_decimal,
+    is_gap,
+    is_number,
+    to_numbers,
+)
 from ids_core.data.tables.table import MAX_FIELD, Block, Table, shown
 
 Key = tuple[str, str]  # the part of Flows, and the column in it
@@ -73,7 +80,9 @@ class Converter:
         name, value = self.table.names[position], block.columns[position][row].as_py()
         mend = f"Correct it or leave it empty; for a column of categories, pass symbolic=[{name!r}]"
         if is_number(value):
-            mend = f"The decimal mark is taken to be {self.decimal!r}: correct it, or pass decimal"
+            mend = (
+                f"The file's decimal mark is {self.decimal!r}: use that throughout, or pass decimal"
+            )
         raise ValueError(
             f"{block.where(row)}, column {name!r}: {shown([value])} is not a number. {mend}."
         )
@@ -86,9 +95,7 @@ def _symbols(text: pa.Array, name: str, format: Format) -> pa.Array:
     exceptions = {symbol.casefold(): symbol for symbol in format.spellings}
 
     def tidy(symbol: str) -> str | None:
-        symbol = symbol.strip().lstrip("\ufeff")
-        if len(symbol) > 1 and symbol[0] == symbol[-1] and symbol[0] in "'\"":
-            symbol = symbol[1:-1].strip()
+        symbol = clean_cell(symbol)
         if symbol.casefold() in SYMBOL_GAPS or (unset and is_gap(symbol)):
             return unset
         return exceptions.get(symbol.casefold(), recase(symbol)) if recase else symbol

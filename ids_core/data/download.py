@@ -34,7 +34,7 @@ def data_folder() -> Path:
 def fetch(file: RemoteFile) -> Path:
     """The path of the verified file. One that is already there is only ever read."""
     target = data_folder() / file.path
-    if not target.exists():
+    if not target.exists() and not target.is_symlink():
         _download(file, target)
     elif not target.is_file() or pooch.file_hash(str(target)) != file.sha256:
         raise ValueError(

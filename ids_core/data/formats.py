@@ -4,6 +4,7 @@ Names are compared by their `key`, so case, padding and punctuation never matter
 """
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
@@ -25,7 +26,7 @@ UNNAMED = "no name"
 @lru_cache(maxsize=1024)
 def key(name: str) -> str:
     """What is left of a name without case, spaces and punctuation."""
-    return re.sub(r"[\W_]+", "", name.casefold())
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold())
 
 
 @dataclass(frozen=True)
@@ -302,7 +303,10 @@ ISCX = Format(
     unset="N/A",
 )
 
-TABLE = Format("table")
+# Elsewhere case may carry meaning, as it does in Zeek's history.
+TABLE = Format(
+    "table", cases=dict.fromkeys(words("proto protocol protocol_type service"), str.lower)
+)
 FORMATS = (KDD, KYOTO, UNSW, CIC, NETFLOW, ZEEK, ISCX)
 
 

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from ids_core.data.flows import NORMAL
 from ids_core.data.formats import Format
-from ids_core.data.numerals import is_gap, to_number
+from ids_core.data.numerals import clean_cell, is_gap, to_number
 from ids_core.data.tables.table import Block, shown
 
 BENIGN = frozenset({NORMAL, "benign", "normal traffic", "benign traffic", "benigntraffic"})
@@ -18,7 +18,7 @@ _MAX_CLASSES = 10_000
 
 def spelling(label: object) -> str:
     """One spelling for a label whatever its case, padding, dashes and final dot; "" for a gap."""
-    text = " ".join(str(label).split()).strip("'\"").strip().casefold()
+    text = " ".join(clean_cell(str(label).replace("ï¿½", "-")).split()).casefold()
     if text != "none" and is_gap(text):  # "none" answers "which attack?"
         return ""
     number = to_number(text, ".")
@@ -26,7 +26,7 @@ def spelling(label: object) -> str:
     if number is not None:
         return f"{number:.15g}"
     # CIC-IDS2017's dash is not UTF-8, and each copy of it was mangled in another way.
-    return re.sub("ï¿½|[\ufffd\x96–—]", "-", text).rstrip(".")
+    return re.sub("[\ufffd\x96–—]", "-", text).rstrip(".")
 
 
 def is_code(label: str) -> bool:
@@ -51,8 +51,8 @@ class Labeller:
         if written.null_count:
             row = pc.index(written.is_null(), True).as_py()
             raise ValueError(
-                f"{block.where(row)} has no label in column {self._name!r}. Fill it in or delete "
-                "the row; or pass label=False to read the flows without labels."
+                f"{block.where(row)} has no label in column {self._name!r}. Fill it in, or delete "
+                "the row if it is not a flow; or pass label=False to read without labels."
             )
         self._check_whole(block, written)
         encoded = pc.dictionary_encode(written)

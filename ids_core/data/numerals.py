@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterable
 
 import pyarrow as pa
@@ -14,13 +15,15 @@ _GAPS |= {"#div/0!", "#value!", "#num!", "#null!", "#ref!", "#name?"}
 _WORDS = {"true": 1.0, "false": 0.0} | {
     sign + word: float(sign + "inf") for sign in ("", "+", "-") for word in ("inf", "infinity", "∞")
 }
-_SPACERS = " \xa0\u202f\u2009'’"
+_SPACERS = " '’"
+_INVISIBLE = str.maketrans("", "", "\0\x1a\u200b\u200e\u200f\ufeff")
+_ACCOUNTING = re.compile(r"\((\d[\d., ]*)\)|(\d[\d., ]*)-")
 
 
 def _pattern(decimal: str, grouping: str) -> re.Pattern[str]:
     mark, group = re.escape(decimal), f"[{grouping}{_SPACERS}]"
     whole = rf"[1-9]\d{{0,2}}(?:{group}\d{{3}})+|\d+"
-    return re.compile(rf"[+-]?(?:(?:{whole})(?:{mark}\d*)?|{mark}\d+)(?:e[+-]?\d+|\s?%)?", re.ASCII)
+    return re.compile(rf"[+-]?(?:(?:{whole})(?:{mark}\d*)?|{mark}\d+)(?:e[+-]?\d+| ?%)?", re.ASCII)
 
 
 _NUMBER = {".": _pattern(".", ","), ",": _pattern(",", ".")}
@@ -31,13 +34,25 @@ _PLAIN = {
 _HEX = re.compile(r"0x[0-9a-f]{1,8}")
 _MEASURE = re.compile(
     r"[$€£<>~(]?\s*[+-]?\d[\d.,\s]*"
-    r"(?:[$€£)-]|[kmgt]?(?:i?b|bytes?|bits?|bps|pps)(?:/s)?|[mµun]?s|secs?|seconds?|min|pkts"
+    r"(?:[$€£)-]|[kmgt]?(?:i?b|bytes?|bits?|bps|pps)(?:/s)?|[mμun]?s|secs?|seconds?|min|pkts"
     r"|packets?|(?<=\s)[kmgt])?"
 )
 
 
+def clean_cell(text: str) -> str:
+    """A cell without padding, invisible characters or quotes, and in one Unicode spelling."""
+    if not (text.isascii() and text.isprintable()):
+        text = unicodedata.normalize("NFKC", text).translate(_INVISIBLE)
+    text = text.strip()
+    is_quoted = len(text) > 1 and text[0] == text[-1] and text[0] in "'\""
+    return text[1:-1].strip() if is_quoted else text
+
+
 def _tidy(text: str) -> str:
-    return text.strip().strip("\ufeff'\"").strip().casefold().replace("−", "-")
+    text = clean_cell(text).casefold().replace("−", "-")
+    if text.endswith((")", "-")) and (negative := _ACCOUNTING.fullmatch(text)):
+        return "-" + "".join(negative.groups(""))
+    return text
 
 
 def is_gap(text: str) -> bool:

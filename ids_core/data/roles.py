@@ -24,9 +24,9 @@ _KEYS = {
     ),
     formats.PORT: f"(l4|tcp|udp)?{_END}?(transport)?port(no|num|number)?|{_END}pt|sp|dp",
     formats.TIME: (
-        f"(flow|bidirectional|src2dst|dst2src)?({_MOMENT}{_CLOCK}*|(time|ts|date){_CLOCK}*"
+        f"(flow|bidirectional|src2dst|dst2src)?({_MOMENT}{_CLOCK}+|(time|ts|date){_CLOCK}*"
         f"{_MOMENT}{_CLOCK}*)|.*timestamp.*|(time|ts|date|datetime|epoch){_CLOCK}*|te|stime|ltime"
-        "|day|datefirstseen"
+        "|day|when|start|end|stop|first|last|created"
     ),
     formats.DIFFICULTY: "difficulty(level|score)?",
     formats.SECOND_LABEL: (

@@ -43,7 +43,7 @@ def open_delimited(path: Path, sep: str | None, skiprows: int | None) -> Table:
     with open_text(path) as text:
         lines = _head(islice(read_lines(text), skip, None))
     sep = sep or max(SEPARATORS, key=partial(_plausibility, lines))
-    head = [(skip + i, _split(line, sep)) for i, line in enumerate(lines, 1)]
+    head = [(skip + place, cells) for place, cells in _split(lines, sep)]
     if any(filled(cells) for _, cells in head) and all(len(cells) < 2 for _, cells in head):
         raise ValueError("its lines have one column each. Pass sep, the character between columns.")
     header = find_header(head, guess=skiprows is None)
@@ -60,25 +60,29 @@ def _head(lines: Iterable[str]) -> list[str]:
     return head
 
 
-def _split(line: str, sep: str) -> list[str]:
-    # The module's own limit, which the whole process shares, is below ours.
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
-    return next(csv.reader([line.rstrip("\n")], delimiter=sep, skipinitialspace=True), [])
+def _split(lines: list[str], sep: str) -> list[NumberedRow]:
+    """The head's rows. Where a quote is left open, as a title may leave one, a line is a row."""
+    try:
+        return list(_parse_lines("".join(lines).rstrip("\n") + "\n", io.StringIO(), 0, sep, '"'))
+    except ValueError:
+        readers = (csv.reader([line.rstrip("\n")], delimiter=sep) for line in lines)
+        return [(place, next(reader, [])) for place, reader in enumerate(readers, 1)]
 
 
-def _plausibility(lines: list[str], sep: str) -> tuple[int, int]:
-    """Flows are mostly numbers, so the right separator leaves the most numbers in even rows.
+def _plausibility(lines: list[str], sep: str) -> tuple[bool, int, int]:
+    """Flows are mostly numbers, so the right separator leaves a header above the most numbers.
 
     Counting fields alone would split "1,5;2,5;tcp" at its commas.
     """
-    rows = [cells for line in lines if len(cells := _split(line, sep)) > 1]
+    rows = [cells for _, cells in _split(lines, sep) if len(cells) > 1]
     if not rows:
-        return 0, 0
+        return False, 0, 0
     width = mode(map(len, reversed(rows)))
     if sep != " ":
         check_width(width)
     even = [cells for cells in rows if len(cells) == width]
-    return sum(count_numbers(cells[:100]) for cells in even), len(even)
+    numbers = [count_numbers(cells[:100]) for cells in even]
+    return any(numbers) and not numbers[0], sum(numbers), len(even)
 
 
 def delimited_blocks(
@@ -142,6 +146,7 @@ def _parse_lines(
     stretch: str, rest: IO[str], done: int, sep: str, quote: str | None
 ) -> Iterator[NumberedRow]:
     """Each row with its last line's number. A quoted field may run on into `rest`."""
+    # The module's own limit, which the whole process shares, is below ours.
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
     parse = partial(
         csv.reader,

@@ -1,5 +1,6 @@
 """Finding the header among a sheet's or a text file's first rows, and its repeats further down."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import median, mode
@@ -13,6 +14,7 @@ from ids_core.data.tables.table import Block, NumberedRow, check_width, shown
 
 HEAD_ROWS = 100
 PADDING = " \t\n\xa0\ufeff\x1a\x00"
+_COMMENT = re.compile(r"[#%](?!\d)")  # "#12" may be a flow's number
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,7 @@ def count_numbers(cells: Sequence[str]) -> int:
     return sum(map(is_number, cells))
 
 
-def find_header(head: Sequence[NumberedRow], guess: bool) -> Header:
+def find_header(head: Sequence[NumberedRow], guess: bool, in_sheet: bool = False) -> Header:
     """Name the columns. With `guess` false, the first row that is not blank cannot be a title.
 
     The header is the fullest row above the first row of numbers.
@@ -62,7 +64,8 @@ def find_header(head: Sequence[NumberedRow], guess: bool) -> Header:
     if _is_numbering(filled(cells)):  # as pandas heads columns that have no names
         return Header(_known_layout(rows[first_flow + 1 :] or rows), place)
     titles = [filled(cells) for _, cells in above]
-    return Header(_known_layout(rows[first_flow:] or rows), place - 1, titles)
+    skip = place - 1 - (0 if in_sheet else "".join(cells).count("\n"))
+    return Header(_known_layout(rows[first_flow:] or rows), skip, titles)
 
 
 def _length(cells: Sequence[str]) -> int:
@@ -121,7 +124,7 @@ def fitted(place: int, cells: Sequence[str], header: Header) -> Sequence[str] | 
     content = filled(cells)
     if not content or content in header.titles:
         return None
-    if content[0].startswith(("#", "%")) and not count_numbers(content[1:]):
+    if _COMMENT.match(content[0]) and count_numbers(content) < 2:
         return None
     if _length(cells) <= width and len(cells) >= _length(header.names):
         return [*cells, *[""] * width][:width]

@@ -20,7 +20,7 @@ def open_jsonl(path: Path) -> Table:
         seen |= dict.fromkeys(record)
         check_width(len(seen))
     names = list(seen)
-    truth: dict[Any, Any] = {True: "true", False: "false", None: ""}
+    truth: dict[bool | None, str] = {True: "true", False: "false", None: ""}
     if recognise(names) is ZEEK:
         keys = set(map(key, names))
         names += [name for name in ZEEK.features if key(name) not in keys]
@@ -28,7 +28,7 @@ def open_jsonl(path: Path) -> Table:
 
     def blocks() -> Iterator[Block]:
         return blocks_of(
-            (place, [truth.get(value, value) for value in map(record.get, names)])
+            (place, [v if isinstance(v, str) else truth[v] for v in map(record.get, names)])
             for place, record in _records(path)
         )
 

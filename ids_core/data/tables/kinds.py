@@ -15,7 +15,7 @@ from ids_core.data.tables.zeek import open_zeek, split_joined_labels
 _CAPTURE_MAGIC = (b"\xd4\xc3\xb2\xa1", b"\xa1\xb2\xc3\xd4", b"\x4d\x3c\xb2\xa1", b"\n\r\r\n")
 _TEXT_KINDS = (
     (r"\A\s*<(\?xml|!--|!doctype|dataroot|[\w.-]+>\s*<)", open_iscx),
-    (r'\A\s*(\[\s*)?\{\s*"', open_jsonl),
+    (r'^[ \t]*\[?[ \t]*\{\s*"[^"]', open_jsonl),
     (r"^[ \t]*@(relation|attribute)\s", open_arff),
     (r"^#(separator |fields\t)", open_zeek),
 )
@@ -36,7 +36,7 @@ def _open(path: Path, sep: str | None, skiprows: int | None) -> Table:
         return open_xlsx(path, skiprows)
     if magic.startswith(_CAPTURE_MAGIC):
         raise ValueError("it holds packets. Make flows of them first, with Zeek or CICFlowMeter.")
-    if b"\0" in magic:
+    if magic.count(0) > len(magic) // 8:
         raise ValueError(
             "it is not UTF-8 text, xlsx or Parquet (is it UTF-16, an old xls or a tar archive?). "
             "Save it as CSV in UTF-8."

@@ -4,6 +4,7 @@ import bz2
 import gzip
 import io
 import lzma
+import re
 import zipfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -14,6 +15,7 @@ from ids_core.data.tables.table import MAX_LINE, shown
 
 ZIP_MAGIC = b"PK\x03\x04"
 _DECOMPRESSORS: dict[bytes, Any] = {b"\x1f\x8b": gzip, b"BZh9": bz2, b"\xfd7zXZ": lzma}
+_ENDINGS = re.compile(r"(\.(csv|tsv|txt|xml|arff|xlsx|parquet|jsonl?|gz|bz2|xz|zip))+$")
 _NOT_FLOWS = {".md", ".xsd", ".names", ".pdf", ".html", ".png", ".jpg", ".pcap", ".md5", ".ini"}
 
 
@@ -26,6 +28,14 @@ def list_files(path: Path) -> list[Path]:
     files = sorted(file for file in path.iterdir() if file.is_file() and _may_hold_flows(file))
     if not files:
         raise ValueError("this folder holds no flow files. Name a file, or the folder it is in.")
+    stems: dict[str, Path] = {}
+    for file in files:
+        twin = stems.setdefault(_ENDINGS.sub("", file.name), file)
+        if twin != file:
+            raise ValueError(
+                f"{twin.name} and {file.name} look like two copies of the same flows. "
+                "Move one out of the folder, or rename it."
+            )
     return files
 
 

@@ -34,7 +34,7 @@ def open_xlsx(path: Path, skiprows: int | None) -> Table:
         )
     if not tables:
         raise ValueError("no visible sheet holds a header and flows.")
-    header = find_header(heads[tables[0]], guess=skiprows is None)
+    header = find_header(heads[tables[0]], guess=skiprows is None, in_sheet=True)
     blanks = [""] * len(header.names)
 
     def blocks() -> Iterator[Block]:
