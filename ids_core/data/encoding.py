@@ -217,19 +217,24 @@ class FlowEncoder(TransformerMixin, BaseEstimator):
                     f"{self.n_features_in_} features as input."
                 )
             return table.set_axis(self.columns_, axis=1)
-        if missing := [name for name in self.columns_ if name not in table]:
-            more = f" and {len(missing) - 5} more" if len(missing) > 5 else ""
-            raise ValueError(
-                f"The flows lack {len(missing)} of the {self.n_features_in_} columns used in "
-                f"training: {', '.join(map(repr, missing[:5]))}{more}. "
-                "Export the same columns, or train without those."
-            )
-        return table[self.columns_]
+        return select_columns(table, self.columns_)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
+
+
+def select_columns(table: pd.DataFrame, wanted: list[str]) -> pd.DataFrame:
+    """The columns used in training, or a message that names those which are missing."""
+    if missing := [name for name in wanted if name not in table]:
+        more = f" and {len(missing) - 5} more" if len(missing) > 5 else ""
+        raise ValueError(
+            f"The flows lack {len(missing)} of the {len(wanted)} columns used in training: "
+            f"{', '.join(map(repr, missing[:5]))}{more}. "
+            "Export the same columns, or train without those."
+        )
+    return table[wanted]
 
 
 def _as_table(X: Any) -> pd.DataFrame:

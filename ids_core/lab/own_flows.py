@@ -1,0 +1,106 @@
+"""The command behind `make train` and `make detect`: run a notebook on the user's flows.
+
+Make's variables arrive in the environment as IDS_ARG_<NAME>, so that no shell reads them.
+"""
+
+import argparse
+import os
+import sys
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ids_core.lab.execute import NotebookFailed, execute, write_notebook
+from ids_core.lab.folders import NOTEBOOKS, ROOT
+from ids_core.report.outputs import REPORT, VERDICTS, output_path
+
+PREFIX = "IDS_ARG_"
+READING = ("DATA", "MODEL", "OUT", "SEP", "DECIMAL", "SKIPROWS")
+# For each command: its notebook, its variables, those that it needs, and how to call it.
+COMMANDS = {
+    "train": (
+        "51_train_on_your_flows",
+        (*READING, "TEST", "LABEL", "NORMAL", "SYMBOLIC", "SPLIT", "FALSE_ALARMS", "METHOD"),
+        ("DATA",),
+        "make train DATA=flows.csv",
+    ),
+    "detect": (
+        "52_detect_in_your_flows",
+        READING,
+        ("MODEL", "DATA"),
+        "make detect MODEL=output/flows.ids DATA=new.csv",
+    ),
+}
+
+
+def read_arguments(command: str, environment: Mapping[str, str]) -> dict[str, Any]:
+    """The notebook's parameters, from the variables that were given."""
+    _, known, needed, usage = COMMANDS[command]
+    given = {
+        name.removeprefix(PREFIX): value
+        for name, value in environment.items()
+        if name.startswith(PREFIX) and value
+    }
+    if missing := [name for name in needed if name not in given]:
+        raise ValueError(f"{' and '.join(missing)} must be given, as in: {usage}")
+    if foreign := sorted(set(given) - set(known)):
+        raise ValueError(f"make {command} takes {', '.join(known)}; not {', '.join(foreign)}.")
+    return {name.lower(): _value(name, text) for name, text in given.items()}
+
+
+def _value(name: str, text: str) -> Any:
+    if name in ("NORMAL", "SYMBOLIC"):
+        return [part.strip() for part in text.split(",")]
+    if name == "SKIPROWS":
+        if not text.isdecimal():
+            raise ValueError(f"SKIPROWS must be a number of lines, not {text!r}.")
+        return int(text)
+    if name == "FALSE_ALARMS":
+        try:
+            rate = float(text.removesuffix("%").replace(",", "."))
+        except ValueError:
+            rate = 0.0
+        rate /= 100 if text.endswith("%") else 1
+        if not 0 < rate < 1:
+            raise ValueError(f"FALSE_ALARMS must be a share such as 0.01 or 1%, not {text!r}.")
+        return rate
+    return text
+
+
+def run(command: str, parameters: dict[str, Any]) -> None:
+    """Run the notebook, keep its copy beside the output, and print its cells tagged `console`."""
+    for name in ("data", "test", *(["model"] if command == "detect" else [])):
+        if name in parameters and not Path(parameters[name]).expanduser().exists():
+            raise ValueError(f"{name.upper()} names {parameters[name]}, which does not exist.")
+    out = output_path(
+        parameters.get("out"),
+        REPORT if command == "train" else VERDICTS,
+        parameters["data"],
+        keep=[parameters.get("test"), parameters.get("model")],
+    )
+    source = ROOT / NOTEBOOKS / f"{COMMANDS[command][0]}.ipynb"
+    with tempfile.TemporaryDirectory(prefix="ids-core-") as scratch:
+        # The notebook's figure and provenance would otherwise land among the project's own runs.
+        os.environ["IDS_OUTPUT_DIR"] = scratch
+        notebook = execute(source, Path(scratch, source.name), parameters | {"out": str(out)})
+    write_notebook(notebook, out.with_name(f"{out.name}.ipynb"))
+    for cell in notebook.cells:
+        if "console" in cell.metadata.get("tags", ()):
+            print(*(o.text for o in cell.outputs if o.get("name") == "stdout"), sep="", end="")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("command", choices=list(COMMANDS))
+    command = parser.parse_args().command
+    try:
+        run(command, read_arguments(command, os.environ))
+    except (NotebookFailed, ValueError) as error:
+        sys.exit(str(error).removeprefix("ValueError: "))
+    except KeyboardInterrupt:
+        sys.exit("Interrupted. No file is half written.")
+
+
+if __name__ == "__main__":
+    main()

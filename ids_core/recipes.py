@@ -1,0 +1,67 @@
+"""The models that `Detector` knows by name, set up to need no tuning.
+
+Each recipe takes the encoded training rows and a seed. The settings were chosen on rows held out
+from the training parts of UNSW-NB15, Kyoto, CIC-IDS2017 and NSL-KDD.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from numpy.typing import NDArray
+
+from ids_core.data.encoding import FlowEncoder
+from ids_core.dnn.classifier import DNNClassifier
+from ids_core.elm.basic import ELMClassifier
+from ids_core.elm.kernel import KELMClassifier
+from ids_core.elm.multikernel import MKELMClassifier
+
+N_CENTERS = 2000
+MAX_CATEGORIES = 32
+MAX_RAMPS = 1600  # in all, so that a very wide table stays quick
+
+
+def default_encoder(model: Any, n_columns: int) -> FlowEncoder:
+    """Ramps sharpen a kernel or a trained network, but saturate random neurons; trees need none."""
+    numeric = "ramps" if model in ("kelm", "mkelm", "dnn") else "log"
+    n_bins = min(max(MAX_RAMPS // max(n_columns, 1), 2), 16)
+    return FlowEncoder(numeric, n_bins=n_bins, max_categories=MAX_CATEGORIES)
+
+
+def _centers(X: NDArray) -> int | None:
+    return N_CENTERS if len(X) > N_CENTERS else None
+
+
+def kelm(X: NDArray, seed: int | None) -> KELMClassifier:
+    # Half the mean squared distance between rows, so that the widths suit any set of columns.
+    spread = X[:: len(X) // 10_000 + 1].var(axis=0).sum() or 1.0
+    widths = [float(spread * factor) for factor in (0.25, 1, 4)]
+    return KELMClassifier(10.0, widths, n_centers=_centers(X), random_state=seed)
+
+
+def elm(X: NDArray, seed: int | None) -> ELMClassifier:
+    return ELMClassifier(min(max(len(X) // 4, 100), N_CENTERS), C=10.0, random_state=seed)
+
+
+def mkelm(X: NDArray, seed: int | None) -> MKELMClassifier:
+    return MKELMClassifier(C=10.0, random_state=seed, search_rows=4000, n_centers=_centers(X))
+
+
+def dnn(X: NDArray, seed: int | None) -> DNNClassifier:
+    batch_size = 512 if len(X) > 10_000 else 64
+    return DNNClassifier(
+        3, 128, learning_rate=0.002, epochs=60, batch_size=batch_size, random_state=seed, patience=8
+    )
+
+
+def lightgbm(X: NDArray, seed: int | None) -> Any:
+    try:
+        from lightgbm import LGBMClassifier
+    except ImportError:
+        raise ImportError('The model "lightgbm" needs: pip install lightgbm') from None
+    # Without a ridge, a tiny class can make it diverge. One thread gives repeatable sums.
+    return LGBMClassifier(reg_lambda=1.0, n_jobs=1, verbose=-1, random_state=seed)
+
+
+RECIPES: dict[str, Callable[[NDArray, int | None], Any]] = {
+    recipe.__name__: recipe for recipe in (kelm, elm, mkelm, dnn, lightgbm)
+}

@@ -1,0 +1,89 @@
+import sys
+
+import pandas as pd
+import pytest
+
+from ids_core import Detector, read_flows
+from ids_core.data.simulate import simulate_dataset
+from ids_core.lab import own_flows
+from ids_core.lab.own_flows import read_arguments
+
+
+def variables(**values):
+    return {f"IDS_ARG_{name}": str(value) for name, value in values.items()}
+
+
+@pytest.fixture
+def make(monkeypatch, tmp_path, capsys):
+    def run(command, **values):
+        monkeypatch.setattr(sys, "argv", ["own_flows", command])
+        for name, value in variables(**values).items():
+            monkeypatch.setenv(name, value)
+        own_flows.main()
+        for name in variables(**values):
+            monkeypatch.delenv(name)
+        return capsys.readouterr().out
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("IDS_OUTPUT_DIR", "")  # so that the command's own value is undone
+    # At size "small" the notebook compares three methods, not six.
+    execute = own_flows.execute
+    monkeypatch.setattr(
+        own_flows, "execute", lambda *args: execute(*args[:2], args[2] | {"size": "small"})
+    )
+    return run
+
+
+def test_variables_become_parameters():
+    given = variables(DATA="a b.csv", NORMAL="ok, 0", SKIPROWS="2", FALSE_ALARMS="0,5%", OUT="")
+    assert read_arguments("train", given | {"DATA": "not ours"}) == {
+        "data": "a b.csv",
+        "normal": ["ok", "0"],
+        "skiprows": 2,
+        "false_alarms": 0.005,
+    }
+
+
+@pytest.mark.parametrize(
+    ("command", "values", "message"),
+    [
+        ("train", {}, "DATA must be given, as in: make train DATA="),
+        ("detect", {"DATA": "a"}, "MODEL must be given"),
+        ("detect", {"DATA": "a", "MODEL": "b", "FALSE_ALARMS": "1%"}, "not FALSE_ALARMS"),
+        ("train", {"DATA": "a", "FALSE_ALARMS": "5"}, "such as 0.01 or 1%, not '5'"),
+        ("train", {"DATA": "a", "SKIPROWS": "two"}, "SKIPROWS must be a number"),
+        ("train", {"DATA": "absent.csv"}, "DATA names absent.csv, which does not exist"),
+    ],
+)
+def test_bad_variables_are_explained(make, command, values, message):
+    with pytest.raises(SystemExit, match=message):
+        make(command, **values)
+
+
+def test_from_a_file_to_verdicts_under_awkward_names(make, tmp_path):
+    flows = simulate_dataset("kyoto", "2015-01", 200)
+    data = tmp_path / """it's "$HOME" {0} é.csv"""
+    table = flows.X.iloc[:, :4].assign(ip=flows.meta["src_ip"])
+    table.assign(kind=flows.y.replace("normal", "fine")).to_csv(data, index=False, sep=";")
+
+    printed = make("train", DATA=data, LABEL="kind", NORMAL="fine", FALSE_ALARMS="5%")
+    model = tmp_path / "output" / f"{data.stem}.ids"
+    assert "KELM caught" in printed
+    assert "LightGBM" in (model.parent / f"{data.stem}-report.html").read_text("utf-8")
+    assert (model.parent / f"{data.stem}-report.html.ipynb").exists()
+
+    printed = make("detect", MODEL=model, DATA=data, OUT="{out} 'file'.csv")
+    verdicts, detector = pd.read_csv("{out} 'file'.csv"), Detector.load(model)
+    assert detector.false_alarm_rate == 0.05
+    assert verdicts["alert"].tolist() == detector.predict(read_flows(data))["alert"].tolist()
+    assert verdicts["ip"].tolist() == table["ip"].tolist()
+    assert f"{verdicts['alert'].sum()} of 200 flows raised an alert" in printed
+
+
+def test_a_failure_in_the_notebook_is_one_plain_line(make, tmp_path):
+    (tmp_path / "quiet.csv").write_text("bytes,packets,label\n5,2,normal\n3,4,normal\n")
+    with pytest.raises(SystemExit) as stop:
+        make("train", DATA="quiet.csv")
+    assert stop.value.code.startswith("The flows hold one class only ('normal').")
+    assert "\n" not in stop.value.code
+    assert not list((tmp_path / "output").iterdir())

@@ -1,0 +1,252 @@
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from pandas.testing import assert_frame_equal
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.exceptions import NotFittedError
+from sklearn.linear_model import LogisticRegression
+from sklearn.multiclass import OutputCodeClassifier
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.svm import LinearSVC
+
+from ids_core import Detector, FlowEncoder, Flows
+from ids_core import detector as module
+from ids_core.recipes import RECIPES
+from ids_core.store import save_model
+
+FIXTURES = Path(__file__).parent / "fixtures"
+
+
+def as_flows(X, y):
+    return Flows(X, pd.Series(y, X.index), pd.Series(y, X.index), X[[]])
+
+
+def make_flows(n_rows, seed=0, gap=5.0):
+    """Floods are large, scans are long, and each lies `gap` deviations from normal."""
+    rng = np.random.default_rng(seed)
+    y = rng.choice(["normal", "flood", "scan"], n_rows, p=[0.6, 0.2, 0.2])
+    X = pd.DataFrame(
+        {
+            "src_bytes": np.exp(rng.normal(5 + gap * (y == "flood"))),
+            "duration": np.exp(rng.normal(5 + gap * (y == "scan"))),
+            "protocol": rng.choice(["tcp", "udp"], n_rows),
+        }
+    )
+    return as_flows(X, y)
+
+
+class FirstColumn(ClassifierMixin, BaseEstimator):
+    """Scores a row by its first encoded value, whatever it was trained on."""
+
+    def fit(self, X, y):
+        self.classes_ = np.array(["attack", "normal"])
+        return self
+
+    def predict_proba(self, X):
+        return np.column_stack([X[:, 0], 1 - X[:, 0]])
+
+
+@pytest.fixture(scope="module")
+def detector():
+    return Detector().fit(make_flows(200))
+
+
+@pytest.fixture(scope="module")
+def new():
+    return make_flows(1000, seed=1)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        *RECIPES,
+        LogisticRegression(C=100),
+        LinearSVC(C=10),
+        OutputCodeClassifier(GaussianNB(), code_size=4, random_state=0),
+    ],
+    ids=str,
+)
+def test_every_model_works_untuned(model, new):
+    verdicts = Detector(model, 0.2).fit(make_flows(500)).predict(new)
+    attack = new.y != "normal"
+    assert (verdicts["prediction"] == new.y)[attack].mean() > 0.9
+    assert verdicts["alert"][~attack].mean() < 0.35
+    assert verdicts["score"].between(0, 1).all()
+
+
+def test_the_default_works_on_200_rows(detector, new):
+    verdicts = detector.predict(new)
+    assert list(verdicts) == ["prediction", "score", "alert"]
+    assert (verdicts["prediction"] == new.y).mean() > 0.95
+    assert verdicts["alert"].equals(verdicts["score"] > detector.threshold_)
+    assert verdicts["alert"].equals(verdicts["prediction"] != "normal")
+    assert detector.n_rows_ == 200
+
+
+@pytest.mark.parametrize("attack", ["attack", "scan"])
+def test_two_classes_work_whichever_sorts_first(attack):
+    flows = make_flows(200)
+    flows = as_flows(flows.X, flows.y.where(flows.y == "normal", attack))
+    assert (Detector("elm").fit(flows).predict(flows)["prediction"] == flows.y).mean() > 0.95
+
+
+def test_the_threshold_of_a_hand_worked_case():
+    # Of 99 normal scores, 5% allows the 5th highest, 95: a new one beats it 5 times in 100.
+    X = pd.DataFrame({"x": [*range(1, 100), 0, 0, 100, 100]}, dtype=float)
+    flows = as_flows(X, ["normal"] * 99 + ["attack", "attack", "other", "other"])
+    detector = Detector(FirstColumn(), 0.05, encoder=FlowEncoder("minmax")).fit(flows)
+    alerts = detector.predict(pd.DataFrame({"x": [94.9, 95, 95.1]}))["alert"]
+    assert alerts.tolist() == [False, False, True]
+    assert detector.held_out_["false_positive_rate"] == 4 / 99
+
+
+@pytest.mark.parametrize(("n_rows", "rate"), [(1500, 0.02), (10_000, 0.02), (3000, 0.2)])
+def test_new_normal_flows_raise_alerts_at_the_stated_rate(n_rows, rate):
+    detector = Detector(LogisticRegression(), rate).fit(make_flows(n_rows, gap=1.5))
+    new = make_flows(20_000, seed=1, gap=1.5)
+    deviation = np.sqrt(rate * (1 - rate) / detector.held_out_["normal_rows"])
+    alerts = detector.predict(new)["alert"][new.y == "normal"]
+    assert alerts.mean() == pytest.approx(rate, abs=3 * deviation)
+
+
+def test_copies_of_training_rows_never_set_the_threshold():
+    # Labels are noise, so only memory could separate them: each row's copies are its neighbours.
+    flows = make_flows(400, gap=0).take(np.repeat(np.arange(400), 3))
+    detector = Detector(KNeighborsClassifier(3), 0.1).fit(flows)
+    assert detector.held_out_["detection_rate"] < 0.2
+
+
+def test_a_large_table_is_sampled_and_keeps_its_rare_class():
+    flows = make_flows(100_000)
+    flows = flows.take((flows.y != "scan") | (flows.X.index < 200))
+    detector = Detector(GaussianNB(), max_rows=1000).fit(flows)
+    assert detector.n_rows_ == 1000
+    assert detector.model_.class_count_[2] == (flows.y == "scan").sum()
+
+
+def test_a_single_attack_row_is_enough_to_fit():
+    flows = make_flows(100)
+    flows = flows.take((flows.y == "normal") | (flows.X.index == (flows.y == "scan").idxmax()))
+    assert list(Detector("elm").fit(flows).classes_) == ["normal", "scan"]
+
+
+@given(st.lists(st.integers(0, 999), max_size=30))
+def test_a_verdict_depends_on_its_own_row_alone(detector, new, rows):
+    verdicts = detector.predict(new.take(np.array(rows, dtype=int)))
+    assert_frame_equal(verdicts, detector.predict(new).iloc[rows], atol=1e-9)
+
+
+def test_blocks_do_not_change_verdicts(detector, new, monkeypatch):
+    whole = detector.predict(new)
+    monkeypatch.setattr(module, "BLOCK_ROWS", 300)
+    assert_frame_equal(detector.predict(new), whole, atol=1e-9)
+
+
+def test_columns_are_matched_by_name_without_labels(detector, new):
+    renamed = new.X.rename(columns={"src_bytes": " Src Bytes"}).iloc[:, ::-1].assign(note="x")
+    assert_frame_equal(detector.predict(renamed), detector.predict(new))
+    aside = Flows(new.X.drop(columns="protocol"), None, None, new.X[["protocol"]])
+    assert_frame_equal(detector.predict(aside), detector.predict(new))
+
+
+def test_wild_values_are_scored_and_counted(detector):
+    wild = pd.DataFrame({"src_bytes": [1e30, np.inf, np.nan], "duration": 150, "protocol": "gre"})
+    assert detector.predict(wild)["prediction"].tolist() == ["flood", "flood", "normal"]
+    totals = detector.count_repairs(wild).sum().to_dict()
+    assert totals == {"gaps": 1, "infinities": 1, "unseen": 3}
+
+
+def test_wild_values_in_training_do_not_blind_it(new):
+    flows = make_flows(300)
+    flows.X.loc[:5, "src_bytes"] = [1e30, -1e30, np.inf, -np.inf, np.nan, 1e30]
+    assert (Detector().fit(flows).predict(new)["prediction"] == new.y).mean() > 0.93
+
+
+def test_a_missing_column_is_named(detector, new):
+    with pytest.raises(ValueError, match="lack 1 of the 3 columns used in training: 'duration'"):
+        detector.predict(new.X.drop(columns="duration"))
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda f: f.take(f.y == "normal"), r"one class only \('normal'\)"),
+        (lambda f: f.take(f.y != "normal"), "No flow is normal.*'flood', 'scan'"),
+        (lambda f: replace(f, y=None), "no labels.*`label`"),
+        (lambda f: replace(f, y=f.y.where(f.y.index > 2)), "3 flows have no label"),
+        (lambda f: replace(f, y=f.y.where(f.y.index < 9, f.y.index.astype(str))), "limit is 100"),
+        (lambda f: replace(f, X=f.X[["protocol"]]), "distinct normal flows"),
+        (lambda f: f.X, "not a DataFrame"),
+    ],
+)
+def test_flows_that_cannot_be_learned_are_explained(spoil, message):
+    with pytest.raises(ValueError, match=message):
+        Detector().fit(spoil(make_flows(200)))
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"model": "svm"}, "model must be one of kelm"),
+        ({"false_alarm_rate": 1}, r"between 0 and 1 \(0.01 is 1%\)"),
+        ({"max_rows": 0}, "max_rows"),
+    ],
+)
+def test_bad_parameters_are_explained(options, message):
+    with pytest.raises(ValueError, match=message):
+        Detector(**options).fit(make_flows(50))
+
+
+def test_fitting_repeats_and_leaves_the_given_model_alone(detector, new):
+    assert_frame_equal(clone(detector).fit(make_flows(200)).predict(new), detector.predict(new))
+    given_model = GaussianNB()
+    Detector(given_model).fit(new)
+    assert not hasattr(given_model, "classes_")
+
+
+def test_an_unfitted_detector_neither_predicts_nor_saves(new, tmp_path):
+    with pytest.raises(NotFittedError):
+        Detector().predict(new)
+    with pytest.raises(NotFittedError):
+        Detector().save(tmp_path / "model.ids")
+
+
+def test_a_new_process_predicts_identically_without_the_extras(detector, new, tmp_path):
+    detector.save(tmp_path / "model.ids")
+    new.X.to_parquet(tmp_path / "new.parquet")
+    script = """
+import sys
+sys.modules.update(dict.fromkeys(["jax", "lightgbm", "matplotlib", "optuna", "tenseal"]))
+import pandas as pd
+from ids_core import Detector
+Detector.load("model.ids").predict(pd.read_parquet("new.parquet")).to_parquet("out.parquet")
+"""
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+    verdicts = pd.read_parquet(tmp_path / "out.parquet")
+    assert_frame_equal(verdicts, detector.predict(new), check_exact=True)
+
+
+def test_a_file_of_another_estimator_is_not_a_detector(tmp_path):
+    save_model(FlowEncoder(), tmp_path / "encoder.ids")
+    with pytest.raises(ValueError, match="holds a FlowEncoder, not a Detector"):
+        Detector.load(tmp_path / "encoder.ids")
+
+
+def test_a_version_1_file_gives_the_verdicts_that_it_always_gave():
+    # Users hold such files. If this fails, mend the code: never write the fixtures again.
+    detector = Detector.load(FIXTURES / "simulated_detector_v1.ids")
+    expected = pd.read_csv(FIXTURES / "simulated_verdicts_v1.csv")
+    verdicts = detector.predict(expected)
+    assert detector.simulated_
+    assert verdicts["prediction"].tolist() == expected["prediction"].tolist()
+    assert_allclose(verdicts["score"], expected["score"], atol=1e-8)
+    assert repr(detector) == "Detector()"
