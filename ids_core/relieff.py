@@ -8,7 +8,6 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags, check_random_state
-from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ids_core.blocks import map_blocks, row_blocks
@@ -55,7 +54,6 @@ class ReliefF(SelectorMixin, BaseEstimator):
         check_count("n_neighbors", self.n_neighbors)
         check_count("n_features_to_select", self.n_features_to_select)
         rows, labels = validate_data(self, X, y, dtype=float)
-        check_classification_targets(labels)
         labels = np.searchsorted(check_classes(labels), labels)
         priors = np.bincount(labels) / len(labels)
 

@@ -7,6 +7,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ids_core.blocks import map_blocks, row_blocks
+from ids_core.elm.solver import BLOCK_ROWS
 
 # Single precision is accepted as it is, because a converted copy would grow with the rows.
 FLOATS = (np.float64, np.float32)
@@ -23,9 +24,8 @@ class ScoreClassifier(ClassifierMixin, BaseEstimator):
     def _check_training(self, X: ArrayLike, y: ArrayLike) -> tuple[NDArray, NDArray]:
         """Set `classes_`; return the rows and their class numbers."""
         rows, labels = validate_data(self, X, y, dtype=FLOATS)
-        check_classification_targets(labels)
         self.classes_ = check_classes(labels)
-        return rows, np.searchsorted(self.classes_, labels)
+        return rows, class_numbers(labels, self.classes_)
 
     def _all_scores(self, X: ArrayLike) -> NDArray:
         check_is_fitted(self)
@@ -46,9 +46,25 @@ class ScoreClassifier(ClassifierMixin, BaseEstimator):
 
 def check_classes(labels: ArrayLike) -> NDArray:
     """The sorted classes, of which there must be two or more."""
-    classes = np.unique(labels)
+    labels, seen = np.asarray(labels), []
+    for rows in row_blocks(len(labels), BLOCK_ROWS):
+        if not seen:
+            check_classification_targets(labels[rows])
+        seen.append(np.unique(labels[rows]))
+    classes = np.unique(np.concatenate(seen) if seen else labels)
+    check_classification_targets(np.repeat(classes, 3))  # bare, each label would look unique
     if len(classes) < 2:
         raise ValueError(
             f"There is only one class, {classes.tolist()}: training needs two or more."
         )
     return classes
+
+
+def class_numbers(labels: NDArray, classes: NDArray) -> NDArray:
+    """Each label's position in `classes`, at one byte a row where they are few."""
+    numbers = np.empty(len(labels), dtype=np.min_scalar_type(-len(classes)))
+    for rows in row_blocks(len(labels), BLOCK_ROWS):
+        if unknown := set(labels[rows].tolist()) - set(classes.tolist()):
+            raise ValueError(f"y has {sorted(unknown)}, which classes does not list: {classes}.")
+        numbers[rows] = np.searchsorted(classes, labels[rows])
+    return numbers

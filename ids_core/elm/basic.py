@@ -6,11 +6,10 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import check_random_state
-from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ids_core.checks import check_count, check_positive, check_row_weights
-from ids_core.elm.base import FLOATS, ScoreClassifier, check_classes
+from ids_core.elm.base import FLOATS, ScoreClassifier, check_classes, class_numbers
 from ids_core.elm.solver import normal_equations, solve_ridge
 from ids_core.exponentials import sigmoid_in_place
 
@@ -82,14 +81,12 @@ class ELMClassifier(ScoreClassifier):
         if not first and not np.array_equal(known, self.classes_):
             raise ValueError(f"classes {known} differ from the first call's, {self.classes_}.")
         rows, labels = validate_data(self, X, y, dtype=FLOATS, reset=first)
-        check_classification_targets(labels)
-        if unknown := set(np.unique(labels).tolist()) - set(known.tolist()):
-            raise ValueError(f"y has {sorted(unknown)}, which classes does not list: {known}.")
+        labels = class_numbers(labels, known)
         weights = check_row_weights(sample_weight, len(rows))
         if first:
             self.classes_ = known
             self._start()
-        return self._learn(rows, np.searchsorted(known, labels), weights)
+        return self._learn(rows, labels, weights)
 
     def hidden(self, X: ArrayLike) -> NDArray:
         """The hidden layer's output H, (n_rows, n_hidden)."""

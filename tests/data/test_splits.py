@@ -1,0 +1,40 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ids_core.data.splits import class_halves, grouped_split, row_groups, stratified_sample
+
+y = np.repeat(["normal", "dos", "u2r"], [700, 297, 3])
+
+
+@given(st.integers(3, 1200), st.integers(0, 99))
+def test_a_sample_has_the_size_and_mix_asked_for(n_rows, seed):
+    rows = stratified_sample(y, n_rows, seed)
+    assert len(set(rows)) == len(rows) == min(n_rows, 1000)
+    assert set(y[rows]) == set(y)
+    assert abs((y[rows] == "normal").sum() - 0.7 * len(rows)) < 3
+
+
+def test_halves_are_disjoint_with_the_counts_asked_for():
+    first, second = class_halves(y, {"normal": 10, "u2r": 1}, 0)
+    assert not set(first) & set(second)
+    assert sorted(y[first]) == sorted(y[second]) == ["normal"] * 10 + ["u2r"]
+    assert len(class_halves(y)[0]) == 350 + 148 + 1
+    with pytest.raises(ValueError, match="need 4 'u2r' rows; there are 3"):
+        class_halves(y, {"u2r": 2})
+
+
+def test_identical_rows_share_a_group():
+    X = pd.DataFrame({"a": [1, np.nan, 1, np.nan, 1], "b": list("xyxyz")})
+    assert row_groups(X).tolist() == [0, 1, 0, 1, 2]
+
+
+@given(st.integers(0, 99))
+def test_no_row_is_on_both_sides_of_a_grouped_split(seed):
+    X = np.random.default_rng(seed).integers(0, 15, (len(y), 2))
+    train, test = grouped_split(X, y, 0.3, seed)
+    assert sorted([*train, *test]) == list(range(len(y)))
+    assert not set(map(tuple, X[train])) & set(map(tuple, X[test]))
+    assert 0.2 < len(test) / len(y) < 0.4

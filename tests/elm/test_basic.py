@@ -1,0 +1,86 @@
+import tracemalloc
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.special import expit
+from sklearn.datasets import make_classification
+from sklearn.linear_model import RidgeClassifier
+from sklearn.utils.estimator_checks import parametrize_with_checks
+from threadpoolctl import threadpool_limits
+
+from ids_core import ELMClassifier
+
+X, y = make_classification(5000, 8, n_informative=5, n_classes=3, random_state=0)
+
+
+@parametrize_with_checks([ELMClassifier(40, random_state=0)])
+def test_follows_scikit_learn(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize(
+    ("name", "activation"), [("sigmoid", expit), ("tanh", np.tanh), ("relu", lambda z: z * (z > 0))]
+)
+@pytest.mark.parametrize("labels", [y, y == 1])
+def test_equals_ridge_on_the_hidden_layer(name, activation, labels):
+    weights = np.random.default_rng(0).uniform(0, 3, len(X))
+    model = ELMClassifier(30, C=2, activation=name, random_state=0).fit(X, labels, weights)
+    H = activation(X @ model.input_weights_ + model.biases_)
+    ridge = RidgeClassifier(alpha=0.5, fit_intercept=False).fit(H, labels, weights)
+    np.testing.assert_allclose(model.decision_function(X), ridge.decision_function(H), atol=1e-8)
+
+
+@given(st.lists(st.integers(1, 299), max_size=4, unique=True), st.integers(0, 99))
+def test_partial_fit_in_any_order_equals_one_fit(cuts, seed):
+    whole = ELMClassifier(20, random_state=1).fit(X[:300], y[:300])
+    parts = ELMClassifier(20, random_state=1)
+    for rows in np.split(np.random.default_rng(seed).permutation(300), sorted(cuts)):
+        parts.partial_fit(X[rows], y[rows], classes=[0, 1, 2])
+    np.testing.assert_allclose(parts.coef_, whole.coef_, atol=1e-8)
+
+
+def test_a_refused_batch_leaves_the_model_as_it_was():
+    model = ELMClassifier(20, random_state=0).partial_fit(X, y, classes=[0, 1, 2])
+    gram = model.gram_.copy()
+    with pytest.raises(ValueError, match=r"y has \[3\]"):
+        model.partial_fit(X, y + 1)
+    with pytest.raises(ValueError, match="differ from the first"):
+        model.partial_fit(X, y, classes=[0, 1, 2, 3])
+    np.testing.assert_array_equal(model.gram_, gram)
+
+
+def test_memory_does_not_follow_the_hidden_layer_of_all_rows():
+    def peak(copies):
+        rows, labels = np.tile(X, (copies, 1)), np.tile(y, copies)
+        tracemalloc.start()
+        ELMClassifier(200).fit(rows, labels)
+        size = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return size
+
+    with threadpool_limits(1):
+        peak(1)
+        assert peak(10) < 1.15 * peak(1)
+
+
+def test_the_number_of_threads_changes_nothing():
+    grams = []
+    for threads in (1, 2):
+        with threadpool_limits(threads):
+            grams.append(ELMClassifier(30, random_state=0).fit(X, y).gram_)
+    np.testing.assert_array_equal(*grams)
+
+
+def test_huge_inputs_and_no_regularisation_stay_finite():
+    model = ELMClassifier(200, C=1e300, random_state=0).fit(X[:50] * 1e30, y[:50])
+    assert model.score(X[:50] * 1e30, y[:50]) == 1
+
+
+@pytest.mark.parametrize(
+    "bad", [{"n_hidden": 0}, {"n_hidden": 2.5}, {"C": 0}, {"C": np.nan}, {"activation": "step"}]
+)
+def test_a_bad_parameter_is_named(bad):
+    with pytest.raises(ValueError, match=f"{next(iter(bad))} must be"):
+        ELMClassifier(**bad).fit(X, y)

@@ -1,0 +1,104 @@
+import tracemalloc
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.kernel_approximation import Nystroem
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.linear_model import Ridge
+from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from ids_core import KELMClassifier
+from ids_core.elm import kernel
+from ids_core.gaussians import gaussian_mixture
+
+
+def repeated_rows(seed, n_rows=400):
+    """Rows on a coarse grid, so that many repeat, some with conflicting labels."""
+    rng = np.random.default_rng(seed)
+    X = rng.integers(0, 6, (n_rows, 3)) / 5
+    y = np.where(
+        rng.random(n_rows) < 0.2, rng.integers(0, 3, n_rows), (X.sum(axis=1) % 3).astype(int)
+    )
+    return X, y, 2.0 * np.eye(3)[y] - 1
+
+
+@parametrize_with_checks([KELMClassifier(), KELMClassifier(n_centers=60, random_state=0)])
+def test_follows_scikit_learn(estimator, check):
+    check(estimator)
+
+
+@given(st.floats(0, 700))
+def test_the_compiled_exponential_is_exp(distance):
+    value = gaussian_mixture(np.array([[distance**0.5]]), np.zeros((1, 1)), np.ones(1), np.ones(1))
+    assert value[0, 0] == pytest.approx(np.exp(-distance), rel=1e-11, abs=1e-34)
+
+
+@given(st.integers(0, 99), st.floats(-10, 10), st.floats(-3, 8), st.booleans())
+def test_folded_rows_give_kernel_ridge(seed, log_width, log_c, weighted):
+    X, y, T = repeated_rows(seed)
+    rng = np.random.default_rng(seed)
+    weights = rng.integers(0, 4, len(X)).astype(float) if weighted else None
+    model = KELMClassifier(2**log_c, 2**log_width).fit(X, y, weights)
+    reference = KernelRidge(alpha=2**-log_c, kernel="rbf", gamma=2**-log_width).fit(X, T, weights)
+    new = np.vstack([X[:20], rng.random((20, 3))])
+    assert len(model.centers_) <= 6**3 < len(X)
+    np.testing.assert_allclose(model.decision_function(new), reference.predict(new), atol=1e-6)
+
+
+def test_a_mixture_uses_its_weights_as_given():
+    X, y, T = repeated_rows(0)
+    K = 3 * rbf_kernel(X, gamma=2) + 0.2 * rbf_kernel(X, gamma=1 / 8)
+    model = KELMClassifier(8, widths=[0.5, 8], weights=[3, 0.2]).fit(X, y)
+    expected = K @ np.linalg.solve(K + np.eye(len(X)) / 8, T)
+    np.testing.assert_allclose(model.decision_function(X), expected, atol=1e-8)
+
+
+def test_a_large_offset_does_not_swamp_small_distances():
+    X, y, _ = repeated_rows(0)
+    near, far = (KELMClassifier().fit(X + o, y).decision_function(X + o) for o in (0, 1e7))
+    np.testing.assert_allclose(far, near, atol=1e-6)
+
+
+def test_nystrom_equals_scikit_learns_on_the_same_distinct_centres():
+    X, y, T = repeated_rows(1, 5000)
+    model = KELMClassifier(8, 0.2, n_centers=40, random_state=0).fit(X, y)
+    assert len(np.unique(model.centers_, axis=0)) == 40
+    features = Nystroem(gamma=5, n_components=40).fit(model.centers_).transform(X)
+    expected = Ridge(1 / 8, fit_intercept=False).fit(features, T).predict(features)
+    np.testing.assert_allclose(model.decision_function(X), expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("width", [2.0**-10, 1, 2.0**10])
+def test_nystrom_on_every_row_is_stable_and_near_exact(width):
+    X, y, _ = repeated_rows(2)
+    exact, nystrom = (KELMClassifier(8, width, n_centers=n).fit(X, y) for n in (None, 1000))
+    np.testing.assert_allclose(nystrom.decision_function(X), exact.decision_function(X), atol=2e-3)
+
+
+def test_a_fit_too_large_for_memory_is_refused_before_allocating(monkeypatch):
+    monkeypatch.setattr(kernel, "_free_bytes", lambda: 16e9)
+    X = np.arange(100_000.0)[:, None]
+    tracemalloc.start()
+    with pytest.raises(ValueError, match=r"100,000 distinct rows needs 80\.0 GB.*n_centers"):
+        KELMClassifier().fit(X, X[:, 0] % 2)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 50e6
+
+
+@pytest.mark.parametrize(
+    ("bad", "message"),
+    [
+        ({"widths": [1, 0]}, "widths must"),
+        ({"widths": [1, 2], "weights": [1]}, "1 weights for 2 widths"),
+        ({"weights": [-1]}, "not negative"),
+        ({"weights": [0]}, "all zero"),
+        ({"n_centers": 0}, "n_centers must"),
+    ],
+)
+def test_a_bad_parameter_is_named(bad, message):
+    with pytest.raises(ValueError, match=message):
+        KELMClassifier(**bad).fit(*repeated_rows(0)[:2])

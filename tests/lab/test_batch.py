@@ -1,0 +1,116 @@
+"""`make reproduce` and `make verify`, on a copy of the package with one tiny notebook."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import nbformat
+import pytest
+from nbformat.v4 import new_code_cell, new_notebook
+
+ROOT = Path(__file__).parents[2]
+NOTEBOOK = "notebooks/10_tiny.ipynb"
+CELLS = [
+    'size = "full"\nseeds = 3',
+    """
+import os, random
+from ids_core.lab import Experiment, duration, show
+from ids_core.tiny import ACCURACY
+run = Experiment("10_tiny", size)
+
+def job(seed):
+    with open(os.environ["CALLS"], "a") as calls:
+        calls.write(str(seed))
+    if str(seed) == os.environ.get("DIE_AT"):
+        raise KeyboardInterrupt
+    return {"accuracy": ACCURACY, "fit_seconds": 10 ** random.uniform(-3, 3)}
+
+scores = run.map(job, seed=range(seeds))
+run.save(scores, "tiny")
+show(scores.assign(fit_seconds=scores.fit_seconds.map(duration)), digits=4)
+""",
+]
+
+
+class Project:
+    def __init__(self, root):
+        self.root = root
+
+    def run(self, *command, **variables):
+        """The exit status, all output, and the jobs that were computed."""
+        calls = self.root / "calls"
+        calls.write_text("")
+        done = subprocess.run(
+            [sys.executable, "-m", *command],
+            cwd=self.root,
+            env=os.environ | {"PYTHONPATH": str(self.root), "CALLS": str(calls)} | variables,
+            capture_output=True,
+            text=True,
+        )
+        return done.returncode, done.stdout + done.stderr, calls.read_text()
+
+    def batch(self, command, **variables):
+        return self.run("ids_core.lab.batch", command, **variables)
+
+    def committed(self):
+        files = [*self.root.glob("data/**/*.*"), *self.root.glob("notebooks/*")]
+        return {path: path.read_bytes() for path in files}
+
+    def edit(self, name, old, new):
+        text = (self.root / name).read_text()
+        assert old in text
+        (self.root / name).write_text(text.replace(old, new))
+
+
+@pytest.fixture
+def project(tmp_path):
+    shutil.copytree(ROOT / "ids_core", tmp_path / "ids_core")
+    shutil.copy(ROOT / "pyproject.toml", tmp_path)
+    (tmp_path / "ids_core/tiny.py").write_text("ACCURACY = 0.9924\n")
+    notebook = new_notebook(cells=[new_code_cell(cell) for cell in CELLS])
+    notebook.cells[0].metadata.tags = ["parameters"]
+    notebook.metadata.kernelspec = {"name": "python3", "display_name": "", "language": "python"}
+    (tmp_path / "notebooks").mkdir()
+    nbformat.write(notebook, tmp_path / NOTEBOOK)
+    return Project(tmp_path)
+
+
+def test_reproduce_resumes_and_is_never_stale(project):
+    before = project.committed()
+    assert project.batch("reproduce", DIE_AT="1")[::2] == (1, "01")
+    assert project.committed() == before
+    assert project.batch("reproduce")[::2] == (0, "12")
+    assert "up to date" in project.batch("reproduce")[1]
+
+    project.edit("ids_core/tiny.py", "0.9924", "0.5")
+    assert project.batch("reproduce")[::2] == (0, "012")
+    assert "0,0.5," in (project.root / "data/results/tiny.csv").read_text()
+
+    before = project.committed()
+    project.edit(NOTEBOOK, r"\"full\"", r"\"small\"")
+    status, output, calls = project.batch("reproduce")
+    assert (status, calls) == (1, "012")
+    assert "Only a run on real data" in output
+    assert [p.name for p, data in project.committed().items() if before[p] != data] == [
+        "10_tiny.ipynb"
+    ]
+
+
+def test_verify_recomputes_ignores_timings_and_fails_on_a_changed_accuracy(project):
+    project.batch("reproduce")
+    before = project.committed()
+    assert project.batch("verify")[::2] == (0, "012")
+    assert project.committed() == before
+
+    project.edit(NOTEBOOK, "0.9924", "0.9925")
+    status, output, _ = project.batch("verify")
+    assert status == 1
+    assert "mismatch" in output
+
+
+def test_papermill_by_hand_refuses_a_mistyped_parameter(project):
+    status, output, calls = project.run("papermill", NOTEBOOK, "out.ipynb", "-p", "seed", "1")
+    assert (status, calls) == (1, "")
+    assert "Did you mean 'seeds'?" in output

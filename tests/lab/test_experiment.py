@@ -1,0 +1,67 @@
+import json
+
+import pandas as pd
+import pytest
+from matplotlib.figure import Figure
+
+from ids_core.data.datasets import DataUnavailable
+from ids_core.lab import Experiment, duration, mean_sd
+from ids_core.lab.results import check_result, write_result
+
+
+@pytest.fixture(autouse=True)
+def no_data(tmp_path, monkeypatch):
+    monkeypatch.setenv("IDS_DATA_DIR", str(tmp_path))
+    monkeypatch.setenv("IDS_OUTPUT_DIR", str(tmp_path / "out"))
+
+
+def test_simulated_traffic_is_labelled_wherever_it_goes(capsys):
+    run, figure = Experiment("x", "small"), Figure()
+    flows = run.load("nsl-kdd", "train", small_rows=300)
+    run.save(pd.DataFrame({"rows": [len(flows)]}), "rows")
+    run.figure(figure, "picture")
+    assert "Simulated traffic" in capsys.readouterr().out
+    assert "SIMULATED" in figure.texts[0].get_text()
+    assert (
+        run.folder / "data/results/rows.csv"
+    ).read_text() == "rows,simulated_traffic\n300,True\n"
+    assert json.loads((run.folder / "data/results/provenance/x.json").read_text())["simulated"]
+
+    reader = Experiment("x", "small")
+    assert reader.read("rows").to_dict("list") == {"rows": [300]}
+    assert reader.simulated
+
+
+def test_a_full_run_never_simulates():
+    with pytest.raises(DataUnavailable, match=r"KDDTrain\+\.txt"):
+        Experiment("x", "full").load("nsl-kdd", "train")
+
+
+def test_a_missing_data_folder_is_an_error_even_at_small_size(tmp_path, monkeypatch):
+    monkeypatch.setenv("IDS_DATA_DIR", str(tmp_path / "typo"))
+    with pytest.raises(ValueError, match="IDS_DATA_DIR"):
+        Experiment("x", "small").load("nsl-kdd", "train")
+
+
+def test_a_grid_stacks_rows_behind_their_arguments():
+    table = Experiment("x", "small").map(lambda a, b: [{"c": a + b}] * a, a=[1, 2], b=[10])
+    assert table.to_numpy().tolist() == [[1, 10, 11], [2, 10, 12], [2, 10, 12]]
+
+
+def test_results_are_compared_but_not_their_timings(tmp_path):
+    for name, accuracy, seconds in [("a", 0.9924, 1), ("b", 0.9924, 7), ("c", 0.9925, 1)]:
+        table = pd.DataFrame({"accuracy": [accuracy], "fit_seconds": [seconds]})
+        write_result(table, tmp_path / name, simulated=False)
+    check_result(tmp_path / "a", tmp_path / "b", ())
+    with pytest.raises(AssertionError, match="accuracy"):
+        check_result(tmp_path / "a", tmp_path / "c", ())
+
+
+def test_numbers_for_reading():
+    assert mean_sd(pd.Series([0.98, 0.99, 1.0])) == "99.00 ± 1.00"
+    assert [duration(s) for s in (0.0002, 0.05, 3, 7323)] == [
+        "0.20 ms",
+        "50 ms",
+        "3.00 s",
+        "7,323 s",
+    ]
