@@ -10,6 +10,7 @@ from .elm.kernel import KELMClassifier as KELMClassifier
 from .elm.multikernel import MKELMClassifier as MKELMClassifier
 from .elm.transfer import TransferELMClassifier as TransferELMClassifier
 from .metaheuristics.loop import maximize as maximize
+from .novelty import NoveltyModel as NoveltyModel
 from .relieff import ReliefF as ReliefF
 
 __version__: str

@@ -20,12 +20,13 @@ MARKERS = "os^Dv<XP"
 LOOKS = {
     name: (colour, marker)
     for colour, marker, names in [
-        (BLUE, "o", ["pso", "gp", "mkelm", "fltrelm", "normal"]),
-        (ORANGE, "s", ["ga", "tpe", "elm", "local only", "dos"]),
+        (BLUE, "o", ["pso", "gp", "mkelm", "fltrelm", "kelm + novelty", "normal"]),
+        (ORANGE, "s", ["ga", "tpe", "elm", "local only", "novelty", "dos"]),
         (GREEN, "^", ["gwo", "kelm", "cloud only", "probe"]),
-        (RED, "D", ["ba", "dnn", "tradaboost", "r2l", "attack"]),
+        (RED, "D", ["ba", "dnn", "tradaboost", "transfer", "r2l", "attack"]),
         (PINK, "v", ["de", "lightgbm", "pooled", "u2r"]),
-        (SKY, "<", ["random forest", "fltrelm from pooled"]),
+        (SKY, "<", ["random forest", "isolation forest", "fltrelm from pooled"]),
+        (ORANGE, "h", ["federated elm"]),
         (GREY, "X", ["random", "random search", "always attack", "svm"]),
         (BLACK, "P", ["paper", "logistic regression", "knn"]),
     ]
