@@ -108,6 +108,9 @@ def single_column_accuracy(flows: Flows) -> pd.DataFrame:
 
 
 def _leak_warnings(train: Flows) -> Iterator[str]:
+    n_normal = np.sum(train.y == NORMAL)
+    if min(n_normal, len(train) - n_normal) < FEW_ROWS:
+        return  # many columns single out a handful of rows, and small classes have their warning
     if len(leaks := single_column_accuracy(train).query(GIVEAWAY)["balanced"]):
         others = f" So does each of {_listed(leaks.index[1:])}." if len(leaks) > 1 else ""
         yield (

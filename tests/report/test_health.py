@@ -36,6 +36,8 @@ def test_a_column_that_gives_away_the_label_is_named(flows, leak):
 def test_rare_attacks_do_not_make_every_column_look_telling(flows):
     rare = flows.take((flows.y == "normal") | (flows.X.index < 12))
     assert single_column_accuracy(rare).loc[["noise", "protocol"], "balanced"].max() < 0.8
+    [warning] = warnings_with(rare, ttl=1.0 * (rare.y == "flood"))
+    assert "under 20 rows of 'flood'" in warning
 
 
 def test_unique_strings_are_an_identifier_and_not_a_leak(flows):
