@@ -48,6 +48,8 @@ def split_flows(flows: Flows, how: str = "grouped", second: Flows | None = None)
         ranks = _time_ranks(flows.meta[column])
         held_out = (ranks > (1 - TEST_SHARE) * len(flows)).to_numpy()
         description = f"the latest quarter, by {column!r}"
+        if re.fullmatch(r"[\d ]+:[\d: ]+", str(flows.meta[column].iloc[0])):
+            description += " (a time of day, so right only if the flows are of one day)"
     return _checked(Split(flows.take(~held_out), flows.take(held_out), how, description))
 
 

@@ -40,6 +40,7 @@ def test_numeric_times_are_not_sorted_as_text(flows):
 def test_the_latest_quarter_is_found_in_any_spelling(flows, step, form):
     split = split_flows(stamped(flows, "2017-07-06", step, form), "time")
     assert list(split.test.X.index) == latest_quarter(flows)
+    assert ("a time of day" in split.description) == (form == "%H:%M:%S")
 
 
 def test_dates_that_read_two_ways_are_refused(flows):
