@@ -13,9 +13,9 @@ from ids_core.data.formats import Format, key, recognise
 from ids_core.data.labels import BENIGN, is_code, spelling
 from ids_core.data.numerals import clean_cell, is_gap, is_measure
 from ids_core.data.roles import reason_by_name, reason_by_values
-from ids_core.data.tables.table import Block, Table, shown
+from ids_core.data.tables.table import Block, Table, as_text, shown
 
-_SAMPLE_ROWS = 1000
+_SAMPLE_VALUES = 200
 _NOT_KEPT = (formats.PAYLOAD, formats.REPEAT)
 
 
@@ -38,6 +38,7 @@ def choose_columns(
     first = next(table.blocks(), None)
     if first is None:
         raise ValueError("it has a header but no flows.")
+    _refuse_units(first)
     format = recognise(table.names)
     names = [format.names.get(key(name)) or _snake_case(name) for name in table.names]
     if label is False:  # in scoring, the model lists what is missing, all at once
@@ -85,8 +86,11 @@ def choose_columns(
     return columns
 
 
-def as_text(column: pa.Array) -> pa.Array:
-    return column if pa.types.is_string(column.type) else column.cast(pa.string()).fill_null("")
+def _refuse_units(first: Block) -> None:
+    """A row of units with any real unit in it fails as numbers; one of dashes alone would not."""
+    cells = {str(column[0].as_py()).strip() for column in first.columns}
+    if cells == {"", "-"}:
+        raise ValueError(f"{first.where(0)} holds only dashes: it is not a flow. Delete it.")
 
 
 def _snake_case(name: str) -> str:
@@ -149,7 +153,7 @@ def _samples(
 
 
 def _sample(column: pa.Array) -> Counter[str]:
-    counted = pc.value_counts(column)[:_SAMPLE_ROWS]
+    counted = pc.value_counts(column)[:_SAMPLE_VALUES]
     values, counts = as_text(counted.field("values")), counted.field("counts")
     sample: Counter[str] = Counter()
     for value, count in zip(values.to_pylist(), counts.to_pylist(), strict=True):

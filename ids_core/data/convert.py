@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Collection, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ids_core.data.columns import Columns, as_text
-from ids_core.data.formats import Format
+from ids_core.data.columns import Columns
+from ids_core.data.formats import Format, key
 from ids_core.data.labels import Labeller
 from ids_core.data.numerals import (
     SYMBOL_GAPS,
@@ -18,9 +19,11 @@ from ids_core.data.numerals import (
     is_number,
     to_numbers,
 )
-from ids_core.data.tables.table import MAX_FIELD, Block, Table, shown
+from ids_core.data.tables.table import MAX_FIELD, Block, Table, as_text, shown
 
 Key = tuple[str, str]  # the part of Flows, and the column in it
+_TOTALS = {"total", "totals", "grandtotal", "sum", "average"}
+_TIDY = r"^\w[ -~]{3,}\w$"  # plain ASCII, and longer than any word for a gap
 
 
 def make_labeller(
@@ -42,13 +45,24 @@ class Converter:
     decimal: str | None  # None until the file shows it
 
     def __iter__(self) -> Iterator[dict[Key, pa.Array]]:
-        return map(self._convert, self.table.blocks())
+        # Arrow frees the interpreter, so the next block is parsed while this one is converted.
+        blocks = self.table.blocks()
+        with ThreadPoolExecutor(1) as parser:
+            upcoming = parser.submit(next, blocks, None)
+            while (block := upcoming.result()) is not None:
+                upcoming = parser.submit(next, blocks, None)
+                yield self._convert(block)
 
     def _convert(self, block: Block) -> dict[Key, pa.Array]:
         features, symbolic = self.columns.features, self.columns.symbolic
+        _refuse_totals(block)
         if self.decimal is None:
             numeric = (block.columns[i] for name, i in features.items() if name not in symbolic)
             self.decimal = find_decimal(numeric, doubt_points=self.table.sep == ";")
+        if self.decimal != ",":
+            # Until a mark is seen, expect whole numbers: the first mark then comes back as text.
+            plain = pa.float64() if self.decimal else pa.int64()
+            self.table.expected.update({i: plain for n, i in features.items() if n not in symbolic})
         arrays = {}
         for name, i in features.items():
             if name in symbolic:
@@ -88,6 +102,14 @@ class Converter:
         )
 
 
+def _refuse_totals(block: Block) -> None:
+    """A spreadsheet's last row of sums would pass for one enormous flow."""
+    cells = [column[-1].as_py() for column in block.columns]
+    words = [cell for cell in cells if isinstance(cell, str) and cell.strip()]
+    if words and key(words[0]) in _TOTALS and {"", None} & set(cells):
+        raise ValueError(f"{block.where(-1)} looks like totals, not a flow. Delete it.")
+
+
 def _symbols(text: pa.Array, name: str, format: Format) -> pa.Array:
     """Symbols without padding or quotes, in the format's own case, and null for a gap."""
     recase = format.cases.get(name)
@@ -101,4 +123,12 @@ def _symbols(text: pa.Array, name: str, format: Format) -> pa.Array:
         return exceptions.get(symbol.casefold(), recase(symbol)) if recase else symbol
 
     encoded = pc.dictionary_encode(text)
-    return pa.array(map(tidy, encoded.dictionary.to_pylist()), pa.string()).take(encoded.indices)
+    distinct = encoded.dictionary
+    # Where a column has a million different names, only the untidy ones are worth Python's time.
+    is_tidy = pc.and_(pc.match_substring_regex(distinct, _TIDY), not (recase or unset))
+    is_odd = pc.invert(is_tidy)
+    odd = distinct.filter(is_odd)
+    tidied = pa.array(map(tidy, odd.to_pylist()), pa.string())
+    if tidied.equals(odd):
+        return text
+    return pc.replace_with_mask(distinct, is_odd, tidied).take(encoded.indices)

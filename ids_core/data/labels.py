@@ -47,7 +47,10 @@ class Labeller:
 
     def __call__(self, block: Block) -> tuple[pa.Array, pa.Array]:
         """The classes and the finest labels."""
-        written = pc.coalesce(*(_spelled(block.columns[i]) for i in self.deciding))
+        written = _spelled(block.columns[self.deciding[0]])
+        for i in self.deciding[1:]:
+            if written.null_count:
+                written = written.fill_null(_spelled(block.columns[i]))
         if written.null_count:
             row = pc.index(written.is_null(), True).as_py()
             raise ValueError(

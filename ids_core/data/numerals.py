@@ -4,6 +4,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable
+from contextlib import suppress
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -12,6 +13,7 @@ import pyarrow.compute as pc
 SYMBOL_GAPS = {"", "?", "na", "n/a", "nan", "null", "<na>", "#n/a", "\\n"}
 _GAPS = SYMBOL_GAPS | {"-", "--", "–", "—", ".", "none", "missing", "(empty)", "-nan", "n.a."}
 _GAPS |= {"#div/0!", "#value!", "#num!", "#null!", "#ref!", "#name?"}
+_USUAL_GAPS = pa.array(["", "-", "?", "NA"])
 _WORDS = {"true": 1.0, "false": 0.0} | {
     sign + word: float(sign + "inf") for sign in ("", "+", "-") for word in ("inf", "infinity", "∞")
 }
@@ -61,7 +63,13 @@ def is_gap(text: str) -> bool:
 
 def is_number(text: str) -> bool:
     """Whether the text is a number with one decimal mark or the other."""
-    return not is_gap(text) and any(to_number(text, mark) is not None for mark in ".,")
+    if _NUMBER["."].fullmatch(text):
+        return True
+    return (
+        len(text) < 64
+        and not is_gap(text)
+        and any(to_number(text, mark) is not None for mark in ".,")
+    )
 
 
 def is_measure(text: str) -> bool:
@@ -112,14 +120,13 @@ def find_decimal(columns: Iterable[pa.Array], doubt_points: bool) -> str | None:
 def to_numbers(column: pa.Array, decimal: str) -> pa.Array:
     """The column as float64. Gaps are NaN; cells that are not numbers are null."""
     if not pa.types.is_string(column.type):
-        return column.cast(pa.float64(), safe=False).fill_null(math.nan)
-    try:
-        if decimal == ".":
-            return column.cast(pa.float64())
-        if not _holds(column, b"."):
-            return pc.replace_substring(column, ",", ".").cast(pa.float64())
-    except pa.ArrowInvalid:
-        pass
+        numbers = column if column.type == pa.float64() else column.cast(pa.float64(), safe=False)
+        return numbers.fill_null(math.nan) if numbers.null_count else numbers
+    if decimal == "." or not _holds(column, b"."):
+        plain = pc.if_else(pc.is_in(column, _USUAL_GAPS), "nan", column)
+        plain = plain if decimal == "." else pc.replace_substring(plain, ",", ".")
+        with suppress(pa.ArrowInvalid):
+            return plain.cast(pa.float64())
     # Arrow still converts the plain cells; Python sees each distinct other one once.
     encoded = pc.dictionary_encode(pc.utf8_trim_whitespace(column))
     distinct = encoded.dictionary

@@ -84,6 +84,13 @@ def test_kyoto_in_both_releases(last, n_features, read):
     assert flows.meta["ids_detection"][0] == "20081(1)"
 
 
+def test_thousands_commas_are_not_separators_in_a_file_of_tabs(read):
+    row = "1.5 ssh {} 8 0 0 0 0 0 0 0 0 0 SF 0 0 0 1 2001:db8::1 5 2001:db8::2 22 00:00:09 tcp\n"
+    sizes = ["1,200", "7", "1,000,200", "3,400"]
+    flows = read("".join(map(row.format, sizes)).replace(" ", "\t"))
+    assert flows.X["src_bytes"].tolist() == [1200, 7, 1000200, 3400]
+
+
 def test_unsw_whole_capture_has_no_header_and_no_category_for_normal(read):
     row = "192.0.2.1,0x000b,192.0.2.2,53,udp,CON,0.5,132,164,31,29,0,0,-" + ",7" * 33
     flows = read(f"{row},,0\n{row}, Backdoors ,1\n")

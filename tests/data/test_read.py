@@ -143,6 +143,8 @@ REFUSALS = {
     "point in doubt": ("a;b\n1.234;1\n5.678;2\n", "Pass decimal"),
     "both marks": ("a;b\n0,5;1\n0,25;0.5\n", "line 3, column 'b'.* decimal"),
     "two headers": ("a,b,c,d,e,f\n" + CLEAN, "lines 1 and 2 .* skiprows=1"),
+    "totals": ("id,a,b\n1,2,tcp\n2,3,udp\nTotal,5,\n", "line 4 looks like totals"),
+    "row of units": ("id,a,b\n,-,-\n1,2,3\n2,3,4\n", "line 2 holds only dashes"),
     "blank label": (CLEAN.replace("DoS", ""), "line 3 has no label"),
     "one name twice": (CLEAN.replace("Rate", "bytes"), "columns 2 and 3 are both"),
     "no features": ("id,src_ip\n1,10.0.0.1\n", "none of its columns"),
@@ -200,6 +202,17 @@ def test_what_comes_late_is_read_like_what_comes_early(write, small_blocks):
     chunks = list(iter_flows(path, chunk_rows=200))
     assert chunks[0].X.dtypes.equals(chunks[1].X.dtypes)
     assert chunks[1].X.to_numpy().tolist() == [[2.5, "x\ny", 7]] * 30
+
+
+def test_late_titles_blanks_and_gaps_among_plain_numbers(read, small_blocks):
+    part = "Title,,\nproto,a,b\n" + "tcp,1,0.5\n" * 40 + ",,\n" + "udp,,\n" + "tcp,2,NA\n" * 20
+    flows = read(part * 3)
+    assert (len(flows), flows.gaps, flows.X["a"].sum()) == (183, {"a": 3, "b": 63}, 240)
+
+
+def test_a_late_point_in_doubt_is_still_refused(read, small_blocks):
+    with pytest.raises(ValueError, match="Pass decimal"):
+        read("a;b\n" + "1;2\n" * 200 + "1.234;2\n")
 
 
 def test_a_late_fault_has_its_line(read, small_blocks):

@@ -29,4 +29,4 @@ def open_arff(path: Path) -> Table:
     if first.lstrip().startswith("{"):
         raise ValueError("this ARFF file is sparse. Save it with Weka's SparseToNonSparse filter.")
     quote = '"' if '"' in first and "'" not in first else "'"
-    return Table(names, partial(delimited_blocks, path, header, ",", quote))
+    return Table(names, partial(delimited_blocks, path, header, ",", quote, {}))

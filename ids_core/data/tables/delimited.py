@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
@@ -36,6 +36,7 @@ from ids_core.data.tables.table import (
 
 SEPARATORS = ("\t", ";", "|", ",", " ")
 _STRETCH = MAX_LINE  # characters; no longer, so that only its last line can be over the limit
+_SHARE = 2**19  # bytes of a stretch that one of Arrow's threads takes
 
 
 def open_delimited(path: Path, sep: str | None, skiprows: int | None) -> Table:
@@ -47,7 +48,9 @@ def open_delimited(path: Path, sep: str | None, skiprows: int | None) -> Table:
     if any(filled(cells) for _, cells in head) and all(len(cells) < 2 for _, cells in head):
         raise ValueError("its lines have one column each. Pass sep, the character between columns.")
     header = find_header(head, guess=skiprows is None)
-    return Table(header.names, partial(delimited_blocks, path, header, sep), sep)
+    expected: dict[int, pa.DataType] = {}
+    blocks = partial(delimited_blocks, path, header, sep, '"', expected)
+    return Table(header.names, blocks, sep, expected=expected)
 
 
 def _head(lines: Iterable[str]) -> list[str]:
@@ -74,19 +77,21 @@ def _plausibility(lines: list[str], sep: str) -> tuple[bool, int, int]:
 
     Counting fields alone would split "1,5;2,5;tcp" at its commas.
     """
-    rows = [cells for _, cells in _split(lines, sep) if len(cells) > 1]
-    if not rows:
+    rows = [cells for _, cells in _split(lines, sep) if filled(cells)]
+    widths = [len(cells) for cells in reversed(rows) if len(cells) > 1]
+    if not widths:
         return False, 0, 0
-    width = mode(map(len, reversed(rows)))
+    width = mode(widths)
     if sep != " ":
         check_width(width)
     even = [cells for cells in rows if len(cells) == width]
-    numbers = [count_numbers(cells[:100]) for cells in even]
-    return any(numbers) and not numbers[0], sum(numbers), len(even)
+    numbers = [count_numbers(cells[:100]) for cells in even[:20]]
+    is_regular = len(even) > 0.9 * (len(rows) - rows.index(even[0]))
+    return is_regular and any(numbers) and not numbers[0], sum(numbers), len(even)
 
 
 def delimited_blocks(
-    path: Path, header: Header, sep: str, quote: str | None = '"'
+    path: Path, header: Header, sep: str, quote: str | None, expected: Mapping[int, pa.DataType]
 ) -> Iterator[Block]:
     with open_text(path) as text:
         done = sum(1 for _ in islice(read_lines(text), header.skip))
@@ -94,7 +99,8 @@ def delimited_blocks(
             unterminated = not stretch.endswith("\n")
             stretch += "\n" * unterminated
             n_lines = stretch.count("\n")
-            columns = _parse_regular(stretch, len(header.names), sep, quote)
+            parse = partial(_parse_regular, stretch, len(header.names), sep, quote)
+            columns = parse(expected) or (parse({}) if expected else None)
             if columns and len(columns[0]) == n_lines:
                 blocks = [Block(columns, done + 1 + np.arange(n_lines))]
                 done += n_lines
@@ -116,9 +122,12 @@ def _next_stretch(text: IO[str]) -> str:
     return start + rest
 
 
-def _parse_regular(stretch: str, width: int, sep: str, quote: str | None) -> list[pa.Array] | None:
-    """The columns, if every line has `width` fields and plain quoting."""
-    if quote and quote in stretch:
+def _parse_regular(
+    stretch: str, width: int, sep: str, quote: str | None, types: Mapping[int, pa.DataType]
+) -> list[pa.Array] | None:
+    """The columns, if every line has `width` fields, plain quoting and these types."""
+    is_quoted = False
+    if quote and (is_quoted := quote in stretch):
         last_line = stretch[stretch.rfind("\n", 0, -1) + 1 :]
         if last_line.count(quote) % 2 or f"{sep} {quote}" in stretch:
             return None
@@ -127,14 +136,17 @@ def _parse_regular(stretch: str, width: int, sep: str, quote: str | None) -> lis
     try:
         table = pyarrow.csv.read_csv(
             pa.BufferReader(content),
-            pyarrow.csv.ReadOptions(
-                column_names=names, block_size=len(content) + 1, use_threads=False
-            ),
+            pyarrow.csv.ReadOptions(column_names=names, block_size=_SHARE),
             pyarrow.csv.ParseOptions(
-                delimiter=sep, quote_char=quote or False, ignore_empty_lines=False
+                delimiter=sep,
+                quote_char=quote or False,
+                ignore_empty_lines=False,
+                newlines_in_values=is_quoted,
             ),
             pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.string()), check_utf8=False
+                column_types={name: types.get(i, pa.string()) for i, name in enumerate(names)},
+                null_values=[""],
+                check_utf8=False,
             ),
         )
     except pa.ArrowInvalid:

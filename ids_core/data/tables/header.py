@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from statistics import median, mode
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from ids_core.data.formats import FORMATS
 from ids_core.data.numerals import is_gap, is_number
-from ids_core.data.tables.table import Block, NumberedRow, check_width, shown
+from ids_core.data.tables.table import Block, NumberedRow, as_text, check_width, shown
 
 HEAD_ROWS = 100
 PADDING = " \t\n\xa0\ufeff\x1a\x00"
@@ -137,6 +138,8 @@ def fitted(place: int, cells: Sequence[str], header: Header) -> Sequence[str] | 
 
 def drop_non_flows(block: Block, header: Header) -> Block:
     """Remove blank rows and repeats of the header and its titles."""
+    if any(column.type != pa.string() and not column.null_count for column in block.columns):
+        return block  # every row holds a number
     drop = [_rows_like(block, [""] * len(header.names))]
     if len(drop[0]) < len(block):
         drop.append(_rows_like(block, header.names))
@@ -150,7 +153,7 @@ def _rows_like(block: Block, cells: Sequence[str]) -> np.ndarray:
     rows = np.arange(len(block))
     for column, cell in reversed(list(zip(block.columns, cells, strict=False))):
         values = column if len(rows) == len(block) else column.take(rows)
-        values = pc.utf8_lower(pc.utf8_trim(values, PADDING + "'\""))
+        values = pc.utf8_lower(pc.utf8_trim(as_text(values), PADDING + "'\""))
         rows = rows[np.asarray(pc.equal(values, cell.lower()))]
         if not len(rows):
             break

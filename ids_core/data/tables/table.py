@@ -1,7 +1,7 @@
 """What every kind of file is reduced to: column names, and blocks of cells."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +16,7 @@ NumberedRow = tuple[int, Sequence[str]]
 
 @dataclass(frozen=True)
 class Block:
-    """Consecutive rows. Cells are text, "" if empty; only Parquet gives columns of numbers."""
+    """Consecutive rows. Cells are text, "" if empty; a reader may give numbers as numbers."""
 
     columns: list[pa.Array]
     places: np.ndarray  # each row's number in the file, for messages
@@ -43,6 +43,8 @@ class Table:
     blocks: Callable[[], Iterator[Block]]  # each call starts again from the first row
     sep: str | None = None
     title: str = ""  # what the file calls its own rows
+    # Whoever reads the blocks may say here, as it learns, which columns hold plain numbers.
+    expected: dict[int, pa.DataType] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         check_width(len(self.names))
@@ -72,6 +74,10 @@ def _transposed(rows: list[NumberedRow], unit: str) -> Block:
     places, cells = zip(*rows, strict=True)
     columns = [pa.array(column, pa.string()) for column in zip(*cells, strict=True)]
     return Block(columns, np.array(places), unit)
+
+
+def as_text(column: pa.Array) -> pa.Array:
+    return column if pa.types.is_string(column.type) else column.cast(pa.string()).fill_null("")
 
 
 def shown(values: Iterable[str], limit: int = 8) -> str:

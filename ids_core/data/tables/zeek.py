@@ -33,7 +33,7 @@ def _blocks(path: Path, header: Header, sep: str) -> Iterator[Block]:
         fields = {line.strip() for line in read_lines(text) if line.startswith("#fields")}
     if len(fields) > 1:
         raise ValueError("it joins Zeek logs with different #fields. Read them as separate files.")
-    for block in delimited_blocks(path, header, sep, quote=None):
+    for block in delimited_blocks(path, header, sep, quote=None, expected={}):
         comments = pc.indices_nonzero(pc.starts_with(block.columns[0], "#"))
         if len(flows := block.without(comments.to_numpy().astype(int))):
             yield flows
