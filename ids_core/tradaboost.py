@@ -5,10 +5,10 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, clone
+from sklearn.tree import DecisionTreeClassifier
 
 from ids_core.checks import check_count
 from ids_core.elm.base import ScoreClassifier
-from ids_core.elm.basic import ELMClassifier
 
 # The algorithm needs an error below one half. Past it, a round hardly votes, but boosting goes on:
 # the source rows that caused the error still lose weight.
@@ -23,7 +23,8 @@ class TrAdaBoostClassifier(ScoreClassifier):
 
     Parameters
     ----------
-    estimator : a classifier whose `fit` takes `sample_weight`; by default a seeded ELM.
+    estimator : a classifier whose `fit` takes `sample_weight`. By default a tree of depth 10,
+        which beat shallower trees and an ELM on hold-outs of KDDTrain+.
     n_rounds : the most rounds. Boosting ends early if the target error reaches 0.
 
     Attributes
@@ -42,7 +43,8 @@ class TrAdaBoostClassifier(ScoreClassifier):
         target = np.ones(len(rows), dtype=bool) if is_target is None else np.asarray(is_target)
         if target.dtype != bool or target.shape != labels.shape or not target.any():
             raise ValueError("is_target must be one True or False a row, with at least one True.")
-        learner = ELMClassifier(random_state=0) if self.estimator is None else self.estimator
+        tree = DecisionTreeClassifier(max_depth=10, random_state=0)
+        learner = tree if self.estimator is None else self.estimator
         n_source = max((~target).sum(), 1)
         source_decay = 1 / (1 + np.sqrt(2 * np.log(n_source) / self.n_rounds))
         weights = np.where(target, 1 / target.sum(), 1 / n_source)

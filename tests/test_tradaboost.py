@@ -60,4 +60,4 @@ def test_a_bad_mask_is_refused(is_target):
 
 
 def test_follows_scikit_learn():
-    check_estimator(TrAdaBoostClassifier(ELMClassifier(20, random_state=0), 3), on_skip=None)
+    check_estimator(TrAdaBoostClassifier(), on_skip=None)

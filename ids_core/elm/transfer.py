@@ -45,6 +45,11 @@ class Sums:
         gram, moments = normal_equations(layer._hidden, rows, numbers, len(classes))
         return cls(gram, moments, np.bincount(numbers, minlength=len(classes)))
 
+    def __add__(self, more: Self) -> Self:
+        return type(self)(
+            self.gram + more.gram, self.moments + more.moments, self.counts + more.counts
+        )
+
 
 def transfer_weights(source: NDArray, sums: Sums, C1: float, C2: float) -> tuple[NDArray, NDArray]:
     """Return β, (n_hidden, n_classes), and the constraint's multiplier λ for each class.

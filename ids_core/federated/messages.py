@@ -3,12 +3,13 @@
 import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields, replace
-from typing import Protocol, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 FORMAT = 1
+DAMAGED = "A message has a damaged heading. Send it again."
 
 
 @dataclass(frozen=True)
@@ -33,32 +34,27 @@ class Sealed:
     def to_wire(self) -> list[bytes]:
         """A JSON heading followed by the ciphertexts."""
         heading = {f.name: getattr(self, f.name) for f in fields(self) if f.name != "blocks"}
-        return [json.dumps({"format": FORMAT, **heading}).encode(), *self.blocks]
+        return [write_heading(heading), *self.blocks]
 
     @classmethod
     def from_wire(cls, wire: Sequence[bytes]) -> Self:
+        heading = read_heading(wire)
         try:
-            heading = json.loads(wire[0])
-            version, senders = heading.pop("format"), tuple(heading.pop("senders"))
-            if version == FORMAT:
-                return cls(**heading, senders=senders, blocks=tuple(wire[1:]))
-        except (ValueError, LookupError, TypeError, AttributeError) as error:
-            raise ValueError("A message has a damaged heading. Send it again.") from error
-        raise ValueError(
-            f"A message has format {version}, not {FORMAT}. Install one version of ids-core at "
-            "every party."
-        )
+            return cls(senders=tuple(heading.pop("senders")), blocks=tuple(wire[1:]), **heading)
+        except (KeyError, TypeError) as error:
+            raise ValueError(DAMAGED) from error
 
-    def check_subject(self, subject: str) -> None:
+    def check_subject(self, subject: str, holder: str = "this party") -> None:
         if self.subject != subject:
             raise ValueError(
-                f"The message from {self.origin} holds '{self.subject}', not '{subject}'. Every "
-                "party must use the same hidden layer, encoder and classes: share one cloud model."
+                f"The message from {self.origin} holds '{self.subject}', but {holder} has "
+                f"'{subject}'. Every party must use the same hidden layer, encoder and classes: "
+                "share one cloud model."
             )
 
     def joined(self, other: Self) -> Self:
         """The heading of the sum with `other`, without blocks; refused unless the sum is sound."""
-        other.check_subject(self.subject)
+        other.check_subject(self.subject, self.origin)
         if (other.size, other.max_senders) != (self.size, self.max_senders):
             raise ValueError(
                 f"{other.origin} sent {other.size} values for {other.max_senders} parties, but "
@@ -108,6 +104,24 @@ class NoCipher:
 
     def public(self) -> Self:
         return self
+
+
+def write_heading(heading: dict[str, Any]) -> bytes:
+    return json.dumps({"format": FORMAT} | heading).encode()
+
+
+def read_heading(wire: Sequence[bytes]) -> dict[str, Any]:
+    try:
+        heading = json.loads(wire[0])
+        version = heading.pop("format")
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
+        raise ValueError(DAMAGED) from error
+    if version != FORMAT:
+        raise ValueError(
+            f"A message has format {version}, not {FORMAT}. Install one version of ids-core at "
+            "every party."
+        )
+    return heading
 
 
 def checked_vector(values: ArrayLike, sender: str) -> NDArray[np.float64]:
