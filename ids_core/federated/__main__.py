@@ -1,0 +1,73 @@
+"""Federated training between machines. docs/federation.md goes through these commands in order."""
+
+import argparse
+import pkgutil
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from ids_core.elm.penalties import DEFAULT_C1, DEFAULT_C2
+from ids_core.extras import require
+from ids_core.federated.deploy.processes import LOOPBACK, exit_on_termination
+from ids_core.federated.protocol import DEFAULT_ROUNDS, DEFAULT_TOL, METHODS
+
+PORT = 9092
+
+
+def parser() -> argparse.ArgumentParser:
+    top = argparse.ArgumentParser("python -m ids_core.federated", description=__doc__)
+    commands = top.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(name: str, function: str, summary: str) -> Callable[..., object]:
+        sub = commands.add_parser(name, help=summary, description=summary)
+        sub.set_defaults(function=f"ids_core.federated.deploy.{function}")
+        sub.add_argument("folder", type=Path, help="where this role keeps its keys and models")
+        return sub.add_argument
+
+    command("key", "credentials:make_key", "one party: make the key that all parties share")
+    command("identity", "credentials:make_identity", "each party: make its own key pair")
+    tls = command("tls", "credentials:make_certificate", "the aggregator: make its certificate")
+    cloud = command("cloud", "cloud:make_cloud", "anyone: train the cloud model on public flows")
+    aggregate = command("aggregate", "aggregator:aggregate", "the aggregator: serve one run")
+    join = command("join", "site:join", "each party: take part in a run, and save its models")
+
+    tls("--hosts", nargs="+", default=(), help="the names or addresses that parties will use")
+    for add in (cloud, join):
+        add("data", type=Path, help="labelled flows: any file or folder that read_flows reads")
+        add("--label", help="the column of classes, if it is not recognised")
+        add("--normal", nargs="+", help="the labels of benign flows, if they are not recognised")
+    cloud("--n-hidden", type=int, default=500, help="hidden neurons (%(default)s)")
+    cloud("--classes", nargs="+", default=(), help="classes that only the parties have")
+    for add in (aggregate, join):
+        add("--method", choices=METHODS, default=METHODS[0], help="all must agree (%(default)s)")
+        add("--wait", type=float, default=600, help="seconds for the others to come (%(default)s)")
+    join("--aggregator", default=f"{LOOPBACK}:{PORT}", help="HOST:PORT (%(default)s)")
+    aggregate("--host", default=LOOPBACK, help="the address to listen on (%(default)s)")
+    aggregate("--port", type=int, default=PORT, help="(%(default)s)")
+    aggregate("--quorum", type=int, help="the fewest parties to go on with (all)")
+    aggregate("--timeout", type=float, default=120, help="seconds for an answer (%(default)s)")
+    aggregate("--rounds", type=int, default=DEFAULT_ROUNDS, help="at most (%(default)s)")
+    for name, default in (("tol", DEFAULT_TOL), ("C1", DEFAULT_C1), ("C2", DEFAULT_C2)):
+        aggregate(f"--{name}", type=float, default=default, help="see fit_fltrelm (%(default)s)")
+    aggregate("--public-share", type=float, help="see fit_fltrelm (as one more party)")
+    return top
+
+
+def run_command(function: str, **options: object) -> None:
+    """Call `module:function`, and turn what a user can mend into one line and a failing exit."""
+    exit_on_termination()
+    try:
+        require("flower")
+        pkgutil.resolve_name(function)(**options)
+    except (ValueError, OSError, ImportError) as error:
+        sys.exit(f"error: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    run_command(**vars(parser().parse_args(arguments)))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,63 @@
+"""The aggregator's program. It holds no secret key, and never sees a model."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from ids_core.federated.deploy import credentials
+from ids_core.federated.deploy.attendance import Attendance
+from ids_core.federated.deploy.flower import superlink
+from ids_core.federated.encryption import Key
+from ids_core.federated.protocol import Plan, coordinate
+from ids_core.files import atomic_path
+
+REPORT_FORMAT = 1
+
+
+def aggregate(
+    folder: Path,
+    *,
+    host: str,
+    port: int,
+    quorum: int | None,
+    wait: float,
+    timeout: float,
+    **settings: Any,
+) -> None:
+    """Serve one run with the `Plan` that `settings` describe, and write its report."""
+    credentials.check_present(
+        folder, credentials.PUBLIC_KEY, credentials.CERTIFICATE, credentials.CERTIFICATE_KEY
+    )
+    key, roster = Key.load(folder / credentials.PUBLIC_KEY), credentials.read_roster(folder)
+    if key.is_secret or (folder / credentials.SECRET_KEY).exists():
+        raise ValueError(
+            f"{folder} holds the secret key, with which the aggregator could read every update. "
+            f"Have a party make a new key, and send only its {credentials.PUBLIC_KEY} here."
+        )
+    plan, quorum = (
+        Plan(n_parties=len(roster), **settings),
+        len(roster) if quorum is None else quorum,
+    )
+    if not 2 <= quorum <= len(roster):
+        raise ValueError(f"--quorum must be from 2 to the {len(roster)} parties, not {quorum}.")
+    with superlink(folder, host, port, roster) as link:
+        _tell(f"waiting at {host}:{port} for {', '.join(roster)}; the quorum is {quorum}")
+        attendance = Attendance(link, roster, quorum, timeout, _tell)
+        attendance.gather(wait)
+        rounds = coordinate(plan, key, attendance.exchange)
+    report = {
+        "format": REPORT_FORMAT,
+        "plan": asdict(plan),
+        "quorum": quorum,
+        "finished": attendance.present,
+        "lost": attendance.lost,
+        "rounds": [asdict(this) for this in rounds],
+    }
+    with atomic_path(folder / credentials.REPORT) as temporary:
+        temporary.write_text(json.dumps(report, indent=1) + "\n", "utf-8")
+    _tell(f"finished after round {len(rounds)} with {', '.join(attendance.present)}")
+
+
+def _tell(news: str) -> None:
+    print(f"aggregator: {news}", flush=True)

@@ -1,0 +1,214 @@
+"""All that we ask of Flower: a SuperLink, a SuperNode a party, and messages between them.
+
+Flower normally runs whatever app is submitted to the SuperLink, on every machine, and submitting
+needs no login. So both services run with `--isolation process`, in which they execute nothing, and
+our own processes take the tasks. That uses Flower's internal clients, hence the pinned version.
+"""
+
+# ruff: noqa: E402
+import atexit
+import os
+import secrets
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import cast
+from urllib.request import getproxies
+
+# Flower reads these on import, and the services inherit them. Its default home names a hosted
+# service, so it gets an empty one that goes when this process does.
+HOME = tempfile.TemporaryDirectory(prefix="ids-core-flower-")
+atexit.register(HOME.cleanup)
+os.environ.update(
+    FLWR_HOME=HOME.name,
+    FLWR_TELEMETRY_ENABLED="0",
+    FLWR_DISABLE_UPDATE_CHECK="1",
+    FLWR_DISABLE_RUNTIME_DEPENDENCY_INSTALLATION="1",
+)
+
+import httpx
+from flwr.app import ConfigRecord, Message, RecordDict
+from flwr.cli.build import build_fab_from_files
+from flwr.common.constant import SubStatus
+from flwr.common.serde import run_from_proto
+from flwr.proto.control_pb2 import RegisterNodeRequest, StartRunRequest
+from flwr.proto.fab_pb2 import Fab
+from flwr.proto.runtime_pb2 import AcquireTaskRequest, PullTaskInputRequest
+from flwr.supercore.constant import TaskType
+from flwr.supercore.control import ControlHttpClient
+from flwr.supercore.heartbeat import HeartbeatSender, make_task_heartbeat_fn_http
+from flwr.supercore.interceptors import RuntimeTokenHttpInterceptor, SuperExecAuthHttpInterceptor
+from flwr.supercore.protobuf.client import ProtobufClientInterceptor
+from flwr.supercore.runtime import RuntimeHttpClient
+from flwr.supercore.task_identity import TaskIdentity
+from flwr.superlink.grid import HttpGrid
+from flwr.supernode.runtime.run_clientapp import pull_task_input, push_message, push_task_output
+
+from ids_core.federated.deploy.credentials import CERTIFICATE, CERTIFICATE_KEY, IDENTITY
+from ids_core.federated.deploy.processes import (
+    LOOPBACK,
+    POLL_SECONDS,
+    free_port,
+    is_listening,
+    tethered,
+)
+from ids_core.federated.deploy.wire import Wire
+
+LOG = "flower.log"
+START_SECONDS = 180
+RECONNECT_SECONDS = 30
+# A run must name an app. Nothing loads this one.
+APP = b"""
+[project]
+name = "ids-core"
+version = "1.0.0"
+[tool.flwr.app]
+publisher = "ids-core"
+components = { serverapp = "unused:app", clientapp = "unused:app" }
+"""
+
+
+@dataclass
+class Service:
+    """A running SuperLink or SuperNode."""
+
+    address: str
+    certificate: bytes | None  # None for a SuperNode, which listens on loopback only
+    secret: bytes  # whoever takes a task must know it
+
+    def client(self, *interceptors: ProtobufClientInterceptor) -> closing[RuntimeHttpClient]:
+        insecure = self.certificate is None
+        return closing(
+            RuntimeHttpClient.from_server_address(
+                self.address, insecure, self.certificate, interceptors=interceptors
+            )
+        )
+
+    def executor(self) -> closing[RuntimeHttpClient]:
+        methods = frozenset({"/flwr.proto.Runtime/AcquireTask"})
+        signer = SuperExecAuthHttpInterceptor(master_secret=self.secret, protected_methods=methods)
+        return self.client(signer)
+
+
+class Link:
+    """The aggregator's line to the registered parties."""
+
+    def __init__(self, grid: HttpGrid, nodes: Mapping[str, int]) -> None:
+        self._grid, self._nodes = grid, nodes
+
+    def online(self) -> set[str]:
+        connected = set(self._grid.get_node_ids())
+        return {name for name, node in self._nodes.items() if node in connected}
+
+    def send(self, name: str, wire: Wire) -> str:
+        """Send to a party, and return a ticket for its reply."""
+        [ticket] = self._grid.push_messages([Message(_content(wire), self._nodes[name], "train")])
+        return ticket
+
+    def receive(self, ticket: str) -> Wire | None:
+        """The reply, or None if it has not come yet."""
+        for reply in self._grid.pull_messages([ticket]):
+            if reply.has_error():
+                raise ValueError(f"Flower could not reach it: {reply.error.reason}")
+            return _wire(reply)
+        return None
+
+
+@contextmanager
+def superlink(folder: Path, host: str, port: int, roster: Mapping[str, bytes]) -> Iterator[Link]:
+    """Serve with TLS, register the parties' keys and start a run."""
+    certificate = folder / CERTIFICATE
+    options = ["--enable-supernode-auth", "--ssl-keyfile", folder / CERTIFICATE_KEY]
+    options += ["--ssl-certfile", certificate, "--ssl-ca-certfile", certificate]
+    with ExitStack() as stack:
+        command = "flwr.superlink.cli:flower_superlink"
+        service = stack.enter_context(_service(command, options, folder, host, port))
+        address, pem = service.address, certificate.read_bytes()
+        service.certificate = pem
+        with closing(ControlHttpClient.from_server_address(address, False, pem, [])) as control:
+            nodes = {
+                name: control.RegisterNode(RegisterNodeRequest(public_key=key)).node_id
+                for name, key in roster.items()
+            }
+            app, _ = build_fab_from_files({"pyproject.toml": APP})
+            run_id = control.StartRun(StartRunRequest(fab=Fab(content=app))).run_id
+        with service.executor() as executor:
+            taken = executor.AcquireTask(_task_of_type(TaskType.SERVER_APP))
+        if taken.task.run_id != run_id:
+            raise ValueError(f"Someone else has submitted a run at {address}. Restrict that port.")
+        client = stack.enter_context(service.client(RuntimeTokenHttpInterceptor(taken.token)))
+        heartbeat = HeartbeatSender(make_task_heartbeat_fn_http(client))
+        heartbeat.start()
+        stack.callback(lambda: heartbeat.stop() if heartbeat.is_running else None)
+        task = client.PullTaskInput(PullTaskInputRequest())
+        TaskIdentity.task_id, TaskIdentity.run_id = task.task_id, run_id
+        TaskIdentity.node_id = task.context.node_id
+        grid = stack.enter_context(closing(HttpGrid(address, False, pem, token=taken.token)))
+        grid._retry_invoker.max_tries = 3  # by default it would wait for ever on a dead SuperLink
+        grid.set_run(run_from_proto(task.run))
+        yield Link(grid, nodes)
+
+
+@contextmanager
+def supernode(folder: Path, aggregator: str) -> Iterator[Callable[[Callable[[Wire], Wire]], None]]:
+    """Connect to the aggregator. Yields a function that answers the waiting request, if any."""
+    options = ["--superlink", aggregator, "--root-certificates", folder / CERTIFICATE]
+    options += ["--auth-supernode-private-key", folder / IDENTITY]
+    options += ["--max-wait-time", RECONNECT_SECONDS]
+    command = "flwr.supernode.cli:flower_supernode"
+    with (
+        _service(command, options, folder, LOOPBACK, free_port()) as service,
+        service.executor() as executor,
+    ):
+
+        def serve(answer: Callable[[Wire], Wire]) -> None:
+            if token := executor.AcquireTask(_task_of_type(TaskType.CLIENT_APP)).token:
+                with service.client(RuntimeTokenHttpInterceptor(token)) as client:
+                    message, context, _, _ = pull_task_input(client)
+                    reply = Message(_content(answer(_wire(message))), reply_to=message)
+                    push_message(client, reply, context)
+                    push_task_output(client, context, SubStatus.COMPLETED, "")
+
+        yield serve
+
+
+@contextmanager
+def _service(command: str, options: list, folder: Path, host: str, port: int) -> Iterator[Service]:
+    """Start a Flower service. If the line to it breaks, raise ConnectionError."""
+    local, log = LOOPBACK if host == "0.0.0.0" else host, folder / LOG
+    if is_listening(local, port):
+        raise ValueError(f"Port {port} is in use. Choose another with --port.")
+    with log.open("w") as output:
+        os.environ["no_proxy"] = f"{local},{getproxies().get('no', '')}"
+        secret, secret_file = secrets.token_bytes(32), Path(HOME.name, "secret")
+        secret_file.write_bytes(secret)
+        options += ["--host", host, "--port", port, "--isolation", "process"]
+        options += ["--superexec-auth-secret-file", secret_file]
+        with tethered(command, *options, output=output) as process:
+            deadline = time.monotonic() + START_SECONDS
+            while not is_listening(local, port):
+                if process.poll() is not None or time.monotonic() > deadline:
+                    raise ConnectionError(f"Flower stopped. Its log is {log}.")
+                time.sleep(POLL_SECONDS)
+            try:
+                yield Service(f"{local}:{port}", None, secret)
+            except httpx.HTTPError as error:
+                raise ConnectionError(f"Flower stopped ({error}). Its log is {log}.") from error
+
+
+def _task_of_type(kind: TaskType) -> AcquireTaskRequest:
+    return AcquireTaskRequest(supported_task_types=[kind])
+
+
+def _content(wire: Wire) -> RecordDict:
+    return RecordDict({"ids-core": ConfigRecord({"wire": wire})})
+
+
+def _wire(message: Message) -> Wire:
+    """Empty for a message that is not ours, which its reader then refuses."""
+    return cast(
+        Wire, message.content.config_records.get("ids-core", ConfigRecord()).get("wire", [])
+    )

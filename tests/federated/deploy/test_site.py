@@ -1,0 +1,149 @@
+"""Sites and the aggregator's attendance, joined by a line in memory that fails on demand."""
+
+import shutil
+
+import numpy as np
+import pytest
+
+pytest.importorskip("tenseal")
+pytest.importorskip("ids_core.federated.deploy.flower")
+
+from ids_core import read_flows
+from ids_core.federated import fit_fltrelm, fit_pooled
+from ids_core.federated.__main__ import main
+from ids_core.federated.deploy.attendance import Attendance
+from ids_core.federated.deploy.site import Site
+from ids_core.federated.encryption import Key
+from ids_core.federated.protocol import Plan, coordinate
+from ids_core.store import load_model, save_model
+
+
+class Line:
+    def __init__(self, root, method="fltrelm"):
+        self.sites = {name: Site(root / name, root / name / "flows.csv", method) for name in "abc"}
+        self.connected, self.silent, self.replies = set("abc"), set(), {}
+
+    def online(self):
+        return set(self.connected)
+
+    def send(self, name, wire):
+        self.replies[name] = None if name in self.silent else self.sites[name].answer(wire)
+        return name
+
+    def receive(self, ticket):
+        return self.replies[ticket]
+
+
+def run(root, line, method="fltrelm", quorum=3, rounds=2):
+    news = []
+    attendance = Attendance(line, "abc", quorum, 0.0, news.append)
+    attendance.gather(0)
+    key = Key.load(root / "aggregator" / "public.key")
+    coordinate(Plan(method, 3, rounds=rounds), key, attendance.exchange)
+    return "\n".join(news)
+
+
+def in_process(root, names="abc"):
+    flows = [read_flows(root / name / "flows.csv") for name in names]
+    return load_model(root / "public" / "cloud.ids"), [(own.X, own.y) for own in flows]
+
+
+def weights(path):
+    return load_model(path)[-1].coef_
+
+
+def test_a_second_run_goes_on_from_the_shared_models_of_the_first(root):
+    run(root, Line(root), rounds=2)
+    for name in "abc":
+        (root / name / "shared.ids").replace(root / name / "cloud.ids")
+    run(root, Line(root), rounds=1)
+    expected = fit_fltrelm(*in_process(root), rounds=3)
+    assert np.array_equal(weights(root / "a" / "shared.ids"), expected.cloud[-1].coef_)
+    assert np.array_equal(weights(root / "c" / "personal.ids"), expected.personal[2][-1].coef_)
+
+
+def test_pooling_takes_one_round_and_includes_the_public_rows(root):
+    assert run(root, Line(root, "pooled"), "pooled").endswith("round 1: summed a, b, c")
+    expected = fit_pooled(*in_process(root), warm_start=True)
+    assert np.array_equal(weights(root / "b" / "shared.ids"), expected[-1].coef_)
+
+
+def test_a_file_is_summed_in_chunks(root):
+    whole, chunked = (
+        Site(root / "a", root / "a" / "flows.csv", "fltrelm", chunk_rows=n).party.sums
+        for n in (1000, 70)
+    )
+    assert chunked.gram == pytest.approx(whole.gram)
+    assert chunked.counts.tolist() == whole.counts.tolist()
+
+
+@pytest.mark.parametrize(
+    ("fault", "reason"),
+    [
+        (lambda line: line.connected.remove("b"), "Lost b. It did not connect"),
+        (lambda line: line.silent.add("b"), "Lost b. It did not answer"),
+        (lambda line: setattr(line.sites["b"], "method", "pooled"), "Lost b. It refused"),
+    ],
+)
+def test_a_lost_party_is_named_and_the_quorum_decides(root, fault, reason):
+    line = Line(root)
+    fault(line)
+    with pytest.raises(ValueError, match=f"{reason}.* below the quorum of 3"):
+        run(root, line, quorum=3)
+    assert not list(root.glob("*/personal.ids"))
+    assert reason in run(root, line, quorum=2)
+    expected = fit_fltrelm(*in_process(root, "ac"), rounds=2)
+    assert np.array_equal(weights(root / "c" / "personal.ids"), expected.personal[1][-1].coef_)
+
+
+def test_a_party_with_another_encoder_is_refused(root):
+    model = load_model(root / "b" / "cloud.ids")
+    model[0].scales_[0, 1] *= 2
+    save_model(model, root / "b" / "cloud.ids", keep_sums=True)
+    with pytest.raises(ValueError, match=r"from b .* share one cloud model"):
+        run(root, Line(root))
+
+
+@pytest.mark.parametrize(
+    ("fault", "command", "cause"),
+    [
+        (("keys/secret.key", "aggregator/public.key"), "aggregate aggregator", "the secret key"),
+        (("keys/secret.key", "aggregator"), "aggregate aggregator", "holds the secret key"),
+        (("a/identity.pub", "aggregator/parties/d.pub"), "aggregate aggregator", "repeats"),
+        (("a/tls.crt", "aggregator/parties/d.pub"), "aggregate aggregator", "not an ECDSA"),
+        (None, "aggregate aggregator --quorum 1", "from 2 to the 3 parties"),
+        (None, "aggregate aggregator --rounds 0", "rounds must be"),
+        (None, "aggregate a", "lacks public.key, tls.key"),
+        (("keys/public.key", "a/secret.key"), "join a a/flows.csv", "only the public key"),
+        (None, "join a a/missing.csv", "missing.csv"),
+        (None, "join a a/flows.csv --aggregator 127.0.0.1", "HOST:PORT"),
+        (None, "key keys", "secret.key exists"),
+        (None, "identity a", "identity exists"),
+        (None, "tls aggregator", "tls.crt exists"),
+    ],
+)
+def test_a_mistake_gets_one_line(root, monkeypatch, fault, command, cause):
+    monkeypatch.chdir(root)
+    monkeypatch.setattr("ids_core.federated.__main__.exit_on_termination", lambda: None)
+    # A guard that failed must not go on to open a connection.
+    monkeypatch.setattr("ids_core.federated.deploy.aggregator.superlink", None)
+    monkeypatch.setattr("ids_core.federated.deploy.site.is_listening", None)
+    if fault:
+        shutil.copy(*fault)
+    with pytest.raises(SystemExit, match=f"^error: .*{cause}"):
+        main(command.split())
+
+
+def test_a_class_that_only_parties_have_is_declared_with_the_cloud_model(root, monkeypatch):
+    monkeypatch.chdir(root)
+    monkeypatch.setattr("ids_core.federated.__main__.exit_on_termination", lambda: None)
+    flows = read_flows("a/flows.csv")
+    X = flows.X[["duration", "service"]]
+    X.assign(label=flows.y).to_csv("public.csv", index=False)
+    X.assign(label=flows.y.replace("dos", "zombie")).to_csv("own.csv", index=False)
+    main(["cloud", "a", "public.csv", "--n-hidden", "10"])
+    with pytest.raises(ValueError, match=r"own.csv: y has \['zombie'\]"):
+        Site(root / "a", root / "own.csv", "fltrelm")
+    main(["cloud", "a", "public.csv", "--n-hidden", "10", "--classes", "Zombie"])
+    counts = Site(root / "a", root / "own.csv", "fltrelm").party.sums.counts
+    assert counts[-1] == (flows.y == "dos").sum()
