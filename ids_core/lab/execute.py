@@ -39,6 +39,7 @@ def execute(
             *(str(path).replace("{", "{{").replace("}", "}}") for path in (source, target)),
             parameters=dict(parameters or {}),
             config=Config(KernelManager={"transport_encryption": "auto"}),
+            extra_arguments=["--IPKernelApp.log_level=CRITICAL"],  # its shutdown can be noisy
             progress_bar=False,
             request_save_on_cell_execute=False,
             stderr_file=sys.stderr if progress else None,
