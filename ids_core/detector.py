@@ -1,4 +1,4 @@
-"""A detector: an encoder, a classifier, and a threshold set for a stated false-alarm rate."""
+"""A detector: a classifier, a novelty score, and a threshold for a stated false-alarm rate."""
 
 import os
 from numbers import Real
@@ -11,13 +11,16 @@ from scipy.special import expit
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import check_is_fitted
 
+from ids_core.alarms import alarm_threshold, surprise, tail_of, weigh
 from ids_core.blocks import row_blocks
 from ids_core.checks import check_count
 from ids_core.data.encoding import FlowEncoder, select_columns
 from ids_core.data.flows import NORMAL, Flows
 from ids_core.data.formats import key
 from ids_core.data.splits import row_groups, stratified_sample
+from ids_core.novelty import NoveltyModel
 from ids_core.recipes import RECIPES, default_encoder
+from ids_core.scores import score_and_votes
 from ids_core.store import load_model, save_model
 
 N_FOLDS = 5
@@ -37,6 +40,9 @@ class Detector(BaseEstimator):
     ----------
     model : "kelm", "elm", "mkelm", "dnn", "lightgbm", or any scikit-learn classifier.
     false_alarm_rate : the share of normal flows that may raise an alert.
+    novelty_share : the part of those false alarms that goes to a novelty score, which catches
+        attacks of kinds not seen in training. 0 leaves it out. So do too few normal flows to
+        set both parts of the threshold: the defaults need 400 distinct ones.
     encoder : a FlowEncoder. By default, the one that suits the model.
     max_rows : a larger table is sampled down to this, and a very wide one further. Small classes
         keep all their rows.
@@ -44,7 +50,8 @@ class Detector(BaseEstimator):
 
     Attributes
     ----------
-    encoder_, model_ : the fitted parts.
+    encoder_, model_ : the fitted classifier.
+    novelty_ : the fitted `NoveltyModel`, or None.
     classes_ : the names that `predict` can give.
     threshold_ : a flow that scores above it raises an alert.
     held_out_ : dict of `normal_rows`, `attack_rows`, `false_positive_rate` and `detection_rate`
@@ -53,17 +60,23 @@ class Detector(BaseEstimator):
     simulated_ : whether they were simulated.
     """
 
+    # What a version-1 file, which has neither, means.
+    novelty_share: float = 0.0
+    novelty_: NoveltyModel | None = None
+
     def __init__(
         self,
         model: Any = "kelm",
         false_alarm_rate: float = 0.01,
         *,
+        novelty_share: float = 0.75,
         encoder: FlowEncoder | None = None,
         max_rows: int = 200_000,
         random_state: int | None = 0,
     ) -> None:
         self.model = model
         self.false_alarm_rate = false_alarm_rate
+        self.novelty_share = novelty_share
         self.encoder = encoder
         self.max_rows = max_rows
         self.random_state = random_state
@@ -90,14 +103,15 @@ class Detector(BaseEstimator):
             )
         n_held_out = len(np.unique(groups[normal & (folds == 0)]))
         one_is_enough = n_held_out * self.false_alarm_rate >= ENOUGH_ALARMS
-        scores = np.full(len(y), np.nan)
-        for fold in range(1 if one_is_enough else N_FOLDS):
-            self._learn(X[folds != fold], y[folds != fold])
-            scores[folds == fold] = self._judge(X[folds == fold])[0]
+        held_out = folds == 0 if one_is_enough else folds >= 0
+        with_novelty = self._can_share(len(np.unique(groups[normal & held_out])))
+        parts = np.empty((2, len(y)))
+        for fold in np.unique(folds[held_out]):
+            self._learn(X[folds != fold], y[folds != fold], with_novelty)
+            parts[:, folds == fold] = self._judge(X[folds == fold])[0]
         if not one_is_enough:
-            self._learn(X, y)
-        scored = ~np.isnan(scores)
-        self._set_threshold(scores[scored & normal], scores[scored & ~normal])
+            self._learn(X, y, with_novelty)
+        self._set_threshold(parts[:, held_out], normal[held_out])
         self.simulated_ = flows.simulated
         return self
 
@@ -105,13 +119,36 @@ class Detector(BaseEstimator):
         """One row for each flow, in order and under its index. Labels are not needed.
 
         `score` runs from 0 to 1 and ranks flows; it is not a calibrated probability. `alert` is
-        whether it exceeds the threshold. `prediction` is then the likeliest attack, else "normal".
+        whether it exceeds the threshold. `prediction` is then the likeliest of the attacks seen in
+        training, else "normal".
+
+        A detector with a novelty score adds `reason`. It is "classifier" if that would have raised
+        the alert alone, and otherwise "novelty": the flow is merely unlike normal ones, its
+        `prediction` is a guess, and `unusual_features` names up to three features, worst first.
         """
         X = self._features(flows)
-        score, attack = self._judge(X)
+        parts, attack = self._judge(X)
+        scores = self._weigh(parts)
+        score = scores.max(axis=0)
         alert = score > self.threshold_
         prediction = pd.Series(np.where(alert, attack, NORMAL), X.index, dtype=str)
-        return pd.DataFrame({"prediction": prediction, "score": score, "alert": alert}, X.index)
+        verdicts = {"prediction": prediction, "score": score, "alert": alert}
+        if self.novelty_ is not None:
+            novel = alert & (scores[0] <= self.threshold_)
+            reason = np.select([novel, alert], ["novelty", "classifier"], "")
+            unusual = np.full(len(X), "", dtype=object)
+            unusual[novel] = [", ".join(top) for top in self.novelty_.unusual_features(X[novel])]
+            verdicts["reason"] = pd.Series(reason, X.index, dtype=str)
+            verdicts["unusual_features"] = pd.Series(unusual, X.index, dtype=str)
+        return pd.DataFrame(verdicts, X.index)
+
+    def score_parts(self, flows: Flows | pd.DataFrame) -> pd.DataFrame:
+        """The two scores behind `score`, before they are joined.
+
+        `classifier` runs from 0 to 1, with ½ for even odds. `novelty` is 0 if there is none.
+        """
+        X = self._features(flows)
+        return pd.DataFrame(self._judge(X)[0].T, X.index, ["classifier", "novelty"])
 
     def count_repairs(self, flows: Flows | pd.DataFrame) -> pd.DataFrame:
         """The gaps, infinities and unseen symbols that `predict` meets, by column."""
@@ -142,9 +179,19 @@ class Detector(BaseEstimator):
             raise ValueError(
                 f"The false-alarm rate must be between 0 and 1 (0.01 is 1%), not {rate!r}."
             )
+        share: Any = self.novelty_share
+        if not isinstance(share, Real) or not 0 <= float(share) <= 1:
+            raise ValueError(
+                f"novelty_share must be from 0 (no novelty score) to 1, not {share!r}."
+            )
         check_count("max_rows", self.max_rows, least=50)
 
-    def _learn(self, X: pd.DataFrame, y: NDArray) -> None:
+    def _can_share(self, n_normal: int) -> bool:
+        """Whether each score's share of the false alarms comes to one held-out flow or more."""
+        least = min(share for share in (self.novelty_share, 1 - self.novelty_share) if share)
+        return self.novelty_share > 0 and least * self.false_alarm_rate * (n_normal + 1) >= 1
+
+    def _learn(self, X: pd.DataFrame, y: NDArray, with_novelty: bool) -> None:
         given = self.encoder
         encoder = default_encoder(self.model, X.shape[1]) if given is None else clone(given)
         encoded = encoder.fit(X).transform(X)
@@ -154,28 +201,45 @@ class Detector(BaseEstimator):
             model = clone(self.model)
         self.encoder_, self.model_ = encoder, model.fit(encoded, y)
         self.classes_, self.n_rows_ = np.asarray(model.classes_, dtype=object), len(y)
+        self.novelty_ = None
+        if with_novelty:
+            # A column of symbols stays one, even if normal flows leave it empty.
+            symbolic = {name: "category" for name in X if str(name) in encoder.categories_}
+            normal = X[y == NORMAL].astype(symbolic)
+            self.novelty_ = NoveltyModel(random_state=self.random_state).fit(normal)
 
     def _judge(self, X: pd.DataFrame) -> tuple[NDArray, NDArray]:
-        """Each row's score and likeliest attack. Only a block is encoded at a time."""
-        normal = self.classes_ == NORMAL
-        score, attack = np.empty(len(X)), np.empty(len(X), dtype=object)
+        """Both scores, (2, n_rows), and the likeliest attacks. One block is encoded at a time."""
+        parts, attack = np.zeros((2, len(X))), np.empty(len(X), dtype=object)
         for rows in row_blocks(len(X), BLOCK_ROWS):
-            score[rows], votes = _scores(self.model_, self.encoder_.transform(X.iloc[rows]), normal)
-            attack[rows] = self.classes_[~normal][votes[:, ~normal].argmax(axis=1)]
-        if np.isnan(score).any():
-            raise ValueError("The model gave a score that is not a number. Try another model.")
-        return score, attack
+            block = X.iloc[rows]
+            parts[0, rows], votes = score_and_votes(self.model_, self.encoder_.transform(block))
+            if np.isnan(parts[0, rows]).any():
+                raise ValueError("The model gave a score that is not a number. Try another model.")
+            attack[rows] = votes.drop(columns=NORMAL).idxmax(axis=1)
+            if self.novelty_ is not None:
+                parts[1, rows] = self.novelty_.novelty(block)
+        return parts, attack
 
-    def _set_threshold(self, normal: NDArray, attack: NDArray) -> None:
-        """With n normal scores, a new one exceeds the k-th highest with chance k / (n + 1)."""
-        k = max(int(self.false_alarm_rate * (len(normal) + 1)), 1)
-        # The margin keeps copies of that very row quiet, however a later sum is rounded.
-        self.threshold_ = float(np.sort(normal)[-k] * (1 + 1e-5))
+    def _weigh(self, parts: NDArray) -> NDArray:
+        """Both scores on one scale from 0 to 1, on which the threshold comes out near ½."""
+        if self.novelty_ is None:
+            return parts
+        known, novel = map(surprise, parts, self.tails_)
+        return expit(weigh(known, novel, self.share_) + self.offset_)
+
+    def _set_threshold(self, parts: NDArray, normal: NDArray) -> None:
+        if self.novelty_ is not None:
+            self.tails_ = [tail_of(scores) for scores in parts[:, normal]]
+            self.share_, self.offset_ = self.novelty_share, float(np.log(self.false_alarm_rate))
+        score = self._weigh(parts).max(axis=0)
+        self.threshold_ = alarm_threshold(score[normal], self.false_alarm_rate)
+        alert = score > self.threshold_
         self.held_out_ = {
-            "normal_rows": len(normal),
-            "attack_rows": len(attack),
-            "false_positive_rate": float(np.mean(normal > self.threshold_)),
-            "detection_rate": float(np.mean(attack > self.threshold_)) if len(attack) else np.nan,
+            "normal_rows": int(normal.sum()),
+            "attack_rows": int((~normal).sum()),
+            "false_positive_rate": float(alert[normal].mean()),
+            "detection_rate": np.nan if normal.all() else float(alert[~normal].mean()),
         }
 
     def _features(self, flows: Flows | pd.DataFrame) -> pd.DataFrame:
@@ -231,17 +295,3 @@ def _folds(groups: NDArray, y: NDArray, random_state: int | None) -> NDArray:
     classes = pd.Series(y[first]).sample(frac=1, random_state=random_state)
     places = classes.groupby(classes).cumcount() % N_FOLDS
     return places.where(classes.duplicated(keep=False), -1).sort_index().to_numpy()[groups]
-
-
-def _scores(model: Any, X: NDArray, normal: NDArray) -> tuple[NDArray, NDArray]:
-    """The attack score, for which ½ is even odds, and the model's vote for each class."""
-    if hasattr(model, "predict_proba"):
-        votes = np.asarray(model.predict_proba(X), dtype=float)
-        return votes[:, ~normal].sum(axis=1).clip(0, 1), votes
-    if hasattr(model, "decision_function"):
-        votes = model.decision_function(X)
-        votes = np.column_stack([-votes, votes]) if votes.ndim == 1 else votes
-        # Least squares on ±1 estimates P(attack) as (1 − f)/2. This curve has that slope at 0.
-        return expit(-2 * votes[:, normal].ravel()), votes
-    votes = (model.predict(X)[:, None] == model.classes_).astype(float)
-    return votes[:, ~normal].sum(axis=1), votes

@@ -21,7 +21,7 @@ from ids_core.files import atomic_path
 
 # Raise VERSION when an older reader would misjudge a new file, as when a model gains a score.
 # Old files then lack the new attribute, so give it a default on the class.
-VERSION = 1
+VERSION = 2
 HEADER = "ids-core.json"
 LARGEST_CONTENT = 4 * 2**30  # bytes, unpacked; the default detector has about 4 million
 TRAINING_SUMS = ("gram_", "moments_")
@@ -31,10 +31,12 @@ ALLOWED = (
     "ids_core.data.encoding.FlowEncoder",
     "ids_core.detector.Detector",
     "ids_core.dnn.classifier.DNNClassifier",
+    "ids_core.elm.autoencoder.ELMAutoencoder",
     "ids_core.elm.basic.ELMClassifier",
     "ids_core.elm.kernel.KELMClassifier",
     "ids_core.elm.multikernel.MKELMClassifier",
     "ids_core.elm.transfer.TransferELMClassifier",
+    "ids_core.novelty.NoveltyModel",
     "ids_core.relieff.ReliefF",
     "collections.OrderedDict",
     "lightgbm.basic.Booster",

@@ -19,7 +19,7 @@ from ids_core.detector import Detector
 from ids_core.files import atomic_path
 
 CHUNK_ROWS = 50_000
-OWN_COLUMNS = ("row", "prediction", "score", "alert")
+OWN_COLUMNS = ("row", "prediction", "score", "alert", "reason", "unusual_features")
 NOT_IDENTIFYING = (
     formats.DIFFICULTY,
     formats.PAYLOAD,
@@ -78,6 +78,8 @@ def _table(flows: Flows, verdicts: pd.DataFrame, first_row: int) -> pa.Table:
     columns["prediction"] = _inert(verdicts["prediction"])
     columns["score"] = pa.array(verdicts["score"].round(6))
     columns["alert"] = pa.array(verdicts["alert"])
+    for name in verdicts.columns.intersection(["reason", "unusual_features"]):
+        columns[name] = _inert(verdicts[name])
     return pa.table(list(columns.values()), names=_inert(list(columns)).to_pylist())
 
 

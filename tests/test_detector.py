@@ -103,7 +103,7 @@ def test_the_threshold_of_a_hand_worked_case():
     # Of 99 normal scores, 5% allows the 5th highest, 95: a new one beats it 5 times in 100.
     X = pd.DataFrame({"x": [*range(1, 100), 0, 0, 100, 100]}, dtype=float)
     flows = as_flows(X, ["normal"] * 99 + ["attack", "attack", "other", "other"])
-    detector = Detector(FirstColumn(), 0.05, encoder=FlowEncoder("minmax")).fit(flows)
+    detector = Detector(FirstColumn(), 0.05, novelty_share=0, encoder=FlowEncoder()).fit(flows)
     alerts = detector.predict(pd.DataFrame({"x": [94.9, 95, 95.1]}))["alert"]
     assert alerts.tolist() == [False, False, True]
     assert detector.held_out_["false_positive_rate"] == 4 / 99
@@ -198,6 +198,7 @@ def test_flows_that_cannot_be_learned_are_explained(spoil, message):
     [
         ({"model": "svm"}, "model must be one of kelm"),
         ({"false_alarm_rate": 1}, r"between 0 and 1 \(0.01 is 1%\)"),
+        ({"novelty_share": 75}, "novelty_share must be from 0"),
         ({"max_rows": 0}, "max_rows"),
     ],
 )
@@ -211,6 +212,71 @@ def test_fitting_repeats_and_leaves_the_given_model_alone(detector, new):
     given_model = GaussianNB()
     Detector(given_model).fit(new)
     assert not hasattr(given_model, "classes_")
+
+
+@pytest.fixture(scope="module")
+def watchful():
+    """Enough normal flows for a novelty score."""
+    return Detector(LogisticRegression(C=100), 0.05).fit(make_flows(2000))
+
+
+@pytest.fixture(scope="module")
+def strange():
+    """A plain flow, a known flood, and two of kinds that no attack in training is like."""
+    rows = [(5, 5, "tcp"), (11, 5, "tcp"), (5, -5, "tcp"), (5, 5, "gre")]
+    X = pd.DataFrame(rows, [7, 7, 3, 1], ["src_bytes", "duration", "protocol"])
+    return X.assign(src_bytes=np.exp(X["src_bytes"]), duration=np.exp(X["duration"]))
+
+
+def test_an_alert_from_novelty_says_so_and_names_the_feature(watchful, strange):
+    verdicts = watchful.predict(strange)
+    assert verdicts["reason"].tolist() == ["", "classifier", "novelty", "novelty"]
+    assert [top.split(",")[0] for top in verdicts["unusual_features"]] == [
+        *("", "", "duration", "protocol")
+    ]
+    assert verdicts["alert"].equals(verdicts["score"] > watchful.threshold_)
+    assert verdicts["alert"].equals(verdicts["prediction"] != "normal")
+
+
+def test_the_classifier_alone_misses_them_and_scores_as_it_does_in_the_pair(watchful, strange):
+    alone = clone(watchful).set_params(novelty_share=0).fit(make_flows(2000)).predict(strange)
+    assert (alone["score"] > 0.5).tolist() == [False, True, False, False]
+    assert_allclose(watchful.score_parts(strange)["classifier"], alone["score"])
+
+
+def test_false_alarms_are_shared_as_stated():
+    flows = make_flows(2000)
+    new = make_flows(5000, seed=1)
+    reasons = Detector(GaussianNB(), 0.1, novelty_share=0.9).fit(flows).predict(new)["reason"]
+    shares = reasons[new.y == "normal"].value_counts(normalize=True)
+    assert shares["classifier"] == pytest.approx(0.01, abs=0.015)
+    assert shares["novelty"] == pytest.approx(0.09, abs=0.04)
+
+
+@pytest.mark.parametrize(("n_normal", "used"), [(78, False), (80, True)])
+def test_novelty_needs_a_held_out_flow_for_each_share(n_normal, used):
+    flows = make_flows(300)
+    flows = flows.take((flows.y != "normal") | ((flows.y == "normal").cumsum() <= n_normal))
+    assert (Detector(GaussianNB(), 0.05).fit(flows).novelty_ is not None) == used
+
+
+def test_a_symbol_that_only_attacks_have_stays_a_symbol():
+    flows = make_flows(200)
+    flows.X["alarm"] = pd.Series(np.where(flows.y == "flood", "loud", None), dtype=object)
+    verdicts = Detector("elm", 0.1).fit(flows).predict(flows)
+    assert (verdicts["reason"][flows.y == "flood"] == "classifier").all()
+
+
+def test_novelty_survives_saving_blocks_no_rows_and_new_settings(
+    watchful, new, tmp_path, monkeypatch
+):
+    whole = watchful.predict(new)
+    watchful.save(tmp_path / "model.ids")
+    loaded = Detector.load(tmp_path / "model.ids").set_params(novelty_share=0, false_alarm_rate=0.5)
+    assert_frame_equal(loaded.predict(new), whole, check_exact=True)
+    assert_frame_equal(loaded.predict(new.X[:0]), whole[:0])
+    monkeypatch.setattr(module, "BLOCK_ROWS", 300)
+    assert_frame_equal(loaded.predict(new), whole, atol=1e-9)
 
 
 def test_an_unfitted_detector_neither_predicts_nor_saves(new, tmp_path):
@@ -249,4 +315,5 @@ def test_a_version_1_file_gives_the_verdicts_that_it_always_gave():
     assert detector.simulated_
     assert verdicts["prediction"].tolist() == expected["prediction"].tolist()
     assert_allclose(verdicts["score"], expected["score"], atol=1e-8)
-    assert repr(detector) == "Detector()"
+    assert repr(detector) == "Detector(novelty_share=0.0)"
+    assert list(verdicts) == ["prediction", "score", "alert"]

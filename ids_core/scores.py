@@ -1,0 +1,31 @@
+"""Reading any fitted classifier alike: an attack score for each flow, and a vote for each class."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.special import expit
+
+from ids_core.data.flows import NORMAL
+
+
+def score_and_votes(model: Any, X: NDArray) -> tuple[NDArray, pd.DataFrame]:
+    """The attack score, from 0 to 1 with ½ for even odds, and a column of votes for each class.
+
+    A vote is the class's probability, or else (1 + f)/2 for a decision function f. That is what
+    least squares on ±1 targets estimates of a probability, though it may stray outside [0, 1].
+    """
+    normal = np.asarray(model.classes_) == NORMAL
+    if hasattr(model, "predict_proba"):
+        votes = np.asarray(model.predict_proba(X), dtype=float)
+        score = votes[:, ~normal].sum(axis=1).clip(0, 1)
+    elif hasattr(model, "decision_function"):
+        f = model.decision_function(X)
+        f = np.column_stack([-f, f]) if f.ndim == 1 else f
+        # This curve has the slope of (1 − f)/2 at 0, and keeps in order what clipping would tie.
+        score, votes = expit(-2 * f[:, normal].ravel()), (1 + f) / 2
+    else:
+        votes = (model.predict(X)[:, None] == model.classes_).astype(float)
+        score = votes[:, ~normal].sum(axis=1)
+    return score, pd.DataFrame(votes, columns=model.classes_)
