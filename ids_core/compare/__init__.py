@@ -1,0 +1,1 @@
+"""Across the papers: one leaderboard, held-out attack types, and the claims table."""

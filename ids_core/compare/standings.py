@@ -1,0 +1,143 @@
+"""From the methods' decisions on a task to the leaderboard's tables."""
+
+from collections.abc import Iterator
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from sklearn.metrics import roc_curve
+
+from ids_core.compare.costs import row_costs
+from ids_core.compare.labels import classes_of
+from ids_core.compare.tasks import Task
+from ids_core.compare.uncertainty import group_sums, holm, paired_p_value, resampled_totals
+from ids_core.data.flows import NORMAL
+from ids_core.data.splits import row_groups
+
+ALL = "all"
+CURVE_RATES = (0.001, 0.002, 0.005, 0.01, 0.02, 0.03, 0.05, 0.1, 0.2, 0.5)
+
+
+class Standings:
+    """`outcomes` has a row for each `method` and `run`, with what `compete` gave for it.
+
+    The runs are pooled: each test row counts once for each run that judged it.
+    """
+
+    def __init__(self, task: Task, outcomes: pd.DataFrame) -> None:
+        self.task, self.rows = task, task.judged
+        self.by_method = {
+            str(name): runs.sort_values("run")
+            for name, runs in outcomes.groupby("method", sort=False)
+        }
+        # As categories, labels are compared in a moment even on 300,000 rows.
+        self.truth = pd.Categorical(task.labels(task.test))[self.rows]
+        self.attack = np.asarray(self.truth != NORMAL)
+        self.groups = row_groups(task.test.X)[self.rows]
+        self.right, self.alert = {}, {}
+        for name in self.by_method:
+            guess = self._pooled(name, "guess")
+            self.right[name], self.alert[name] = guess == np.asarray(self.truth), guess != NORMAL
+
+    def scores(self) -> pd.DataFrame:
+        """A row for each subset and method. `_low` and `_high` bound a 95% bootstrap interval."""
+        table = []
+        for name, runs in self.by_method.items():
+            tallies = self._tallies(name)
+            for subset, mask in self._subsets():
+                sums = group_sums(tallies.to_numpy()[mask], self.groups[mask])
+                totals = np.vstack([sums.sum(axis=0), resampled_totals(sums)])
+                rates = _rates(pd.DataFrame(totals, columns=tallies.columns))
+                bounds = rates[1:].quantile([0.025, 0.975])
+                row = {"subset": subset, "method": name, "rows": len(np.unique(self.rows[mask]))}
+                for rate in rates:
+                    low, high = bounds[rate]
+                    row |= {rate: rates[rate][0], f"{rate}_low": low, f"{rate}_high": high}
+                run = np.repeat(runs["run"].to_numpy(), runs["guess"].map(len))
+                row["accuracy_sd"] = tallies["right"][mask].groupby(run[mask]).mean().std()
+                table.append(row | dict(runs[["fit_seconds", "predict_seconds"]].mean()))
+        return pd.DataFrame(table)
+
+    def pairs(self) -> pd.DataFrame:
+        """For each subset and two methods: the `difference` in accuracy, and Holm's `p_value`."""
+        names, right = list(self.right), np.column_stack(list(self.right.values()))
+        table = []
+        for subset, mask in self._subsets():
+            sums = group_sums(right[mask], self.groups[mask])
+            for i, j in combinations(range(len(names)), 2):
+                gaps = sums[:, i] - sums[:, j]
+                table.append(
+                    (subset, names[i], names[j], gaps.sum() / mask.sum(), paired_p_value(gaps))
+                )
+        pairs = pd.DataFrame(table, columns=["subset", "method", "other", "difference", "p_value"])
+        adjusted = pairs.groupby("subset")["p_value"].transform(lambda p: holm(p.to_numpy()))
+        return pairs.assign(p_value=adjusted)
+
+    def classes(self) -> pd.DataFrame:
+        """For each method and class of the data set: its test `rows`, and the `recall`.
+
+        On a binary task an attack is recalled if it is called an attack.
+        """
+        families = classes_of(self.task.test).iloc[self.rows].to_numpy()
+        counts = pd.Series(self.rows).groupby(families).nunique()
+        recall = pd.DataFrame(self.right).groupby(families).mean().rename_axis("class")
+        table = recall.melt(var_name="method", value_name="recall", ignore_index=False)
+        return table.assign(rows=table.index.map(counts)).reset_index()
+
+    def curves(self) -> pd.DataFrame:
+        """Each method's detection rate as its threshold moves, read off at fixed false alarms."""
+        table = []
+        for name in self.by_method:
+            alarms, detected, _ = roc_curve(self.attack, self._pooled(name, "score"))
+            rates = np.interp(CURVE_RATES, alarms, detected)
+            table += [(name, *point) for point in zip(CURVE_RATES, rates, strict=True)]
+        return pd.DataFrame(table, columns=["method", "false_positive_rate", "detection_rate"])
+
+    def _pooled(self, method: str, column: str) -> NDArray:
+        return np.concatenate([np.asarray(part) for part in self.by_method[method][column]])
+
+    def _subsets(self) -> Iterator[tuple[str, NDArray]]:
+        yield ALL, np.ones(len(self.rows), dtype=bool)
+        for name, mask in self.task.subsets.items():
+            yield name, np.asarray(mask)[self.rows]
+
+    def _tallies(self, method: str) -> pd.DataFrame:
+        """What each row adds to the totals from which every rate follows."""
+        alert, unseen = self.alert[method], self.task.unseen[self.rows]
+        tallies = {
+            "rows": 1,
+            "right": self.right[method],
+            "attacks": self.attack,
+            "caught": alert & self.attack,
+            "alarms": alert & ~self.attack,
+            "unseen": unseen,
+            "unseen_caught": alert & unseen,
+        }
+        if (costs := self.task.costs) is not None:
+            tallies["cost"] = row_costs(self.truth, self._pooled(method, "guess"), costs)
+            tallies["cheapest_cost"] = row_costs(
+                self.truth, self._pooled(method, "cheapest"), costs
+            )
+        return pd.DataFrame(tallies).astype(float)
+
+
+def _rates(t: pd.DataFrame) -> pd.DataFrame:
+    """The scores, from rows of totals."""
+    normal, alerts = t["rows"] - t["attacks"], t["caught"] + t["alarms"]
+    spread = np.sqrt(t["attacks"] * normal * alerts * (t["rows"] - alerts))
+    rates = {
+        "accuracy": t["right"] / t["rows"],
+        "mcc": ((t["caught"] * normal - t["alarms"] * t["attacks"]) / spread).fillna(0),
+        "detection_rate": t["caught"] / t["attacks"],
+        "false_positive_rate": t["alarms"] / normal,
+        "unseen_recall": t["unseen_caught"] / t["unseen"],
+    }
+    return pd.DataFrame(rates | {name: t[name] / t["rows"] for name in t if name.endswith("cost")})
+
+
+def tied_with_best(scores: pd.DataFrame, pairs: pd.DataFrame, level: float = 0.05) -> set[str]:
+    """Within one subset: the most accurate method, and those not shown to be less so."""
+    best = scores.loc[scores["accuracy"].idxmax(), "method"]
+    close = pairs.loc[pairs["p_value"] >= level, ["method", "other"]]
+    return {best, *close[(close == best).any(axis=1)].to_numpy().ravel()}

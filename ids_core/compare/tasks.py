@@ -1,0 +1,109 @@
+"""A task of the leaderboard: which rows tune a method, which train it, and which judge it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from ids_core.checks import check_count
+from ids_core.compare.labels import classes_of, types_of
+from ids_core.data.flows import NORMAL, Flows
+from ids_core.data.splits import row_groups, stratified_sample
+
+TUNING_ROWS = 20_000
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """Make one with `Task.official` or `Task.grouped_folds`.
+
+    Attributes
+    ----------
+    train, test : the flows. With folds they are the same.
+    runs : for each run, its positions in `train` and in `test`. Its number is its seed.
+    tuning : positions in `train` that every run learns from, and so none is judged on.
+    protocol : how the rows were split, in words.
+    binary : whether all attacks are one class.
+    subsets : masks of `test` by name, each scored apart as well.
+    costs : what each decision (column) costs for each true class (row), if there is such a table.
+    """
+
+    train: Flows
+    test: Flows
+    runs: list[tuple[NDArray, NDArray]]
+    tuning: NDArray
+    protocol: str
+    binary: bool = False
+    subsets: Mapping[str, NDArray] = field(default_factory=dict)
+    costs: pd.DataFrame | None = None
+
+    @classmethod
+    def official(cls, train: Flows, test: Flows, *, seeds: int = 1, **options: Any) -> Self:
+        """Train on one file and judge on another. `options` are `binary`, `subsets` and `costs`."""
+        check_count("seeds", seeds)
+        _check_labels(train, test)
+        n_tuning = min(TUNING_ROWS, 3 * len(train) // 4)
+        tuning = stratified_sample(classes_of(train), n_tuning, 0, at_least=n_tuning // 500 + 4)
+        runs = [(np.arange(len(train)), np.arange(len(test)))] * seeds
+        return cls(train, test, runs, tuning, "official split", **options)
+
+    @classmethod
+    def grouped_folds(cls, flows: Flows, *, n_folds: int = 3, **options: Any) -> Self:
+        """Cross-validate on one file, with identical rows in one fold.
+
+        There is one more fold than `n_folds`. It tunes the methods, and is never judged on.
+        """
+        check_count("n_folds", n_folds)
+        _check_labels(flows)
+        groups = row_groups(flows.X)
+        first = np.unique(groups, return_index=True)[1]
+        classes = pd.Series(classes_of(flows).to_numpy()[first]).sample(frac=1, random_state=0)
+        fold = (classes.groupby(classes).cumcount() % (n_folds + 1)).sort_index().to_numpy()[groups]
+        if fold.max() < n_folds:
+            raise ValueError(f"There are too few distinct flows for {n_folds} folds: add more.")
+        spare = np.flatnonzero(fold == 0)
+        tuning = spare[stratified_sample(classes_of(flows).iloc[spare], TUNING_ROWS, 0)]
+        runs = [
+            (np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in range(1, n_folds + 1)
+        ]
+        return cls(flows, flows, runs, tuning, "grouped folds of one file", **options)
+
+    def labels(self, flows: Flows) -> NDArray:
+        """The classes that this task asks for."""
+        y = np.array(flows.y, dtype=object)
+        return np.where(y == NORMAL, NORMAL, "attack").astype(object) if self.binary else y
+
+    @property
+    def judged(self) -> NDArray:
+        """The positions in `test` of all runs, end to end."""
+        return np.concatenate([test for _, test in self.runs])
+
+    @property
+    def unseen(self) -> NDArray:
+        """A mask of `test`: attacks of a type that `train` lacks."""
+        return ~np.asarray(types_of(self.test).isin(types_of(self.train).unique()))
+
+
+def without_repeats(flows: Flows) -> Flows:
+    """Each row once for each label that it has."""
+    return flows.take(
+        ~pd.DataFrame({"row": row_groups(flows.X), "y": classes_of(flows).array}).duplicated()
+    )
+
+
+def is_new(test: Flows, train: Flows) -> NDArray:
+    """A mask of the test rows whose features occur nowhere in `train`."""
+    groups = row_groups(pd.concat([train.X, test.X]))
+    return ~np.isin(groups[len(train) :], groups[: len(train)])
+
+
+def _check_labels(*files: Flows) -> None:
+    for flows in files:
+        if not set(classes_of(flows).unique()) > {NORMAL}:
+            raise ValueError(
+                "A task needs labelled flows, both normal ones and attacks. Check the `label` and "
+                "`normal` that read_flows was given."
+            )

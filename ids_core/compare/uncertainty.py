@@ -1,0 +1,39 @@
+"""Intervals and paired tests in which identical test rows count as one observation.
+
+Intrusion data repeats itself, and a method is right or wrong on all copies of a row at once.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+from scipy.stats import norm
+
+N_RESAMPLES = 400
+
+
+def group_sums(values: NDArray, groups: NDArray) -> NDArray:
+    """Add up the rows of `values`, (n_rows, n_columns), within each group."""
+    codes = np.unique(groups, return_inverse=True)[1]
+    return csr_array((np.ones(len(codes)), (codes, np.arange(len(codes))))) @ values.astype(float)
+
+
+def resampled_totals(sums: NDArray, seed: int = 0) -> NDArray:
+    """The column totals of `sums` in each resample of its rows, (N_RESAMPLES, n_columns)."""
+    rng, n = np.random.default_rng(seed), len(sums)
+    counts = (np.bincount(rng.integers(n, size=n), minlength=n) for _ in range(N_RESAMPLES))
+    return np.array([count.astype(float) @ sums for count in counts])
+
+
+def paired_p_value(differences: NDArray) -> float:
+    """Two-sided, from each group's difference in rows got right. It is McNemar's test, and stays
+    valid when a group has several rows.
+    """
+    spread = np.sqrt((differences**2).sum())
+    return float(2 * norm.sf(abs(differences.sum()) / spread)) if spread else 1.0
+
+
+def holm(p_values: NDArray) -> NDArray:
+    """Adjust p-values for their number, so that any false finding has at most their chance."""
+    order = np.argsort(p_values, kind="stable")
+    adjusted = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
+    return np.minimum(adjusted, 1)[np.argsort(order)]
