@@ -5,6 +5,7 @@ the optimiser are arguments of the compiled code, and rows, features and units a
 few sizes. The paper's whole search space then needs six programs: three depths by two widths.
 """
 
+import math
 import os
 from typing import Any, NamedTuple
 
@@ -42,8 +43,8 @@ class Trainer:
         self.shapes = [weights.shape for weights, _ in layers]
         n_rows, n_features = padded_rows(len(X)), _round_up(X.shape[1], 16)
         self.batch_size, self.settings = min(batch_size, n_rows), settings
-        self.X = jnp.asarray(_pad(X, n_rows, n_features))
-        self.codes = jnp.asarray(_pad(codes.astype(np.int32), n_rows))
+        self.X = jax.device_put(_pad(X, n_rows, n_features))
+        self.codes = jax.device_put(_pad(codes.astype(np.int32), n_rows))
         hidden = [padded_units(settings.n_units)] * (len(layers) - 1)
         sizes = [n_features, *hidden, self.shapes[-1][1]]
         self.padded = [
@@ -175,6 +176,9 @@ def _round_up(n: int, multiple: int) -> int:
 
 
 def _pad(array: np.ndarray, *shape: int) -> np.ndarray:
-    padded = np.zeros(shape, array.dtype)
+    """Pad with zeros, starting on a 64-byte boundary: JAX then takes the array without a copy."""
+    n_bytes = math.prod(shape) * array.itemsize
+    memory = np.zeros(n_bytes + 64, np.uint8)
+    padded = memory[-memory.ctypes.data % 64 :][:n_bytes].view(array.dtype).reshape(shape)
     padded[tuple(slice(n) for n in array.shape)] = array
     return padded
