@@ -39,7 +39,7 @@ class Sums:
             raise ValueError(
                 f"y has {sorted(unknown, key=str)[:5]}, but the shared classes are "
                 f"{classes.tolist()}. Use those names, or list every class when the cloud model "
-                "is trained: ELMClassifier().partial_fit(X, y, classes=[...])."
+                "is trained: `partial_fit(X, y, classes=[...])`, or `cloud --classes`."
             )
         numbers = np.searchsorted(classes, labels)
         gram, moments = normal_equations(layer._hidden, rows, numbers, len(classes))

@@ -59,7 +59,6 @@ from ids_core.federated.deploy.wire import Wire
 
 LOG = "flower.log"
 START_SECONDS = 180
-RECONNECT_SECONDS = 30
 # A run must name an app. Nothing loads this one.
 APP = b"""
 [project]
@@ -157,7 +156,6 @@ def supernode(folder: Path, aggregator: str) -> Iterator[Callable[[Callable[[Wir
     """Connect to the aggregator. Yields a function that answers the waiting request, if any."""
     options = ["--superlink", aggregator, "--root-certificates", folder / CERTIFICATE]
     options += ["--auth-supernode-private-key", folder / IDENTITY]
-    options += ["--max-wait-time", RECONNECT_SECONDS]
     command = "flwr.supernode.cli:flower_supernode"
     with (
         _service(command, options, folder, LOOPBACK, free_port()) as service,

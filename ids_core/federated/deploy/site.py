@@ -21,6 +21,7 @@ from ids_core.federated.encryption import Key
 from ids_core.federated.party import Party, cloud_elm, sum_rows, with_encoder
 from ids_core.store import load_model, save_model
 
+PROBE_SECONDS, SILENCE_SECONDS = 2, 30
 LINGER_SECONDS = 15  # for the SuperNode to deliver the last reply
 
 
@@ -84,9 +85,19 @@ def join(
         time.sleep(5 * POLL_SECONDS)
     try:
         with supernode(folder, aggregator) as serve:
+            heard = time.monotonic()
             while not (site.finished or site.refusal):
                 serve(site.answer)
                 time.sleep(POLL_SECONDS)
+                # A SuperNode would wait for ever on an aggregator that has gone.
+                silence = time.monotonic() - heard
+                if silence > PROBE_SECONDS and is_listening(host, port):
+                    heard = time.monotonic()
+                elif silence > SILENCE_SECONDS:
+                    raise ValueError(
+                        f"The aggregator at {aggregator} has gone, and no model was saved. Its "
+                        "console says why. Join again when it is back."
+                    )
             deadline = time.monotonic() + LINGER_SECONDS
             while is_listening(host, port) and time.monotonic() < deadline:
                 time.sleep(5 * POLL_SECONDS)
@@ -94,7 +105,7 @@ def join(
         if site.party.name:
             raise ValueError(f"The run ended early, and no model was saved. {error}") from error
         raise ValueError(
-            f"The aggregator at {aggregator} refused this party, or ended before the first round. "
+            f"The aggregator at {aggregator} refused this party. "
             f"It must have this {credentials.IDENTITY_PUBLIC} among its {credentials.ROSTER}, and "
             f"{credentials.CERTIFICATE} must be its own. {error}"
         ) from error

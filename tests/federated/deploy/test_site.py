@@ -1,6 +1,7 @@
 """Sites and the aggregator's attendance, joined by a line in memory that fails on demand."""
 
 import shutil
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ pytest.importorskip("ids_core.federated.deploy.flower")
 from ids_core import read_flows
 from ids_core.federated import fit_fltrelm, fit_pooled
 from ids_core.federated.__main__ import main
+from ids_core.federated.deploy import site
 from ids_core.federated.deploy.attendance import Attendance
 from ids_core.federated.deploy.site import Site
 from ids_core.federated.encryption import Key
@@ -94,6 +96,15 @@ def test_a_lost_party_is_named_and_the_quorum_decides(root, fault, reason):
     assert reason in run(root, line, quorum=2)
     expected = fit_fltrelm(*in_process(root, "ac"), rounds=2)
     assert np.array_equal(weights(root / "c" / "personal.ids"), expected.personal[1][-1].coef_)
+
+
+def test_a_party_gives_up_on_an_aggregator_that_has_gone(root, monkeypatch):
+    answers = iter([True])
+    monkeypatch.setattr(site, "is_listening", lambda *_: next(answers, False))
+    monkeypatch.setattr(site, "supernode", lambda *_: nullcontext(lambda answer: None))
+    monkeypatch.setattr(site, "SILENCE_SECONDS", 0)
+    with pytest.raises(ValueError, match="has gone, and no model was saved"):
+        site.join(root / "a", root / "a/flows.csv", aggregator="hub:1", method="fltrelm", wait=0)
 
 
 def test_a_party_with_another_encoder_is_refused(root):
