@@ -68,7 +68,7 @@ class KernelAlignment:
 def _histogram(
     columns: NDArray, labels: NDArray, repeats: NDArray, start: int, step: int
 ) -> NDArray:
-    """[same class, bin] → (pairs, their summed distance), for rows start::step and all before them."""
+    """[same class, bin] → (pairs, summed distance), for rows start::step with earlier ones."""
     n_features, n_rows = columns.shape
     histogram = np.zeros((2, N_BINS, 2))
     distance, rounded = np.empty(TILE), np.empty(TILE, dtype=np.float32)

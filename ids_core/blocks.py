@@ -11,6 +11,16 @@ from threadpoolctl import ThreadpoolController
 Block = TypeVar("Block")
 Result = TypeVar("Result")
 
+# The variables that limit the threads of a process yet to start, or a library yet to load.
+THREAD_COUNTS = (
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "NUMBA_NUM_THREADS",
+    "PJRT_NPROC",  # JAX
+    "LOKY_MAX_CPU_COUNT",  # joblib's n_jobs=-1
+)
+
 
 @cache
 def _blas() -> ThreadpoolController:

@@ -100,7 +100,7 @@ class ReliefF(SelectorMixin, BaseEstimator):
 
 
 def _on_one_scale(X: NDArray, discrete: NDArray) -> NDArray:
-    """Continuous features on [0, 1] and discrete ones as integers: eq. 10 is then min(|a − b|, 1)."""
+    """Continuous features on [0, 1], discrete ones as integers: eq. 10 is then min(|a − b|, 1)."""
     span = np.ptp(X, axis=0)
     scaled = (X - X.min(axis=0)) / np.where(span > 0, span, 1)
     for feature in np.flatnonzero(discrete):
@@ -139,7 +139,7 @@ def _nearest(columns: NDArray, labels: NDArray, n_classes: int, sample: NDArray,
 def _updates(
     rows: NDArray, columns: NDArray, labels: NDArray, priors: NDArray, sample: NDArray, k: int
 ) -> NDArray:
-    """Eq. 9 summed over the sample: less for differing from hits, more for differing from misses."""
+    """Eq. 9 summed over the sample: less for differing from hits, more for misses."""
     neighbors = _nearest(columns, labels, len(priors), sample, k)
     total = np.zeros(rows.shape[1])
     for s, i in enumerate(sample):

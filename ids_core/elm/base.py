@@ -1,5 +1,7 @@
 """What all ELM classifiers share: a score for each class, and the highest wins."""
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -27,21 +29,25 @@ class ScoreClassifier(ClassifierMixin, BaseEstimator):
         self.classes_ = check_classes(labels)
         return rows, class_numbers(labels, self.classes_)
 
-    def _all_scores(self, X: ArrayLike) -> NDArray:
+    def _from_scores(self, X: ArrayLike, answer: Callable[[NDArray], NDArray]) -> NDArray:
+        """`answer` of each block's scores, written straight into the one array that grows."""
         check_is_fitted(self)
         rows = validate_data(self, X, dtype=FLOATS, reset=False)
-        blocks = map_blocks(lambda block: self._scores(rows[block]), row_blocks(len(rows), 512))
-        return np.concatenate(list(blocks))
+        blocks = row_blocks(len(rows), 512)
+        parts = map_blocks(lambda block: answer(self._scores(rows[block])), blocks)
+        for block, part in zip(blocks, parts, strict=True):
+            if block.start == 0:
+                answers = np.empty((len(rows), *part.shape[1:]), part.dtype)
+            answers[block] = part
+        return answers
 
     def decision_function(self, X: ArrayLike) -> NDArray:
         """Scores near ±1: (n_rows, n_classes), or (n_rows,) for the second of two classes."""
-        scores = self._all_scores(X)
-        return (scores[:, 1] - scores[:, 0]) / 2 if len(self.classes_) == 2 else scores
+        return self._from_scores(X, lambda S: (S[:, 1] - S[:, 0]) / 2 if S.shape[1] == 2 else S)
 
     def predict(self, X: ArrayLike) -> NDArray:
         """The class with the highest score, for each row."""
-        winners = self._all_scores(X).argmax(axis=1)
-        return self.classes_[winners]
+        return self._from_scores(X, lambda scores: self.classes_[scores.argmax(axis=1)])
 
 
 def check_classes(labels: ArrayLike) -> NDArray:

@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ids_core.checks import check_count, check_positive, check_row_weights
 from ids_core.elm.base import FLOATS, ScoreClassifier, check_classes, class_numbers
+from ids_core.elm.projection import project
 from ids_core.elm.solver import normal_equations, solve_ridge
 from ids_core.exponentials import sigmoid_in_place
 
@@ -110,15 +111,15 @@ class ELMClassifier(ScoreClassifier):
 
     def _learn(self, X: NDArray, labels: NDArray, weights: NDArray | None) -> Self:
         gram, moments = normal_equations(self._hidden, X, labels, len(self.classes_), weights)
-        gram, moments = self.gram_ + gram, self.moments_ + moments
-        self.coef_ = solve_ridge(gram, moments, self.C)
-        self.gram_, self.moments_ = gram, moments
+        self._solve(self.gram_ + gram, self.moments_ + moments)
         return self
 
+    def _solve(self, gram: NDArray, moments: NDArray) -> None:
+        self.coef_ = solve_ridge(gram, moments, self.C)
+        self.gram_, self.moments_ = gram, moments
+
     def _hidden(self, X: NDArray) -> NDArray:
-        Z = X @ self.input_weights_
-        Z += self.biases_
-        return ACTIVATIONS[self.activation](Z)
+        return ACTIVATIONS[self.activation](project(X, self.input_weights_, self.biases_))
 
     def _scores(self, X: NDArray) -> NDArray:
         return self._hidden(X) @ self.coef_

@@ -13,9 +13,10 @@ from ids_core.checks import check_count, check_positive, check_row_weights
 from ids_core.elm.base import ScoreClassifier
 from ids_core.elm.solver import normal_equations, signed_targets, solve_in_place, solve_ridge
 from ids_core.gaussians import check_mixture, gaussian_mixture
-from ids_core.rows import distinct_rows
+from ids_core.rows import distinct_rows, first_distinct
 
 CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+DRAWS = 1_000_000  # the most rows looked at for centres; a shuffle of more would grow with them
 
 
 class KELMClassifier(ScoreClassifier):
@@ -65,16 +66,17 @@ class KELMClassifier(ScoreClassifier):
         if row_weights is not None and not (kept := row_weights > 0).all():
             rows, labels, row_weights = rows[kept], labels[kept], row_weights[kept]
         self.weights_, self.widths_ = mixture
-        solve = self._solve_exactly if self.n_centers is None else self._solve_on_centers
-        self.centers_, self.coef_ = solve(rows, labels, row_weights)
+        learn = self._learn_exactly if self.n_centers is None else self._learn_on_centers
+        learn(rows, labels, row_weights)
         return self
 
     def _kernel(self, U: NDArray, V: NDArray) -> NDArray:
         return gaussian_mixture(U, V, self.weights_, self.widths_)
 
-    def _solve_exactly(
-        self, X: NDArray, labels: NDArray, row_weights: NDArray | None
-    ) -> tuple[NDArray, NDArray]:
+    def _hidden(self, X: NDArray) -> NDArray:
+        return self._kernel(X, self.centers_)
+
+    def _learn_exactly(self, X: NDArray, labels: NDArray, row_weights: NDArray | None) -> None:
         """Equal rows fold, exactly, into one with their mean target and a ridge of 1/(C·count)."""
         first, group = distinct_rows(X)
         centers = X[first].astype(float)
@@ -91,36 +93,25 @@ class KELMClassifier(ScoreClassifier):
             kernel[rows, : rows.stop] = self._kernel(centers[rows], centers[: rows.stop])
 
         list(map_blocks(fill_lower, row_blocks(len(centers), 128)))
-        return centers, solve_in_place(kernel, 1 / (self.C * counts), targets)
+        self.centers_, self.coef_ = centers, solve_in_place(kernel, 1 / (self.C * counts), targets)
 
-    def _solve_on_centers(
-        self, X: NDArray, labels: NDArray, row_weights: NDArray | None
-    ) -> tuple[NDArray, NDArray]:
-        """With H = K(X, centres): (HᵀH + K(centres, centres)/C) β = HᵀT."""
+    def _learn_on_centers(self, X: NDArray, labels: NDArray, row_weights: NDArray | None) -> None:
         assert self.n_centers is not None
-        centers = _draw_distinct(X, self.n_centers, check_random_state(self.random_state))
+        rng = check_random_state(self.random_state)
+        order = rng.permutation(len(X)) if len(X) <= DRAWS else rng.randint(len(X), size=DRAWS)
+        centers = first_distinct(X, self.n_centers, order).astype(float)
         _refuse_if_too_large(len(centers), copies=6)
-        gram, moments = normal_equations(
-            lambda rows: self._kernel(rows, centers), X, labels, len(self.classes_), row_weights
-        )
-        gram += self._kernel(centers, centers) / self.C
+        self.centers_ = centers
+        self._solve(*normal_equations(self._hidden, X, labels, len(self.classes_), row_weights))
+
+    def _solve(self, gram: NDArray, moments: NDArray) -> None:
+        """With H = K(X, centres): (HᵀH + K(centres, centres)/C) β = HᵀT."""
         # Near centres make this all but singular; the solver's least ridge keeps it stable.
-        return centers, solve_ridge(gram, moments, np.inf)
+        self.coef_ = solve_ridge(gram + self._hidden(self.centers_) / self.C, moments, np.inf)
 
     def _scores(self, X: NDArray) -> NDArray:
         first, group = distinct_rows(X)
-        return (self._kernel(X[first], self.centers_) @ self.coef_)[group]
-
-
-def _draw_distinct(X: NDArray, n_wanted: int, rng: np.random.RandomState) -> NDArray:
-    """The first `n_wanted` distinct rows of a shuffle, or all that there are."""
-    order, found = rng.permutation(len(X)), X[:0]
-    for rows in row_blocks(len(X), max(n_wanted, 2048)):
-        found = np.concatenate([found, X[order[rows]]])
-        found = found[np.sort(distinct_rows(found)[0])]
-        if len(found) >= n_wanted:
-            break
-    return found[:n_wanted].astype(float)
+        return (self._hidden(X[first]) @ self.coef_)[group]
 
 
 def _free_bytes() -> float:

@@ -14,11 +14,12 @@ from ids_core.elm.base import ScoreClassifier
 from ids_core.elm.kernel import KELMClassifier
 from ids_core.metaheuristics.box import Optimizer
 from ids_core.metaheuristics.loop import maximize
-from ids_core.rows import distinct_rows
+from ids_core.rows import first_distinct
 
 LOG2_WIDTHS = (-10.0, 10.0)
 SEARCH_ROWS = {"alignment": 30_000, "accuracy": 3_000}
 EXACT_ROWS, AUTO_CENTERS = 15_000, 2_000
+ERROR_GROUPS = 10
 
 KernelFitness = Callable[[NDArray, NDArray], float]
 
@@ -54,6 +55,7 @@ class MKELMClassifier(ScoreClassifier):
     ----------
     weights_, widths_ : (n_kernels,), the kernel found. The weights sum to 1.
     alignment_ : its alignment on the search rows.
+    alignment_error_ : its standard error as an estimate for all rows; 0 if the search saw all.
     history_ : (iterations + 1,), the best fitness so far.
     kelm_ : the fitted `KELMClassifier`.
     """
@@ -109,6 +111,7 @@ class MKELMClassifier(ScoreClassifier):
         self.kelm_.fit(rows, labels)
         self.weights_, self.widths_, self.history_ = weights, widths, found.history
         self.alignment_ = alignment(weights, widths)
+        self.alignment_error_ = _sampling_error(rows, labels, sample, weights, widths, seed)
         return self
 
     def _check_parameters(self) -> None:
@@ -124,12 +127,24 @@ class MKELMClassifier(ScoreClassifier):
     def _centers_for(self, X: NDArray) -> int | None:
         if not isinstance(self.n_centers, str):
             return self.n_centers
-        # The head of a large set settles the question without sorting all of it.
-        large = any(len(distinct_rows(part)[0]) > EXACT_ROWS for part in (X[: 2 * EXACT_ROWS], X))
-        return AUTO_CENTERS if large else None
+        return AUTO_CENTERS if len(first_distinct(X, EXACT_ROWS + 1)) > EXACT_ROWS else None
 
     def _scores(self, X: NDArray) -> NDArray:
         return self.kelm_._scores(X)
+
+
+def _sampling_error(
+    X: NDArray, y: NDArray, sample: NDArray, weights: NDArray, widths: NDArray, seed: int | None
+) -> float:
+    """By random groups: deal the sample out in its class mix, and see how the groups disagree."""
+    if len(sample) == len(X):
+        return 0.0
+    dealt = np.random.default_rng(seed).permutation(sample)
+    dealt = dealt[np.argsort(y[dealt], kind="stable")]
+    n_groups = min(ERROR_GROUPS, len(sample) // 2)
+    groups = (dealt[start::n_groups] for start in range(n_groups))
+    values = [KernelAlignment(X[group], y[group])(weights, widths) for group in groups]
+    return float(np.sqrt(np.var(values, ddof=1) / n_groups * (1 - len(sample) / len(X))))
 
 
 def _validation_accuracy(X: NDArray, y: NDArray, C: float, seed: int | None) -> KernelFitness:

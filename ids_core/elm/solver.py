@@ -7,8 +7,10 @@ from numpy.typing import NDArray
 from scipy.linalg import LinAlgError, cho_factor, cho_solve
 
 from ids_core.blocks import map_blocks, row_blocks
+from ids_core.rows import distinct_rows
 
 BLOCK_ROWS = 2048
+FOLD_FROM = 200_000  # rows; a shorter fit is over too soon to repay a search for repeats
 
 
 def signed_targets(labels: NDArray, n_classes: int) -> NDArray:
@@ -29,9 +31,13 @@ def normal_equations(
     """
 
     def of_block(rows: slice) -> tuple[NDArray, NDArray]:
-        H, T = hidden(X[rows]), signed_targets(labels[rows], n_classes)
-        if sample_weight is not None:
-            root = np.sqrt(sample_weight[rows, None])
+        block, numbers = X[rows], labels[rows]
+        weights = None if sample_weight is None else sample_weight[rows]
+        if len(X) >= FOLD_FROM:
+            block, numbers, weights = _fold(block, numbers, weights)
+        H, T = hidden(block), signed_targets(numbers, n_classes)
+        if weights is not None:
+            root = np.sqrt(weights[:, None])
             H *= root
             T *= root
         return H.T @ H, H.T @ T
@@ -42,6 +48,16 @@ def normal_equations(
         gram += more_gram
         moments += more_moments
     return gram, moments
+
+
+def _fold(
+    X: NDArray, labels: NDArray, weights: NDArray | None
+) -> tuple[NDArray, NDArray, NDArray | None]:
+    """Copies of a labelled row as one row with their summed weight. A flood is such a run."""
+    if len(np.unique(X.sum(axis=1))) > 0.9 * len(X):  # too few copies, as is quickly seen
+        return X, labels, weights
+    first, group = distinct_rows(np.column_stack([labels, X]))
+    return X[first], labels[first], np.bincount(group, weights)
 
 
 def solve_in_place(matrix: NDArray, ridge: float | NDArray, targets: NDArray) -> NDArray:

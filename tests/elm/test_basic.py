@@ -11,6 +11,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from threadpoolctl import threadpool_limits
 
 from ids_core import ELMClassifier
+from ids_core.elm import solver
+from ids_core.elm.projection import project
 
 X, y = make_classification(5000, 8, n_informative=5, n_classes=3, random_state=0)
 
@@ -84,3 +86,37 @@ def test_huge_inputs_and_no_regularisation_stay_finite():
 def test_a_bad_parameter_is_named(bad):
     with pytest.raises(ValueError, match=f"{next(iter(bad))} must be"):
         ELMClassifier(**bad).fit(X, y)
+
+
+@given(st.integers(0, 999), st.integers(1, 30), st.floats(0, 0.6), st.sampled_from(["f4", "f8"]))
+def test_skipping_zeros_changes_nothing(seed, n_features, share, dtype):
+    rng = np.random.default_rng(seed)
+    rows = (rng.normal(size=(40, n_features)) * (rng.random((40, n_features)) < share)).astype(
+        dtype
+    )
+    rows[0] = 1
+    W, b = rng.normal(size=(n_features, 13)), rng.normal(size=13)
+    np.testing.assert_allclose(project(rows, W, b), rows @ W + b, atol=1e-12)
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_folding_repeated_rows_changes_nothing(monkeypatch, weighted):
+    rng = np.random.default_rng(0)
+    rows, weights = X[rng.integers(50, size=len(y))], rng.random(len(y)) if weighted else None
+    plain = ELMClassifier(30, random_state=0).fit(rows, y, weights)
+    monkeypatch.setattr(solver, "FOLD_FROM", 1)
+    assert len(solver._fold(rows, y, weights)[0]) == 50 * 3
+    folded = ELMClassifier(30, random_state=0).fit(rows, y, weights)
+    np.testing.assert_allclose(folded.gram_, plain.gram_)
+    np.testing.assert_allclose(folded.moments_, plain.moments_)
+
+
+def test_predicting_holds_little_beside_its_answer():
+    model = ELMClassifier(10, random_state=0).fit(X, y.astype(np.int8))
+    rows = np.tile(X, (60, 1))
+    tracemalloc.start()
+    with threadpool_limits(1):
+        model.predict(rows)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 8 * len(rows)  # less than one score a row

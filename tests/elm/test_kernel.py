@@ -102,3 +102,11 @@ def test_a_fit_too_large_for_memory_is_refused_before_allocating(monkeypatch):
 def test_a_bad_parameter_is_named(bad, message):
     with pytest.raises(ValueError, match=message):
         KELMClassifier(**bad).fit(*repeated_rows(0)[:2])
+
+
+def test_centres_of_very_many_rows_come_from_all_over_them(monkeypatch):
+    monkeypatch.setattr(kernel, "DRAWS", 200)
+    X = np.arange(1000.0)[:, None]
+    centers = KELMClassifier(n_centers=100, random_state=0).fit(X, X[:, 0] > 500).centers_
+    assert len(np.unique(centers)) == 100
+    assert np.histogram(centers, 4, (0, 1000))[0].min() > 10

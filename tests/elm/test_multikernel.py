@@ -4,6 +4,7 @@ from sklearn.datasets import make_circles
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from ids_core import KELMClassifier, KernelAlignment, MKELMClassifier
+from ids_core.data.splits import stratified_sample
 from ids_core.elm import multikernel
 
 X, y = make_circles(300, noise=0.08, factor=0.5, random_state=0)
@@ -53,3 +54,14 @@ def test_many_distinct_rows_switch_to_centres(monkeypatch):
 def test_a_bad_parameter_is_named(bad):
     with pytest.raises(ValueError, match=f"{next(iter(bad))} must be"):
         MKELMClassifier(**bad).fit(X, y)
+
+
+def test_the_stated_sampling_error_is_the_spread_over_samples():
+    rows, labels = make_circles(3000, noise=0.08, factor=0.5, random_state=0)
+    kernel = np.ones(1), np.full(1, 0.3)
+    samples = [stratified_sample(labels, 1500, seed) for seed in range(30)]
+    spread = np.std([KernelAlignment(rows[s], labels[s])(*kernel) for s in samples])
+    stated = [multikernel._sampling_error(rows, labels, s, *kernel, 0) for s in samples[:4]]
+    assert np.mean(stated) == pytest.approx(spread, rel=0.4)
+    assert MKELMClassifier(**QUICK).fit(X, y).alignment_error_ == 0
+    assert MKELMClassifier(search_rows=100, **QUICK).fit(X, y).alignment_error_ > 0
