@@ -3,6 +3,7 @@
 from importlib.util import find_spec
 
 MODULES = {
+    "dask": ("dask", "distributed"),
     "dnn": ("filelock", "jax", "optax", "optuna"),
     "federated": ("tenseal",),
     "flower": ("tenseal", "flwr"),

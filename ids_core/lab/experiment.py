@@ -51,6 +51,7 @@ class Experiment:
         self._read: dict[str, str | None] = {}
         self._written: list[str] = []
         self._grids: list[dict] = []
+        self._workspaces: list[Path] = []
         self._scratch = tempfile.TemporaryDirectory(prefix="ids-core-")
         self._record()
 
@@ -65,7 +66,7 @@ class Experiment:
     def load(
         self, name: str, split: str, *, small_rows: int | None = 3000, **options: bool
     ) -> Flows:
-        """A data set: whole at full size, else `small_rows` of it (None for all) in its class mix."""
+        """A data set: whole at full size, else `small_rows` (None for all) in its class mix."""
         try:
             flows = load_dataset(name, split, **options)
             self._data[f"{name} {split}"] = dataset_sha256(name, split)
@@ -87,13 +88,21 @@ class Experiment:
 
         It returns a dict (one row), a list of dicts or a DataFrame, and must change nothing else:
         `make reproduce` skips the calls that an interrupted run had finished. With `parallel`,
-        calls run side by side, each on one core.
+        calls run side by side, each on one core. If the notebook's `scheduler` parameter holds the
+        address of a Dask scheduler, all calls run there, each on one core.
         """
         grid = {name: list(values) for name, values in axes.items()}
         self._grids.append(grid)
         n_jobs = -1 if parallel and not self.small else 1
         checkpoints = self.workspace(f"grid-{len(self._grids)}")
-        return run_grid(function, grid, n_jobs=n_jobs, checkpoints=checkpoints)
+        return run_grid(
+            function,
+            grid,
+            n_jobs=n_jobs,
+            checkpoints=checkpoints,
+            scheduler=self.parameters.get("scheduler"),
+            workspaces=self._workspaces,
+        )
 
     def workspace(self, label: str) -> Path:
         """A folder for unfinished work. It starts empty, unless `make reproduce` is resuming.
@@ -104,8 +113,10 @@ class Experiment:
             key = digest(fingerprint(_cells_run()), self._data, self._read)
             folder = Path(kept, self.name, key[:16], label)
             folder.mkdir(parents=True, exist_ok=True)
-            return folder
-        return Path(tempfile.mkdtemp(prefix=label, dir=self._scratch.name))
+        else:
+            folder = Path(tempfile.mkdtemp(prefix=label, dir=self._scratch.name))
+        self._workspaces.append(folder)
+        return folder
 
     def save(self, table: pd.DataFrame, name: str, *, varies: Collection[str] = ()) -> None:
         """Write a result table. Under nbval, also compare it with the stored one.
@@ -159,8 +170,9 @@ class Experiment:
     def _mark_simulated(self) -> None:
         if not self.simulated:
             say(
-                "> **Simulated traffic.** The real files could not be had, so this run uses made-up "
-                "flows in their layout. Its numbers say nothing about the papers or real networks."
+                "> **Simulated traffic.** The real files could not be had, so this run uses "
+                "made-up flows in their layout. Its numbers say nothing about the papers or real "
+                "networks."
             )
         self.simulated = True
 

@@ -1,6 +1,7 @@
-"""A grid of jobs: run with progress, side by side if wanted, and resumed from checkpoints."""
+"""A grid of jobs: run with progress, here or on a cluster, and resumed from checkpoints."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -21,29 +22,48 @@ def run_grid(
     *,
     n_jobs: int = 1,
     checkpoints: Path | None = None,
+    scheduler: Any = None,
+    workspaces: Sequence[Path] = (),
 ) -> pd.DataFrame:
-    """Call `function` on each combination of `axes`; stack its rows behind their arguments."""
+    """Call `function` on each combination of `axes`; stack its rows behind their arguments.
+
+    `scheduler` and `workspaces` are as in `ids_core.cluster.jobs.map_jobs`.
+    """
     jobs = [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
     if not jobs:
         raise ValueError(f"There is nothing to run: one of {', '.join(axes)} is empty.")
     paths = [checkpoints and checkpoints / digest(job) for job in jobs]
     rows = {i: joblib.load(path) for i, path in enumerate(paths) if path and path.exists()}
     missing = [i for i in range(len(jobs)) if i not in rows]
-    answers = joblib.Parallel(n_jobs, return_as="generator")(
-        joblib.delayed(_run_job)(function, jobs[i], paths[i]) for i in missing
-    )
+
+    def here() -> Iterator[tuple[int, list]]:
+        calls = (joblib.delayed(_run_job)(function, jobs[i], paths[i]) for i in missing)
+        yield from zip(missing, joblib.Parallel(n_jobs, return_as="generator")(calls), strict=True)
+
+    def on_cluster() -> Iterator[tuple[int, list]]:
+        from ids_core.cluster.jobs import map_jobs  # Dask is an extra
+
+        wanted = [jobs[i] for i in missing]
+        for at, answer in map_jobs(partial(_run_job, function), wanted, scheduler, workspaces):
+            _keep(answer, paths[missing[at]])  # on this machine, which a worker may not see
+            yield missing[at], answer
+
+    answers = here() if scheduler is None else on_cluster()
     label = getattr(function, "__name__", "jobs").replace("_", " ")
-    progress = tqdm(answers, label, len(jobs), leave=False, mininterval=1, initial=len(rows))
-    rows.update(zip(missing, progress, strict=True))
+    rows.update(tqdm(answers, label, len(jobs), leave=False, mininterval=1, initial=len(rows)))
     return pd.DataFrame([job | dict(row) for i, job in enumerate(jobs) for row in rows[i]])
 
 
-def _run_job(function: Callable[..., Rows], job: dict, checkpoint: Path | None) -> list:
+def _run_job(function: Callable[..., Rows], job: dict, checkpoint: Path | None = None) -> list:
     answer = function(**job)
     if isinstance(answer, pd.DataFrame):
         answer = answer.to_dict("records")
     rows = answer if isinstance(answer, list) else [answer]
+    _keep(rows, checkpoint)
+    return rows
+
+
+def _keep(rows: list, checkpoint: Path | None) -> None:
     if checkpoint:
         with atomic_path(checkpoint) as temporary:
             joblib.dump(rows, temporary)
-    return rows

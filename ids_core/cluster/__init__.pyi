@@ -1,0 +1,1 @@
+from .fit import fit_parquet as fit_parquet

@@ -1,0 +1,148 @@
+"""An ELM or a Nyström KELM from more rows than memory holds: each partition's sums, added up."""
+
+import os
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import validate_data
+
+from ids_core.checks import check_count
+from ids_core.cluster.jobs import Scheduler, connect, on_one_thread
+from ids_core.cluster.partitions import Partition, list_partitions
+from ids_core.elm.base import FLOATS, class_numbers
+from ids_core.elm.basic import ELMClassifier
+from ids_core.elm.kernel import KELMClassifier
+from ids_core.elm.solver import normal_equations
+from ids_core.extras import require
+
+require("dask")
+
+from dask import delayed  # noqa: E402
+
+Model = TypeVar("Model", ELMClassifier, KELMClassifier, Pipeline)
+Sums = tuple[NDArray, NDArray]
+MAX_CLASSES = 1000
+
+
+def fit_parquet(
+    estimator: Model,
+    path: str | os.PathLike[str],
+    *,
+    label: str = "label",
+    features: Sequence[str] | None = None,
+    scheduler: Scheduler | None = None,
+    sample_rows: int = 50_000,
+) -> Model:
+    """Return a copy of `estimator`, fitted on every row of a Parquet file or folder.
+
+    One pass draws a sample, which fixes the encoding and the centres. A second adds up HᵀH and
+    HᵀT over all rows. The result does not depend on the workers, or on the loss of some.
+
+    Parameters
+    ----------
+    estimator : an ELMClassifier, a KELMClassifier with `n_centers`, or a Pipeline that ends in
+        one. Earlier steps learn from the sample, unless they are in a `FrozenEstimator`.
+    path : every worker must see the files there. Folders such as `day=3` give columns too.
+    label : the column of classes.
+    features : the columns to learn from; by default all others.
+    scheduler : a Dask scheduler's address, or a Client. None works in this process.
+    sample_rows : the size of the sample. With no more rows than this, the result is `fit`'s.
+    """
+    check_count("sample_rows", sample_rows)
+    model = clone(estimator)
+    elm = _final_elm(model)
+    partitions = list_partitions(path, label, features)
+    drawn = _draw(partitions[-1].rows.stop, sample_rows, clone(elm).random_state)
+
+    with nullcontext() if scheduler is None else connect(scheduler) as client:
+
+        def task(function: Callable, *arguments: Any) -> Any:
+            # Wrapped one by one, since Dask would search a bare argument for tasks, and copy it.
+            held = [delayed(argument, traverse=False) for argument in arguments]
+            if client is None:
+                return delayed(function)(*held)
+            return delayed(on_one_thread, name=function.__name__)(function, *held)
+
+        engine = "synchronous" if client is None else client
+        shares = np.split(drawn, np.searchsorted(drawn, [p.rows.start for p in partitions[1:]]))
+        found = delayed(pd.concat)(
+            [task(_survey, *pair) for pair in zip(partitions, shares, strict=True)]
+        )
+        sample = _with_every_class(found.compute(scheduler=engine), drawn, label)
+        model.fit(sample.drop(columns=label), sample[label])
+
+        shipped = delayed(model, traverse=False)
+        sums = [task(_sum_partition, partition, shipped) for partition in partitions]
+        while len(sums) > 1:  # a fixed tree: rounding is the same wherever its nodes run
+            sums = [delayed(_add)(*sums[at : at + 2]) for at in range(0, len(sums), 2)]
+        elm._solve(*sums[0].compute(scheduler=engine))
+    return model
+
+
+def _final_elm(model: Any) -> ELMClassifier | KELMClassifier:
+    elm = model[-1] if isinstance(model, Pipeline) else model
+    if isinstance(elm, KELMClassifier) and elm.n_centers is None:
+        raise ValueError("An exact KELM needs all rows at once. Set n_centers, to 2000 or so.")
+    if not isinstance(elm, ELMClassifier | KELMClassifier):
+        raise ValueError(
+            "estimator must be an ELMClassifier, a KELMClassifier or a Pipeline that ends in one, "
+            f"not a {type(elm).__name__}."
+        )
+    return elm
+
+
+def _draw(n_rows: int, n_wanted: int, random_state: Any) -> NDArray:
+    """Sorted row numbers, without an array of them all."""
+    rng = np.random.default_rng(check_random_state(random_state).randint(2**31 - 1))
+    return np.sort(rng.choice(n_rows, min(n_rows, n_wanted), replace=False))
+
+
+def _survey(partition: Partition, drawn: NDArray) -> pd.DataFrame:
+    """The partition's drawn rows, and its first row of each class."""
+    kept, classes = [], set()
+    for file, table in partition.batches():
+        labels = table[partition.label]
+        first = ~labels.duplicated() & ~labels.isin(classes)
+        classes.update(labels[first])
+        if len(classes) > MAX_CLASSES:
+            raise ValueError(
+                f"{file} has over {MAX_CLASSES:,} classes in {partition.label!r}. Check `label`."
+            )
+        kept.append(table[first | table.index.isin(drawn)])
+    return pd.concat(kept)
+
+
+def _with_every_class(found: pd.DataFrame, drawn: NDArray, label: str) -> pd.DataFrame:
+    """The drawn rows, and one row of each class that the draw missed."""
+    labels, is_drawn = found[label], found.index.isin(drawn)
+    if len({isinstance(name, str) for name in labels.unique()}) > 1:
+        raise ValueError(f"The files hold both numbers and text in {label!r}. Write one kind.")
+    return found[is_drawn | (~labels.duplicated() & ~labels.isin(labels[is_drawn]))]
+
+
+def _sum_partition(partition: Partition, model: Any) -> Sums:
+    elm, total = _final_elm(model), None
+    for file, table in partition.batches():
+        X = table[partition.features]
+        try:
+            if isinstance(model, Pipeline) and len(model) > 1:
+                X = model[:-1].transform(X)
+            rows = validate_data(elm, X, dtype=FLOATS, reset=False)
+            labels = class_numbers(table[partition.label].to_numpy(), elm.classes_)
+        except ValueError as error:
+            raise ValueError(f"{file}: {error}") from None
+        sums = normal_equations(elm._hidden, rows, labels, len(elm.classes_))
+        total = sums if total is None else _add(total, sums)
+    assert total is not None
+    return total
+
+
+def _add(first: Sums, second: Sums | None = None) -> Sums:
+    return first if second is None else (first[0] + second[0], first[1] + second[1])
