@@ -2,18 +2,16 @@
 
 import time
 from collections.abc import Iterable
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from sklearn.metrics import roc_auc_score
 
 from ids_core.data.flows import NORMAL, Flows
 from ids_core.data.splits import stratified_sample
 from ids_core.detector import Detector
-from ids_core.elm.base import ScoreClassifier
-from ids_core.federated.in_process import fit_fltrelm
+from ids_core.federated.dealt import DealtFederation
 from ids_core.metrics import detection_scores
 from ids_core.recipes import RECIPES, elm
 from ids_core.report.split import Split
@@ -26,34 +24,14 @@ NAMES = {
     "dnn": "DNN",
     "lightgbm": "LightGBM",
 }
-N_ORGANISATIONS = 3
 MAX_SHOWN_CLASSES = 12
 
 
 class Trial(NamedTuple):
     name: str
     detector: Detector
-    verdicts: pd.DataFrame  # on the test rows
+    verdicts: pd.DataFrame  # on the test rows, with the classifier's own score as `classifier`
     fit_seconds: float
-
-
-class DealtFederation(ScoreClassifier):
-    """FLTrELM's cloud model, with the rows dealt to a public share and three organisations.
-
-    It shows what federating would cost. Encryption changes no prediction, so it is left off.
-    """
-
-    def fit(self, X: NDArray, y: NDArray) -> Self:
-        self._check_training(X, y)
-        order = np.random.default_rng(0).permutation(len(y))
-        public, *private = np.array_split(order, N_ORGANISATIONS + 1)
-        cloud = elm(X, 0).partial_fit(X[public], y[public], classes=self.classes_)
-        parties = [(X[rows], y[rows]) for rows in private]
-        self.cloud_ = fit_fltrelm(cloud, parties, encrypted=False).cloud
-        return self
-
-    def _scores(self, X: NDArray) -> NDArray:
-        return self.cloud_._scores(X)
 
 
 def methods_beside(method: str, others: Iterable[str] = NAMES) -> list[str]:
@@ -66,10 +44,12 @@ def methods_beside(method: str, others: Iterable[str] = NAMES) -> list[str]:
 def run_trial(method: str, split: Split, false_alarm_rate: float) -> Trial:
     """Fit a detector on the training rows, and take its verdicts on the test rows."""
     start = time.perf_counter()
-    model = DealtFederation() if method == "fltrelm" else method
+    model = DealtFederation(elm(split.train.X, 0)) if method == "fltrelm" else method
     detector = Detector(model, false_alarm_rate).fit(split.train)
     seconds = time.perf_counter() - start
-    return Trial(NAMES[method], detector, detector.predict(split.test), seconds)
+    verdicts = detector.predict(split.test)
+    verdicts["classifier"] = detector.score_parts(split.test)["classifier"].to_numpy()
+    return Trial(NAMES[method], detector, verdicts, seconds)
 
 
 def precision_at(prevalence: float, detection_rate: float, false_alarm_rate: float) -> float:
@@ -79,7 +59,7 @@ def precision_at(prevalence: float, detection_rate: float, false_alarm_rate: flo
 
 
 def score_trials(trials: Iterable[Trial], test: Flows) -> pd.DataFrame:
-    """Fractions, a row a method. The rates are at its threshold, and `accuracy` at even odds."""
+    """Fractions, a row a method. `accuracy` is the classifier's alone, at even odds."""
     attack = np.asarray(test.y != NORMAL)
     rows = []
     for name, _, verdicts, seconds in trials:
@@ -92,7 +72,7 @@ def score_trials(trials: Iterable[Trial], test: Flows) -> pd.DataFrame:
                 "false_positive_rate": rates[1],
                 "precision_at_1_in_100": precision_at(0.01, *rates),
                 "precision_at_1_in_1000": precision_at(0.001, *rates),
-                "accuracy": np.mean((verdicts["score"].to_numpy() > 0.5) == attack),
+                "accuracy": np.mean((verdicts["classifier"].to_numpy() > 0.5) == attack),
                 "roc_auc": roc_auc_score(attack, verdicts["score"]),
                 "fit_seconds": seconds,
             }
@@ -115,7 +95,10 @@ def confusion(trial: Trial, test: Flows) -> pd.DataFrame:
 
 
 def feature_importance(detector: Detector, test: Flows, n_rows: int = 2000) -> pd.Series:
-    """The balanced accuracy that is lost when one column is shuffled among the rows, most first."""
+    """The balanced accuracy that the classifier loses when one column is shuffled, most first.
+
+    The novelty score is left out: shuffling almost any column makes a flow look novel.
+    """
     attack = np.asarray(test.y != NORMAL)
     n_rows = min(n_rows, max(100_000 // test.X.shape[1], 200))
     rows = stratified_sample(attack, n_rows, 0, at_least=n_rows // 2)
@@ -123,7 +106,7 @@ def feature_importance(detector: Detector, test: Flows, n_rows: int = 2000) -> p
     shuffle = np.random.default_rng(0).permutation(len(X))
 
     def balanced_accuracy(table: pd.DataFrame) -> float:
-        alert = detector.predict(table)["alert"].to_numpy()
+        alert = detector.score_parts(table)["classifier"].to_numpy() > 0.5
         return (alert[attack].mean() + 1 - alert[~attack].mean()) / 2
 
     whole, lost = balanced_accuracy(X), {}

@@ -119,6 +119,8 @@ def write_report(
         health=health,
         saved=saved,
         warnings=[*health.warnings, *threshold_warnings(saved, split.test)],
+        attack=attack,
+        novel=saved.verdicts.reindex(columns=["reason"])["reason"].eq("novelty").to_numpy(),
         caught=caught,
         false_alarms=false_alarms,
         interval=_interval,

@@ -10,7 +10,7 @@ from ids_core.report.split import split_flows
 
 
 def trial_of(predictions, scores=0.0):
-    verdicts = pd.DataFrame({"prediction": predictions, "score": scores})
+    verdicts = pd.DataFrame({"prediction": predictions, "score": scores, "classifier": scores})
     return compare.Trial("X", None, verdicts.assign(alert=verdicts["prediction"] != "normal"), 1.0)
 
 
@@ -54,11 +54,28 @@ def test_the_telling_column_matters_most(flows):
     assert importance["size"] > 0.3 > 0.1 > importance.drop("size").abs().max()
 
 
+def test_a_column_that_only_the_novelty_score_minds_does_not_matter(flows):
+    flows.X["echo"] = flows.X["noise"]
+    split = split_flows(flows)
+    detector = compare.run_trial("elm", split, 0.05).detector
+    assert detector.novelty_ is not None
+    assert abs(compare.feature_importance(detector, split.test)["echo"]) < 0.05
+
+
 def test_federating_keeps_most_of_the_elms_skill(flows):
     split = split_flows(flows)
     trials = [compare.run_trial(method, split, 0.05) for method in ("elm", "fltrelm")]
     alone, federated = compare.score_trials(trials, split.test)["roc_auc"]
     assert federated > alone - 0.03 > 0.9
+
+
+def test_accuracy_is_the_classifiers_own_also_beside_a_novelty_score(flows):
+    split = split_flows(flows)
+    trial = compare.run_trial("elm", split, 0.3)
+    model, encoder = trial.detector.model_, trial.detector.encoder_
+    assert trial.detector.novelty_ is not None
+    expected = model.score(encoder.transform(split.test.X), split.test.y)
+    assert compare.score_trials([trial], split.test).loc[0, "accuracy"] == expected
 
 
 def test_the_saved_method_comes_first_and_must_be_savable():

@@ -42,11 +42,13 @@ def report(flows, path, name="flows.csv"):
         importance=compare.feature_importance(trials[0].detector, split.test),
     )
     pyplot.close(curves)
-    return Page(path), trials[0].verdicts["alert"], split.test.y != "normal"
+    return Page(path), trials[0].verdicts, split.test.y != "normal"
 
 
 def test_the_page_states_the_counts_and_needs_no_network(flows, tmp_path):
-    page, alert, attack = report(flows, tmp_path / "report.html")
+    page, verdicts, attack = report(flows, tmp_path / "report.html")
+    alert, novel = verdicts["alert"], verdicts["reason"] == "novelty"
+    assert f"added {novel[attack].sum()} true alerts and {novel[~attack].sum()} false" in page.text
     assert f"attacks were caught {alert[attack].sum()} of {attack.sum()};" in page.text
     assert f"false alarm {alert[~attack].sum()} of {(~attack).sum()};" in page.text
     assert [address[:22] for address in page.addresses] == ["data:image/png;base64,"]
