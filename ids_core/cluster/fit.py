@@ -56,6 +56,7 @@ def fit_parquet(
     sample_rows : the size of the sample. With no more rows than this, the result is `fit`'s.
     """
     check_count("sample_rows", sample_rows)
+    _final_elm(estimator)
     model = clone(estimator)
     elm = _final_elm(model)
     partitions = list_partitions(path, label, features)
@@ -106,7 +107,8 @@ def _draw(n_rows: int, n_wanted: int, random_state: Any) -> NDArray:
 
 def _survey(partition: Partition, drawn: NDArray) -> pd.DataFrame:
     """The partition's drawn rows, and its first row of each class."""
-    kept, classes = [], set()
+    kept = []
+    classes: set[object] = set()
     for file, table in partition.batches():
         labels = table[partition.label]
         first = ~labels.duplicated() & ~labels.isin(classes)

@@ -101,7 +101,13 @@ def _pack(value: object, workspaces: Sequence[Path]) -> bytes:
                     return _reach, (str(folder), str(part.relative_to(folder)))
             return super().reducer_override(part)
 
-    Packer(stream := io.BytesIO()).dump(value)
+    try:
+        Packer(stream := io.BytesIO()).dump(value)
+    except (TypeError, pickle.PicklingError) as error:
+        raise ValueError(
+            f"A job uses something that cannot be sent to a worker ({error}). Make it inside the "
+            "job's function, or set scheduler = None."
+        ) from None
     return stream.getvalue()
 
 

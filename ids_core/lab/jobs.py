@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import joblib
 import pandas as pd
@@ -13,7 +13,7 @@ from tqdm import tqdm
 from ids_core.files import atomic_path
 from ids_core.lab.fingerprint import digest
 
-Rows = Mapping[str, Any] | list[Mapping[str, Any]] | pd.DataFrame
+Rows: TypeAlias = Mapping[str, Any] | list[Mapping[str, Any]] | pd.DataFrame
 
 
 def run_grid(

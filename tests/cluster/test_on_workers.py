@@ -131,6 +131,12 @@ def test_a_failed_job_raises_here_and_finished_ones_are_kept(
     assert list(again.first_run) == [1, 0]
 
 
+def test_a_job_that_cannot_travel_is_refused(client, notebook):
+    lock = threading.Lock()
+    with pytest.raises(ValueError, match=r"cannot be sent to a worker.*lock"):
+        notebook(client.scheduler.address).map(lambda seed: {"held": lock.locked()}, seed=[0])
+
+
 def test_a_workspace_that_a_worker_cannot_see_moves_to_its_own_disk(client, notebook):
     run = notebook(client.scheduler.address)
     shared, unseen = run.workspace("shared"), run.workspace("unseen")
