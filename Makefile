@@ -14,13 +14,13 @@ RUN := "$(BIN)/python" -m
 BATCH = $(RUN) ids_core.lab.batch $(1) --paper "$$PAPER" --notebooks "$$NOTEBOOKS"
 
 # File names and labels reach Python through the environment, so no shell ever reads them.
-ARGUMENTS := DATA MODEL TEST OUT LABEL NORMAL SEP DECIMAL SKIPROWS SYMBOLIC SPLIT FALSE_ALARMS METHOD
+ARGUMENTS := DATA MODEL TEST OUT LABEL NORMAL SEP DECIMAL SKIPROWS SYMBOLIC SPLIT FALSE_ALARMS NOVELTY_SHARE METHOD
 GIVEN := $(foreach name,$(ARGUMENTS),$(if $(filter command,$(origin $(name))),$(name)))
 $(foreach name,$(GIVEN),$(eval export IDS_ARG_$(name) := $$(value $(name))))
 unexport $(ARGUMENTS)
 MAKEOVERRIDES :=
 
-.PHONY: small test lint reproduce verify data lab federate train detect clean help
+.PHONY: small test lint reproduce verify bench data lab federate train detect clean help
 .NOTPARALLEL:
 
 small: $(READY) ## (default) run every notebook at a small size, into build/small
@@ -28,7 +28,7 @@ small: $(READY) ## (default) run every notebook at a small size, into build/smal
 
 test: export IDS_OFFLINE := 1
 test: lint ## lint, types, unit tests, then nbval on small copies of the notebooks
-	OMP_NUM_THREADS=1 $(RUN) pytest -q -n auto --maxprocesses 4
+	OMP_NUM_THREADS=1 $(RUN) pytest -q -n auto --maxprocesses 4 --dist loadgroup
 	@$(call BATCH,small)
 	@$(call BATCH,check-small)
 
@@ -42,6 +42,10 @@ reproduce: $(READY) ## refresh the committed notebooks, results and figures, fro
 
 verify: $(READY) ## recompute the committed notebooks and compare, changing nothing
 	@$(call BATCH,verify)
+
+bench: $(READY) build/peers/.installed ## time us beside the peers, afresh, and refresh notebooks 6x
+	@rm -rf build/checkpoints/6* build/reproduce/6*
+	@$(RUN) ids_core.lab.batch reproduce --paper bench --notebooks "$$NOTEBOOKS"
 
 data: $(READY) ## download the data sets and check their hashes
 	@$(RUN) ids_core.data.datasets
@@ -73,4 +77,10 @@ help: ## this list
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
 	.venv/bin/python -m pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	@touch $@
+
+# From the project's own Python, because contenders reach it as pickled code.
+build/peers/.installed: benchmarks/requirements.txt | $(READY)
+	$(RUN) venv --clear build/peers
+	build/peers/bin/python -m pip install --quiet --requirement benchmarks/requirements.txt
 	@touch $@

@@ -19,11 +19,12 @@ from ids_core.report.outputs import REPORT, VERDICTS, output_path
 
 PREFIX = "IDS_ARG_"
 READING = ("DATA", "MODEL", "OUT", "SEP", "DECIMAL", "SKIPROWS")
+SHARES = ("FALSE_ALARMS", "NOVELTY_SHARE")
 # For each command: its notebook, its variables, those that it needs, and how to call it.
 COMMANDS = {
     "train": (
         "51_train_on_your_flows",
-        (*READING, "TEST", "LABEL", "NORMAL", "SYMBOLIC", "SPLIT", "FALSE_ALARMS", "METHOD"),
+        (*READING, "TEST", "LABEL", "NORMAL", "SYMBOLIC", "SPLIT", *SHARES, "METHOD"),
         ("DATA",),
         "make train DATA=flows.csv",
     ),
@@ -58,14 +59,14 @@ def _value(name: str, text: str) -> Any:
         if not text.isdecimal():
             raise ValueError(f"SKIPROWS must be a number of lines, not {text!r}.")
         return int(text)
-    if name == "FALSE_ALARMS":
+    if name in SHARES:
         try:
             rate = float(text.removesuffix("%").replace(",", "."))
         except ValueError:
-            rate = 0.0
+            rate = -1.0
         rate /= 100 if text.endswith("%") else 1
-        if not 0 < rate < 1:
-            raise ValueError(f"FALSE_ALARMS must be a share such as 0.01 or 1%, not {text!r}.")
+        if not 0 <= rate < 1 or (rate == 0 and name == "FALSE_ALARMS"):
+            raise ValueError(f"{name} must be a share such as 0.01 or 1%, not {text!r}.")
         return rate
     return text
 

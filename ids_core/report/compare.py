@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -41,11 +41,11 @@ def methods_beside(method: str, others: Iterable[str] = NAMES) -> list[str]:
     return list(dict.fromkeys([method, *others]))
 
 
-def run_trial(method: str, split: Split, false_alarm_rate: float) -> Trial:
+def run_trial(method: str, split: Split, false_alarm_rate: float, **options: Any) -> Trial:
     """Fit a detector on the training rows, and take its verdicts on the test rows."""
     start = time.perf_counter()
     model = DealtFederation(elm(split.train.X, 0)) if method == "fltrelm" else method
-    detector = Detector(model, false_alarm_rate).fit(split.train)
+    detector = Detector(model, false_alarm_rate, **options).fit(split.train)
     seconds = time.perf_counter() - start
     verdicts = detector.predict(split.test)
     verdicts["classifier"] = detector.score_parts(split.test)["classifier"].to_numpy()

@@ -34,6 +34,10 @@ def make(monkeypatch, tmp_path, capsys):
     return run
 
 
+def test_the_novelty_score_can_be_turned_off():
+    assert read_arguments("train", variables(DATA="a", NOVELTY_SHARE="0"))["novelty_share"] == 0
+
+
 def test_variables_become_parameters():
     given = variables(DATA="a b.csv", NORMAL="ok, 0", SKIPROWS="2", FALSE_ALARMS="0,5%", OUT="")
     assert read_arguments("train", given | {"DATA": "not ours"}) == {
