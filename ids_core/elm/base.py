@@ -52,7 +52,8 @@ class ScoreClassifier(ClassifierMixin, BaseEstimator):
 
 def check_classes(labels: ArrayLike) -> NDArray:
     """The sorted classes, of which there must be two or more."""
-    labels, seen = np.asarray(labels), []
+    labels = np.asarray(labels)
+    seen: list[NDArray] = []
     for rows in row_blocks(len(labels), BLOCK_ROWS):
         if not seen:
             check_classification_targets(labels[rows])

@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
+import numpy as np
 import pandas as pd
 from IPython import get_ipython
 from IPython.display import Image, display
@@ -77,7 +78,7 @@ class Experiment:
             self._data[f"{name} {split}"] = "simulated"
             self._mark_simulated()
         if self.small and small_rows and len(flows) > small_rows:
-            flows = flows.take(stratified_sample(flows.y, small_rows, 0, at_least=40))
+            flows = flows.take(stratified_sample(np.asarray(flows.y), small_rows, 0, at_least=40))
         self._record()
         return flows
 

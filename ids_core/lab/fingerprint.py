@@ -5,6 +5,7 @@ import hashlib
 import platform
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import cache
 from importlib import metadata
 from pathlib import Path
@@ -29,7 +30,8 @@ def versions() -> dict[str, str]:
     declared = {re.split(r"[^\w-]", line)[0] for line in lines}
     found = {"python": platform.python_version()}
     for name in sorted(declared):
-        found |= {name: library.version for library in metadata.distributions(name=name)}
+        with suppress(metadata.PackageNotFoundError):
+            found[name] = metadata.version(name)
     return found
 
 

@@ -68,7 +68,7 @@ def half_sizes(run: Experiment, flows: Flows) -> dict[str, int]:
 
 def draw(flows: Flows, sizes: Mapping[str, int] | None, seed: int) -> tuple[Flows, Flows]:
     """The two halves, as they are in the file."""
-    first, second = class_halves(flows.y, sizes, seed)
+    first, second = class_halves(np.asarray(flows.y), sizes, seed)
     return flows.take(first), flows.take(second)
 
 

@@ -1,4 +1,4 @@
-"""A notebook's parameters. Papermill only warns of a mistyped one; a result would be mislabelled."""
+"""A notebook's parameters. Papermill only warns of a mistyped one, and runs on without it."""
 
 import ast
 from collections.abc import Sequence

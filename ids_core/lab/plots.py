@@ -6,6 +6,7 @@ from zlib import crc32
 import matplotlib.pyplot as plt
 import pandas as pd
 import seaborn as sns
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
@@ -89,10 +90,10 @@ def bands(ax: Axes, table: pd.DataFrame, x: str, y: str, by: str) -> None:
 
 def legend(figure: Figure, n_columns: int = 8) -> None:
     """One legend under all panels, with each label once."""
-    entries = {}
+    entries: dict[str, Artist] = {}
     for ax in figure.axes:
         handles, labels = ax.get_legend_handles_labels()
         entries.update(zip(labels, handles, strict=True))
         if own := ax.get_legend():
             own.remove()
-    figure.legend(entries.values(), entries.keys(), loc="outside lower center", ncols=n_columns)
+    figure.legend(entries.values(), entries, loc="outside lower center", ncols=n_columns)

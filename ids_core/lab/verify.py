@@ -7,7 +7,7 @@ from functools import partial
 
 import pytest
 
-from ids_core.lab.folders import BUILD
+from ids_core.lab.folders import BUILD, NOTEBOOKS, ROOT
 
 NUMBER = r"\d[\d,]*(\.\d+)?"
 IGNORED = {
@@ -25,8 +25,16 @@ def pytest_configure(config: pytest.Config) -> None:
         BUILD.mkdir(exist_ok=True)
         folder = tempfile.mkdtemp(prefix="verify-", dir=BUILD)
         config.add_cleanup(partial(shutil.rmtree, folder, ignore_errors=True))
-        os.environ.update(IDS_VERIFY="1", IDS_OUTPUT_DIR=folder, JUPYTER_PREFER_ENV_PATH="1")
+        os.environ.update(IDS_OUTPUT_DIR=folder, JUPYTER_PREFER_ENV_PATH="1")
         os.environ.pop("IDS_CHECKPOINT_DIR", None)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item: pytest.Item) -> None:
+    """Compare saved tables too, unless it is a user's own copy: that has other parameters."""
+    if item.config.getoption("nbval", default=False):
+        ours = item.path.resolve().parent in (ROOT / NOTEBOOKS, BUILD / "small" / NOTEBOOKS)
+        os.environ["IDS_VERIFY"] = "1" if ours else ""
 
 
 def pytest_collectstart(collector: pytest.Collector) -> None:

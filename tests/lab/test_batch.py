@@ -28,9 +28,9 @@ def job(seed):
     return {"accuracy": ACCURACY, "fit_seconds": 10 ** random.uniform(-3, 3)}
 
 scores = run.map(job, seed=range(seeds))
-run.save(scores, "tiny")
 show(scores.assign(fit_seconds=scores.fit_seconds.map(duration)), digits=4)
 """,
+    'run.save(scores, "tiny")',
 ]
 
 
@@ -105,9 +105,11 @@ def test_verify_recomputes_ignores_timings_and_fails_on_a_changed_accuracy(proje
     assert project.committed() == before
 
     project.edit(NOTEBOOK, "0.9924", "0.9925")
+    project.edit("data/results/tiny.csv", "1,0.9924", "1,0.9926")
     status, output, _ = project.batch("verify")
     assert status == 1
     assert "mismatch" in output
+    assert "Recomputed tiny.csv" in output
 
 
 def test_papermill_by_hand_refuses_a_mistyped_parameter(project):
