@@ -36,6 +36,11 @@ def select(paper: str = "", prefixes: Sequence[str] = ()) -> list[Path]:
     return [path for path in found if path.name.startswith(tuple(prefixes) or "")]
 
 
+def without_bench(notebooks: list[Path]) -> list[Path]:
+    """Leave out the timings, which need the peers' environment and an idle machine."""
+    return [path for path in notebooks if PAPERS[int(path.name[0])] != "bench"]
+
+
 def run_small(notebooks: list[Path]) -> None:
     """Run small copies into build/small: parts side by side, and each part in order."""
     _fetch_once()
@@ -111,6 +116,8 @@ def main() -> None:
     options = parser.parse_args()
     try:
         notebooks = select(options.paper, options.notebooks.replace(",", " ").split())
+        if options.command in ("reproduce", "verify") and not (options.paper or options.notebooks):
+            notebooks = without_bench(notebooks)
         match options.command:
             case "small":
                 run_small(notebooks)
