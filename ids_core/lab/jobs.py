@@ -1,5 +1,6 @@
 """A grid of jobs: run with progress, here or on a cluster, and resumed from checkpoints."""
 
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import product
@@ -37,6 +38,8 @@ def run_grid(
     missing = [i for i in range(len(jobs)) if i not in rows]
 
     def here() -> Iterator[tuple[int, list]]:
+        # joblib replaces a worker whose memory has grown. No job is lost; a crash still raises.
+        warnings.filterwarnings("ignore", "A worker stopped while some jobs", UserWarning)
         calls = (joblib.delayed(_run_job)(function, jobs[i], paths[i]) for i in missing)
         yield from zip(missing, joblib.Parallel(n_jobs, return_as="generator")(calls), strict=True)
 
