@@ -1,0 +1,123 @@
+"""How a claim gets its verdict. Scores are fractions, and are shown as percentages."""
+
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.stats import t
+
+REPRODUCED, NOT_REPRODUCED = "reproduced", "not reproduced"
+INCONSISTENT, UNCHECKED = "inconsistent", "cannot be checked"
+VERDICTS = (REPRODUCED, NOT_REPRODUCED, INCONSISTENT, UNCHECKED)
+MARGIN = 0.005
+LOWER_IS_BETTER = ("false_positive_rate",)
+CAPITALS = ("f1", "r2l", "u2r")
+
+Reader = Callable[[str], pd.DataFrame]
+
+
+class Finding(NamedTuple):
+    """What we measured, in words and numbers; the verdict; and the rule that gave it."""
+
+    measured: str
+    verdict: str
+    rule: str
+
+
+class Claim(NamedTuple):
+    """`guess` names what we had to supply, which may be the cause if the claim fails."""
+
+    where: str
+    says: str
+    finding: Finding
+    notebook: int
+    guess: str = ""
+
+
+def spread(values: pd.Series, scale: float = 100, digits: int = 2) -> str:
+    """The mean ± the standard deviation."""
+    mean = f"{scale * values.mean():.{digits}f}"
+    return f"{mean} ± {scale * values.std():.{digits}f}" if len(values) > 1 else mean
+
+
+def reaches(runs: pd.DataFrame, paper: Mapping[str, float]) -> Finding:
+    """No mean is worse than the paper's by more than half a point or two standard deviations,
+    whichever is more. The first score is always shown, and the others where they fall short.
+    """
+    short: list[bool] = []
+    shown: list[str] = []
+    for score, printed in paper.items():
+        ours = _measured(runs[score])
+        lag = (printed - ours.mean()) * (-1 if score in LOWER_IS_BETTER else 1)
+        short.append(lag > np.nanmax([MARGIN, 2 * ours.std()]))
+        if short[-1] or not shown:
+            printed_too = f" (paper {100 * printed:.2f})" if shown else ""
+            shown.append(f"{_spelled(score)} {spread(ours)}{printed_too}")
+    return holds(not any(short), "; ".join(shown), "figure")
+
+
+def beats(leads: Mapping[str, pd.Series], scale: float = 100, digits: int = 2) -> Finding:
+    """Each series of paired differences has a 95% t-interval that lies wholly above zero."""
+    means, lows, shown = _intervals(leads, scale, digits)
+    if min(lows) <= 0 < min(means):
+        shown += ". The means agree, but chance is not ruled out"
+    return holds(min(lows) > 0, shown, "lead")
+
+
+def _intervals(
+    leads: Mapping[str, pd.Series], scale: float, digits: int
+) -> tuple[list[float], list[float], str]:
+    means, lows, shown = [], [], []
+    for name, series in leads.items():
+        lead = _measured(series)
+        margin = t.ppf(0.975, len(lead) - 1) * lead.sem() if len(lead) > 1 else np.inf
+        mean, low, high = scale * (lead.mean() + np.array([0, -margin, margin]))
+        means.append(mean)
+        lows.append(low)
+        shown.append(f"{name} {mean:+z.{digits}f} [{low:z.{digits}f}, {high:z.{digits}f}]")
+    return means, lows, "; ".join(shown)
+
+
+def matches(leads: Mapping[str, pd.Series]) -> Finding:
+    """No series of paired differences has a mean worse than minus half a point."""
+    means, _, shown = _intervals(leads, 100, 2)
+    return holds(min(means) >= -100 * MARGIN, shown, "parity")
+
+
+def holds(condition: object, measured: str, rule: str = "as stated") -> Finding:
+    """A bound, an order or a count, which our means either satisfy or do not."""
+    return Finding(measured, REPRODUCED if condition else NOT_REPRODUCED, rule)
+
+
+def coheres(condition: object, measured: str) -> Finding:
+    """A check of the paper against itself."""
+    return Finding(measured, REPRODUCED if condition else INCONSISTENT, "arithmetic")
+
+
+def unchecked(reason: str) -> Finding:
+    return Finding(reason, UNCHECKED, "none")
+
+
+def paired(runs: pd.DataFrame, score: str, on: list[str]) -> pd.DataFrame:
+    """A column for each method, and a row for each value of `on`, which they share."""
+    return runs.pivot(index=on, columns="method", values=score)
+
+
+def per_dataset(lead: pd.Series) -> dict[str, pd.Series]:
+    return {str(name): part for name, part in lead.groupby("dataset", sort=False)}
+
+
+def listed(values: pd.Series, form: str) -> str:
+    """Each label of the index, then its value."""
+    return "; ".join(f"{name} {value:{form}}" for name, value in values.items())
+
+
+def _spelled(score: str) -> str:
+    return " ".join(word.upper() if word in CAPITALS else word for word in score.split("_"))
+
+
+def _measured(values: pd.Series) -> pd.Series:
+    if values.isna().all():
+        raise ValueError(f"No stored result gives {values.name}: run the papers' notebooks again.")
+    return values.dropna()
