@@ -1,7 +1,6 @@
 """A grid of jobs: run with progress, here or on a cluster, and resumed from checkpoints."""
 
 import warnings
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import product
@@ -42,11 +41,7 @@ def run_grid(
         # joblib replaces a worker whose memory has grown. No job is lost; a crash still raises.
         warnings.filterwarnings("ignore", "A worker stopped while some jobs", UserWarning)
         calls = (joblib.delayed(_run_job)(function, jobs[i], paths[i]) for i in missing)
-        with warnings.catch_warnings():
-            # joblib replaces a worker whose memory has grown, between jobs: none is lost.
-            warnings.filterwarnings("ignore", "A worker stopped while some jobs were given")
-            done = joblib.Parallel(n_jobs, return_as="generator")(calls)
-            yield from zip(missing, done, strict=True)
+        yield from zip(missing, joblib.Parallel(n_jobs, return_as="generator")(calls), strict=True)
 
     def on_cluster() -> Iterator[tuple[int, list]]:
         from ids_core.cluster.jobs import map_jobs  # Dask is an extra
