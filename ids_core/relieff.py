@@ -1,6 +1,6 @@
 """ReliefF (eq. 9-10): a feature matters if it differs more towards other classes than one's own."""
 
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numba import njit
@@ -14,7 +14,7 @@ from ids_core.blocks import map_blocks, row_blocks
 from ids_core.checks import check_count
 from ids_core.elm.base import check_classes
 
-TILE = 512
+TILE = 128
 
 
 class ReliefF(SelectorMixin, BaseEstimator):
@@ -63,10 +63,10 @@ class ReliefF(SelectorMixin, BaseEstimator):
             sample = check_random_state(self.random_state).permutation(sample)[: self.n_samples]
 
         rows = np.ascontiguousarray(_on_one_scale(rows, self._discrete_mask()))
-        columns = np.ascontiguousarray(rows.T, dtype=np.float32)  # only to find neighbours
+        tiles = _tile(rows, labels)  # only to find neighbours
         k = min(self.n_neighbors, len(rows))
         updates = map_blocks(
-            lambda block: _updates(rows, columns, labels, priors, sample[block], k),
+            lambda block: _updates(rows, tiles, labels, priors, sample[block], k),
             row_blocks(len(sample), 128),
         )
         self.feature_importances_ = sum(updates, np.zeros(rows.shape[1])) / len(sample)
@@ -108,44 +108,86 @@ def _on_one_scale(X: NDArray, discrete: NDArray) -> NDArray:
     return scaled
 
 
+class Tiles(NamedTuple):
+    """The rows, in groups that lie close together and share a class. In single precision."""
+
+    members: NDArray  # (n_tiles, TILE) row numbers, padded with −1
+    values: NDArray  # (n_tiles, n_features, TILE)
+    labels: NDArray  # (n_tiles,)
+    low: NDArray  # (n_features, n_tiles): with `high`, the box round each tile
+    high: NDArray
+
+
+def _tile(rows: NDArray, labels: NDArray) -> Tiles:
+    """Halve each class along its most varied feature, again and again."""
+    rows, groups = rows.astype(np.float32), []
+    pending = [np.flatnonzero(labels == label) for label in np.unique(labels)]
+    while pending:
+        group = pending.pop()
+        if len(group) <= TILE:
+            groups.append(np.pad(group, (0, TILE - len(group)), constant_values=-1))
+            continue
+        some = rows[group[:: len(group) // TILE]]
+        feature = np.minimum(np.abs(some - some[::-1]), 1).sum(axis=0).argmax()
+        cut = TILE * -(-len(group) // (2 * TILE))
+        pending += np.split(group[np.argsort(rows[group, feature], kind="stable")], [cut])
+    members = np.array(groups)
+    values = rows[np.where(members < 0, members[:, :1], members)].transpose(0, 2, 1).copy()
+    low, high = values.min(axis=2).T.copy(), values.max(axis=2).T.copy()
+    return Tiles(members, values, labels[members[:, 0]], low, high)
+
+
 @njit(nogil=True, cache=True)
-def _nearest(columns: NDArray, labels: NDArray, n_classes: int, sample: NDArray, k: int) -> NDArray:
-    """[sampled row, class] → its k nearest other rows of that class, padded with −1."""
-    n_features, n_rows = columns.shape
-    neighbors = np.full((len(sample), n_classes, k), -1)
-    gaps = np.full((len(sample), n_classes, k), np.inf, dtype=np.float32)
-    distance, one = np.empty(TILE, dtype=np.float32), np.float32(1)
-    for low in range(0, n_rows, TILE):  # a tile of candidates stays in the processor's cache
-        size, their_labels = min(TILE, n_rows - low), labels[low:]
-        for s, i in enumerate(sample):
-            distance[:] = 0
-            for feature in range(n_features):
-                value, others = columns[feature, i], columns[feature, low : low + size]
-                for j in range(size):
-                    diff = abs(value - others[j])
-                    distance[j] += diff if diff < one else one
-            for j in range(size):
-                label, place = their_labels[j], k - 1
-                if distance[j] < gaps[s, label, place] and low + j != i:
-                    while place > 0 and distance[j] < gaps[s, label, place - 1]:
-                        gaps[s, label, place] = gaps[s, label, place - 1]
-                        neighbors[s, label, place] = neighbors[s, label, place - 1]
-                        place -= 1
-                    gaps[s, label, place], neighbors[s, label, place] = distance[j], low + j
+def _nearest(row: NDArray, itself: int, tiles: Tiles, n_classes: int, k: int) -> NDArray:
+    """[class] → the row's k nearest others of that class, padded with −1.
+
+    No row is nearer than its tile's box, so most tiles need never be opened.
+    """
+    neighbors = np.full((n_classes, k), -1)
+    gaps = np.full((n_classes, k), np.inf, dtype=np.float32)
+    distance, bound = np.empty(TILE, np.float32), np.zeros(len(tiles.labels), np.float32)
+    zero, one = np.float32(0), np.float32(1)
+    for feature in range(len(row)):
+        value, low, high = row[feature], tiles.low[feature], tiles.high[feature]
+        for t in range(len(bound)):
+            below, above = low[t] - value, value - high[t]
+            diff = below if below > above else above
+            diff = diff if diff > zero else zero
+            bound[t] += diff if diff < one else one
+    for t in np.argsort(bound):
+        near, best = neighbors[tiles.labels[t]], gaps[tiles.labels[t]]
+        if bound[t] > best[k - 1]:
+            continue
+        values, members = tiles.values[t], tiles.members[t]
+        distance[:] = 0
+        for feature in range(len(row)):
+            value = row[feature]
+            for j in range(values.shape[1]):
+                diff = abs(value - values[feature, j])
+                distance[j] += diff if diff < one else one
+        for j in range(TILE):
+            gap, other, place = distance[j], members[j], k
+            if gap <= best[k - 1] and other >= 0 and other != itself:
+                while place > 0 and (gap, other) < (best[place - 1], near[place - 1]):
+                    place -= 1
+                    if place + 1 < k:
+                        best[place + 1], near[place + 1] = best[place], near[place]
+                if place < k:
+                    best[place], near[place] = gap, other
     return neighbors
 
 
 @njit(nogil=True, cache=True)
 def _updates(
-    rows: NDArray, columns: NDArray, labels: NDArray, priors: NDArray, sample: NDArray, k: int
+    rows: NDArray, tiles: Tiles, labels: NDArray, priors: NDArray, sample: NDArray, k: int
 ) -> NDArray:
     """Eq. 9 summed over the sample: less for differing from hits, more for misses."""
-    neighbors = _nearest(columns, labels, len(priors), sample, k)
     total = np.zeros(rows.shape[1])
-    for s, i in enumerate(sample):
+    for i in sample:
+        neighbors = _nearest(rows[i].astype(np.float32), i, tiles, len(priors), k)
         for label in range(len(priors)):
             factor = -1.0 if label == labels[i] else priors[label] / (1 - priors[labels[i]])
-            found = neighbors[s, label][neighbors[s, label] >= 0]
+            found = neighbors[label][neighbors[label] >= 0]
             for j in found:
                 share = factor / len(found)
                 for feature in range(len(total)):
