@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import pyarrow as pa
@@ -15,6 +14,7 @@ from ids_core.data.numerals import (
     SYMBOL_GAPS,
     clean_cell,
     find_decimal,
+    holds,
     is_gap,
     is_number,
     to_numbers,
@@ -23,6 +23,8 @@ from ids_core.data.tables.table import MAX_FIELD, Block, Table, as_text, shown
 
 Key = tuple[str, str]  # the part of Flows, and the column in it
 _TOTALS = {"total", "totals", "grandtotal", "sum", "average"}
+_PADDING = " \t\xa0\ufeff"
+_FEW = 200
 _TIDY = r"^\w[ -~]{3,}\w$"  # plain ASCII, and longer than any word for a gap
 
 
@@ -45,13 +47,7 @@ class Converter:
     decimal: str | None  # None until the file shows it
 
     def __iter__(self) -> Iterator[dict[Key, pa.Array]]:
-        # Arrow frees the interpreter, so the next block is parsed while this one is converted.
-        blocks = self.table.blocks()
-        with ThreadPoolExecutor(1) as parser:
-            upcoming = parser.submit(next, blocks, None)
-            while (block := upcoming.result()) is not None:
-                upcoming = parser.submit(next, blocks, None)
-                yield self._convert(block)
+        return map(self._convert, self.table.blocks())
 
     def _convert(self, block: Block) -> dict[Key, pa.Array]:
         features, symbolic = self.columns.features, self.columns.symbolic
@@ -70,7 +66,9 @@ class Converter:
             else:
                 arrays["X", name] = self._numbers(block, i)
         for name, i in self.columns.meta.items():
-            arrays["meta", name] = pc.utf8_trim(self._text(block, i), " \t\xa0\ufeff")
+            text = self._text(block, i)
+            is_padded = holds(text, _PADDING.encode())
+            arrays["meta", name] = pc.utf8_trim(text, _PADDING) if is_padded else text
         if self.labeller:
             arrays["labels", "y"], arrays["labels", "attack"] = self.labeller(block)
         return arrays
@@ -124,6 +122,8 @@ def _symbols(text: pa.Array, name: str, format: Format) -> pa.Array:
 
     encoded = pc.dictionary_encode(text)
     distinct = encoded.dictionary
+    if len(distinct) <= _FEW and all(tidy(symbol) == symbol for symbol in distinct.to_pylist()):
+        return text
     # Where a column has a million different names, only the untidy ones are worth Python's time.
     is_tidy = pc.and_(pc.match_substring_regex(distinct, _TIDY), not (recase or unset))
     is_odd = pc.invert(is_tidy)

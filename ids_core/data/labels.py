@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -29,6 +30,9 @@ def spelling(label: object) -> str:
     return re.sub("[\ufffd\x96–—]", "-", text).rstrip(".")
 
 
+_cached_spelling = lru_cache(_MAX_CLASSES)(spelling)  # every block repeats the same few labels
+
+
 def is_code(label: str) -> bool:
     return to_number(label, ".") is not None
 
@@ -50,7 +54,8 @@ class Labeller:
         written = _spelled(block.columns[self.deciding[0]])
         for i in self.deciding[1:]:
             if written.null_count:
-                written = written.fill_null(_spelled(block.columns[i]))
+                other = _spelled(block.columns[i]).dictionary_decode()
+                written = written.dictionary_decode().fill_null(other).dictionary_encode()
         if written.null_count:
             row = pc.index(written.is_null(), True).as_py()
             raise ValueError(
@@ -58,8 +63,7 @@ class Labeller:
                 "the row if it is not a flow; or pass label=False to read without labels."
             )
         self._check_whole(block, written)
-        encoded = pc.dictionary_encode(written)
-        labels = encoded.dictionary.to_pylist()
+        labels = written.dictionary.to_pylist()
         self.seen.update(labels)
         if len(self.seen) > _MAX_CLASSES:
             raise ValueError(
@@ -67,9 +71,10 @@ class Labeller:
             )
         attacks = [self._attack(label) for label in labels]
         classes = [self.format.families.get(attack, attack) for attack in attacks]
-        y, attack = (pa.array(names).take(encoded.indices) for names in (classes, attacks))
+        attack = pa.array(attacks).take(written.indices)
+        y = attack if classes == attacks else pa.array(classes).take(written.indices)
         if self.finest is not None:
-            finer = _spelled(block.columns[self.finest])
+            finer = _spelled(block.columns[self.finest]).dictionary_decode()
             is_named = pc.invert(pc.is_in(finer, pa.array([*BENIGN, None])))
             attack = pc.if_else(pc.and_(is_named, pc.not_equal(y, NORMAL)), finer, attack)
         return y, attack
@@ -127,7 +132,7 @@ def check_normal_found(labellers: Sequence[Labeller]) -> None:
         )
 
 
-def _spelled(column: pa.Array) -> pa.Array:
+def _spelled(column: pa.Array) -> pa.DictionaryArray:
     encoded = pc.dictionary_encode(column)
-    labels = [spelling(label) or None for label in encoded.dictionary.to_pylist()]
-    return pa.array(labels, pa.string()).take(encoded.indices)
+    labels = [_cached_spelling(label) or None for label in encoded.dictionary.to_pylist()]
+    return pa.array(labels, pa.string()).dictionary_encode().take(encoded.indices)

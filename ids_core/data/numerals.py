@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import lru_cache
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -63,13 +64,12 @@ def is_gap(text: str) -> bool:
 
 def is_number(text: str) -> bool:
     """Whether the text is a number with one decimal mark or the other."""
-    if _NUMBER["."].fullmatch(text):
-        return True
-    return (
-        len(text) < 64
-        and not is_gap(text)
-        and any(to_number(text, mark) is not None for mark in ".,")
-    )
+    return _is_short_number(text) if len(text) < 64 else bool(_NUMBER["."].fullmatch(text))
+
+
+@lru_cache(4096)  # a file's head is looked at many times over
+def _is_short_number(text: str) -> bool:
+    return not is_gap(text) and any(to_number(text, mark) is not None for mark in ".,")
 
 
 def is_measure(text: str) -> bool:
@@ -95,7 +95,7 @@ def find_decimal(columns: Iterable[pa.Array], doubt_points: bool) -> str | None:
     """
     votes, doubtful = {".": 0, ",": 0}, []
     for column in columns:
-        if not pa.types.is_string(column.type) or not _holds(column, b".,"):
+        if not pa.types.is_string(column.type) or not holds(column, b".,"):
             continue
         distinct = pc.unique(column)
         for text in distinct.filter(pc.match_substring_regex(distinct, "[.,]")).to_pylist():
@@ -122,7 +122,7 @@ def to_numbers(column: pa.Array, decimal: str) -> pa.Array:
     if not pa.types.is_string(column.type):
         numbers = column if column.type == pa.float64() else column.cast(pa.float64(), safe=False)
         return numbers.fill_null(math.nan) if numbers.null_count else numbers
-    if decimal == "." or not _holds(column, b"."):
+    if decimal == "." or not holds(column, b"."):
         plain = pc.if_else(pc.is_in(column, _USUAL_GAPS), "nan", column)
         plain = plain if decimal == "." else pc.replace_substring(plain, ",", ".")
         with suppress(pa.ArrowInvalid):
@@ -137,7 +137,7 @@ def to_numbers(column: pa.Array, decimal: str) -> pa.Array:
     return pc.replace_with_mask(plain, is_odd, pa.array(odd, pa.float64())).take(encoded.indices)
 
 
-def _holds(column: pa.Array, characters: bytes) -> bool:
+def holds(column: pa.Array, characters: bytes) -> bool:
     """A quick look at the bytes behind the cells, which spares a search of each."""
     content = column.buffers()[2]
     return content is not None and any(map(content.to_pybytes().__contains__, characters))

@@ -2,7 +2,9 @@
 
 import csv
 import io
-from collections.abc import Iterable, Iterator, Mapping
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
@@ -36,7 +38,7 @@ from ids_core.data.tables.table import (
 
 SEPARATORS = ("\t", ";", "|", ",", " ")
 _STRETCH = MAX_LINE  # characters; no longer, so that only its last line can be over the limit
-_SHARE = 2**19  # bytes of a stretch that one of Arrow's threads takes
+_MOST_THREADS = 4  # more would only wait for the one that reads and converts
 
 
 def open_delimited(path: Path, sep: str | None, skiprows: int | None) -> Table:
@@ -95,13 +97,10 @@ def delimited_blocks(
 ) -> Iterator[Block]:
     with open_text(path) as text:
         done = sum(1 for _ in islice(read_lines(text), header.skip))
-        while stretch := _next_stretch(text):
-            unterminated = not stretch.endswith("\n")
-            stretch += "\n" * unterminated
-            n_lines = stretch.count("\n")
-            parse = partial(_parse_regular, stretch, len(header.names), sep, quote)
-            columns = parse(expected) or (parse({}) if expected else None)
-            if columns and len(columns[0]) == n_lines:
+        parse = partial(_parse_regular, width=len(header.names), sep=sep, quote=quote)
+        for stretch, unterminated, columns in _parse_ahead(text, parse, quote, expected):
+            if columns:
+                n_lines = len(columns[0])
                 blocks = [Block(columns, done + 1 + np.arange(n_lines))]
                 done += n_lines
             else:
@@ -113,6 +112,33 @@ def delimited_blocks(
                 flows = drop_non_flows(block, header)
                 if len(flows):
                     yield replace(flows, unterminated=unterminated and flows.places[-1] == done)
+
+
+def _parse_ahead(
+    text: IO[str],
+    parse: Callable[..., list[pa.Array] | None],
+    quote: str | None,
+    expected: Mapping[int, pa.DataType],
+) -> Iterator[tuple[str, bool, list[pa.Array] | None]]:
+    """Each stretch, whether its line end was missing, and its columns; parsed on every core."""
+
+    def parsed(stretch: str, types: Mapping[int, pa.DataType]) -> tuple:
+        unterminated = not stretch.endswith("\n")
+        stretch += "\n" * unterminated
+        columns = parse(stretch, types=types) or (parse(stretch, types={}) if types else None)
+        return stretch, unterminated, columns
+
+    n_threads = min(pa.cpu_count(), _MOST_THREADS)
+    with ThreadPoolExecutor(n_threads) as pool:
+        pending: deque[Future] = deque()
+        while stretch := _next_stretch(text):
+            pending.append(pool.submit(parsed, stretch, dict(expected)))
+            # An open quote must find the lines after it unread, and types come from a first block.
+            ahead = n_threads if expected and not (quote and quote in stretch) else 0
+            while len(pending) > ahead:
+                yield pending.popleft().result()
+        for future in pending:
+            yield future.result()
 
 
 def _next_stretch(text: IO[str]) -> str:
@@ -136,7 +162,9 @@ def _parse_regular(
     try:
         table = pyarrow.csv.read_csv(
             pa.BufferReader(content),
-            pyarrow.csv.ReadOptions(column_names=names, block_size=_SHARE),
+            pyarrow.csv.ReadOptions(
+                column_names=names, use_threads=False, block_size=len(content) + 1
+            ),
             pyarrow.csv.ParseOptions(
                 delimiter=sep,
                 quote_char=quote or False,
@@ -150,6 +178,8 @@ def _parse_regular(
             ),
         )
     except pa.ArrowInvalid:
+        return None
+    if is_quoted and len(table) != stretch.count("\n"):
         return None
     return [column.chunk(0) for column in table.combine_chunks().columns]
 
