@@ -1,0 +1,65 @@
+"""What must hold of the committed notebooks and results, without running them."""
+
+import hashlib
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import nbformat
+import pytest
+
+ROOT = Path(__file__).parents[1]
+NOTEBOOKS = sorted(ROOT.glob("notebooks/*.ipynb"))
+PAGES = [ROOT / "README.md", ROOT / "data/README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+def test_a_committed_notebook_is_a_clean_full_run_on_real_data(path):
+    notebook = nbformat.read(path, 4)
+    code = [cell for cell in notebook.cells if cell.cell_type == "code"]
+    assert re.match(r"# .*\?\n", notebook.cells[0].source), "the title is a question"
+    assert code[0].metadata.tags == ["parameters"]
+    assert [cell.execution_count for cell in code] == list(range(1, len(code) + 1))
+    outputs = [output for cell in code for output in cell.outputs]
+    assert not [o for o in outputs if o.output_type == "error" or o.get("name") == "stderr"]
+    text = " ".join(o.get("text") or o.data.get("text/plain", "") for o in outputs)
+    assert not re.search(r"(?<![\w.])/(home|root|tmp|Users|work)/", text)
+
+    record = json.loads((ROOT / f"data/results/provenance/{path.stem}.json").read_text())
+    assert (record["format"], record["simulated"], record["parameters"]["size"]) == (
+        1,
+        False,
+        "full",
+    )
+
+
+def test_each_result_and_figure_comes_from_one_notebook():
+    records = [json.loads(p.read_text()) for p in ROOT.glob("data/results/provenance/*.json")]
+    files = [*ROOT.glob("data/results/*.csv"), *ROOT.glob("figures/*.png")]
+    assert sorted(path for record in records for path in record["written"]) == sorted(
+        path.relative_to(ROOT).as_posix() for path in files
+    )
+
+
+def test_no_notebook_read_a_result_that_has_changed_since():
+    stale = [
+        (record.stem, path)
+        for record in ROOT.glob("data/results/provenance/*.json")
+        for path, digest in json.loads(record.read_text())["read"].items()
+        if hashlib.sha256((ROOT / path).read_bytes()).hexdigest() != digest
+    ]
+    assert not stale, "run make reproduce"
+
+
+@pytest.mark.parametrize("path", [*PAGES, *NOTEBOOKS], ids=lambda path: path.name)
+def test_links_lead_somewhere(path):
+    links = re.findall(r"\]\((?!https?:|#)([\w./+-]+)[^)\s]*\)", path.read_text("utf-8"))
+    assert not [link for link in links if not (path.parent / link).exists()]
+
+
+def test_the_public_names_load_no_heavy_library():
+    heavy = {"jax", "tenseal", "flwr", "dask", "matplotlib"}
+    code = f"import sys; from ids_core import *; print(sorted({heavy} & set(sys.modules)))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"
