@@ -13,9 +13,6 @@ from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
-import skops.io
-from skops.io.exceptions import UnsupportedTypeException, UntrustedTypesFoundException
-
 from ids_core import __version__
 from ids_core.files import atomic_path
 
@@ -68,6 +65,10 @@ def save_model(model: Any, path: str | os.PathLike[str], *, keep_sums: bool = Fa
     An ELM's HᵀH and HᵀT are most of its size, and only further training needs them. They are
     left out unless `keep_sums` is set. A model that `load_model` would refuse is not written.
     """
+    # Importing skops takes seconds: it loads all of scikit-learn, and with that Dask.
+    import skops.io
+    from skops.io.exceptions import UnsupportedTypeException
+
     if not keep_sums:
         model = deepcopy(model)
         for attributes in _attributes(model, set()):
@@ -90,6 +91,9 @@ def save_model(model: Any, path: str | os.PathLike[str], *, keep_sums: bool = Fa
 
 def load_model(path: str | os.PathLike[str]) -> Any:
     """Read what `save_model` wrote. A damaged, foreign or newer file raises ValueError."""
+    import skops.io
+    from skops.io.exceptions import UntrustedTypesFoundException
+
     file = Path(path)
     if not file.is_file():
         raise ValueError(f"There is no model file at {file}.")

@@ -21,14 +21,14 @@ GIVE_UP_SECONDS = 600
 
 class Command:
     def __init__(self, module, *arguments, **environment):
+        # A shell starts background jobs with Ctrl-C ignored, and children would inherit that.
+        signal.signal(signal.SIGINT, signal.default_int_handler)
         self.process = psutil.Popen(
             [sys.executable, "-m", module, *map(str, arguments)],
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
             env=os.environ | {"OMP_NUM_THREADS": "1"} | environment,
-            # A shell starts background jobs with Ctrl-C ignored, and children inherit that.
-            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         )
         self.output = ""
         self.watchdog = threading.Timer(GIVE_UP_SECONDS, self.process.kill)
