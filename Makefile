@@ -50,10 +50,10 @@ bench: $(READY) build/peers/.installed ## time us beside the peers, afresh, and 
 data: $(READY) ## download the data sets and check their hashes
 	@$(RUN) ids_core.data.datasets
 
-lab: $(READY) ## open the notebooks in JupyterLab
+lab: $(READY) ## open the notebooks in JupyterLab (ARGS=... passes options to it)
 	JUPYTER_PREFER_ENV_PATH=1 $(RUN) jupyterlab --ip 127.0.0.1 --LabApp.news_url=None \
 		--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate \
-		--LabApp.extension_manager=readonly --LabApp.default_url=/lab/tree/notebooks/00_start_here.ipynb
+		--LabApp.extension_manager=readonly --LabApp.default_url=/lab/tree/notebooks/00_start_here.ipynb $(ARGS)
 
 federate: $(READY) ## train with three parties on this machine, over TLS and encrypted
 	@$(RUN) ids_core.federated.demo $(ARGS)
