@@ -59,10 +59,10 @@ federate: $(READY) ## train with three parties on this machine, over TLS and enc
 	@$(RUN) ids_core.federated.demo $(ARGS)
 
 train: $(READY) ## DATA=flows.csv: a report and a detector from your own flows
-	@$(RUN) ids_core.lab.own_flows train
+	@$(RUN) ids_core.own_flows train
 
 detect: $(READY) ## MODEL=... DATA=new.csv: a verdict on each flow
-	@$(RUN) ids_core.lab.own_flows detect
+	@$(RUN) ids_core.own_flows detect
 
 clean: ## remove the notebooks' runs and checkpoints from build/
 	rm -rf build/small build/full build/reproduce build/checkpoints build/verify-*

@@ -17,7 +17,7 @@ from ids_core.checks import check_count
 from ids_core.data.encoding import FlowEncoder, select_columns
 from ids_core.data.flows import NORMAL, Flows
 from ids_core.data.formats import key
-from ids_core.data.splits import row_groups, stratified_sample
+from ids_core.data.splits import deal_groups, row_groups, stratified_sample
 from ids_core.novelty import NoveltyModel
 from ids_core.recipes import RECIPES, default_encoder
 from ids_core.scores import score_and_votes
@@ -95,7 +95,7 @@ class Detector(BaseEstimator):
         X, y = flows.X.iloc[sample], np.array(labels.iloc[sample], dtype=object)
         normal = y == NORMAL
         groups = row_groups(X)
-        folds = _folds(groups, y, self.random_state)
+        folds = deal_groups(groups, y, N_FOLDS, self.random_state)
         if (n_distinct := len(set(folds[normal]))) < N_FOLDS:
             raise ValueError(
                 f"Setting a threshold takes {N_FOLDS} distinct normal flows at the very least, and "
@@ -287,11 +287,3 @@ def check_labels(flows: Flows) -> pd.Series:
             f"{MAX_CLASSES}. Check `label`, or merge the attacks into families."
         )
     return flows.y.astype(str)
-
-
-def _folds(groups: NDArray, y: NDArray, random_state: int | None) -> NDArray:
-    """Deal each class's distinct rows into folds. A class with just one is never held out."""
-    first = np.unique(groups, return_index=True)[1]
-    classes = pd.Series(y[first]).sample(frac=1, random_state=random_state)
-    places = classes.groupby(classes).cumcount() % N_FOLDS
-    return places.where(classes.duplicated(keep=False), -1).sort_index().to_numpy()[groups]

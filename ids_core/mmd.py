@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.spatial.distance import pdist
 from sklearn.metrics.pairwise import check_pairwise_arrays, rbf_kernel
-from sklearn.utils import gen_batches
+
+from ids_core.blocks import row_blocks
 
 Matrix = NDArray[np.float64]
 
@@ -53,7 +54,7 @@ def select_by_mmd(
 
 def _mean_kernel(rows: Matrix, others: Matrix, width: float) -> NDArray[np.float64]:
     """Each row's mean kernel with `others`."""
-    blocks = gen_batches(len(rows), max(1, BLOCK_ENTRIES // len(others)))
+    blocks = row_blocks(len(rows), max(1, BLOCK_ENTRIES // len(others)))
     return np.concatenate([rbf_kernel(rows[b], others, 1 / width).mean(axis=1) for b in blocks])
 
 

@@ -5,8 +5,8 @@ from numpy.testing import assert_allclose
 from sklearn.linear_model import LinearRegression
 from sklearn.metrics import roc_auc_score
 
-from ids_core import NoveltyModel
 from ids_core import novelty as module
+from ids_core.novelty import NoveltyModel
 
 
 def normal_flows(n_rows, seed):

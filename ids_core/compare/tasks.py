@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from ids_core.checks import check_count
 from ids_core.compare.labels import classes_of, types_of
-from ids_core.data.flows import NORMAL, Flows
-from ids_core.data.splits import row_groups, stratified_sample
+from ids_core.data.flows import NORMAL, Flows, two_classes
+from ids_core.data.splits import deal_groups, row_groups, stratified_sample
 
 TUNING_ROWS = 20_000
 
@@ -58,10 +58,7 @@ class Task:
         """
         check_count("n_folds", n_folds)
         _check_labels(flows)
-        groups = row_groups(flows.X)
-        first = np.unique(groups, return_index=True)[1]
-        classes = pd.Series(classes_of(flows).to_numpy()[first]).sample(frac=1, random_state=0)
-        fold = (classes.groupby(classes).cumcount() % (n_folds + 1)).sort_index().to_numpy()[groups]
+        fold = deal_groups(row_groups(flows.X), classes_of(flows), n_folds + 1, 0).clip(0)
         if fold.max() < n_folds:
             raise ValueError(f"There are too few distinct flows for {n_folds} folds: add more.")
         spare = np.flatnonzero(fold == 0)
@@ -73,8 +70,7 @@ class Task:
 
     def labels(self, flows: Flows) -> NDArray:
         """The classes that this task asks for."""
-        y = np.array(flows.y, dtype=object)
-        return np.where(y == NORMAL, NORMAL, "attack").astype(object) if self.binary else y
+        return np.array(two_classes(flows) if self.binary else flows.y, dtype=object)
 
     @property
     def judged(self) -> NDArray:
@@ -92,12 +88,6 @@ def without_repeats(flows: Flows) -> Flows:
     return flows.take(
         ~pd.DataFrame({"row": row_groups(flows.X), "y": classes_of(flows).array}).duplicated()
     )
-
-
-def is_new(test: Flows, train: Flows) -> NDArray:
-    """A mask of the test rows whose features occur nowhere in `train`."""
-    groups = row_groups(pd.concat([train.X, test.X]))
-    return ~np.isin(groups[len(train) :], groups[: len(train)])
 
 
 def _check_labels(*files: Flows) -> None:

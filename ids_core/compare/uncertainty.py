@@ -1,14 +1,20 @@
-"""Intervals and paired tests in which identical test rows count as one observation.
+"""Intervals and paired tests. Over test rows, identical ones count as one observation.
 
 Intrusion data repeats itself, and a method is right or wrong on all copies of a row at once.
 """
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
-from scipy.stats import norm
+from scipy.stats import norm, t
 
 N_RESAMPLES = 400
+
+
+def margin(runs: pd.Series) -> float:
+    """Half the width of the 95% t-interval for the mean of independent runs."""
+    return float(t.ppf(0.975, len(runs) - 1) * runs.sem()) if len(runs) > 1 else np.inf
 
 
 def group_sums(values: NDArray, groups: NDArray) -> NDArray:

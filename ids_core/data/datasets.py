@@ -5,13 +5,11 @@ from dataclasses import replace
 
 import pandas as pd
 
-from ids_core.data.download import DataUnavailable, fetch
+from ids_core.data.download import fetch
 from ids_core.data.flows import Flows
 from ids_core.data.formats import KYOTO, KYOTO_DETECTORS
 from ids_core.data.read import read_flows
 from ids_core.data.registry import DATASETS, ON_DEMAND, remote_file
-
-__all__ = ["DataUnavailable", "dataset_sha256", "load_dataset"]
 
 
 def load_dataset(name: str, split: str, *, detectors: bool = False) -> Flows:

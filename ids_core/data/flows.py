@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 NORMAL = "normal"
 
@@ -69,6 +69,11 @@ class Flows:
             attack=None if self.attack is None else self.attack.iloc[rows],
             meta=self.meta.iloc[rows],
         )
+
+
+def two_classes(flows: Flows) -> NDArray:
+    """Each flow's class with all attacks as one: "normal" or "attack"."""
+    return np.where(flows.y == NORMAL, NORMAL, "attack")
 
 
 def _positive(counts: pd.Series) -> dict[str, int]:

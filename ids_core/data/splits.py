@@ -1,4 +1,4 @@
-"""Seeded samples and splits. Each gives row positions, for `Flows.take` or `iloc`."""
+"""Seeded samples and splits. Each gives row positions or a mask, for `Flows.take` or `iloc`."""
 
 from collections.abc import Mapping
 
@@ -49,6 +49,23 @@ def class_halves(
 def row_groups(X: pd.DataFrame | NDArray) -> NDArray:
     """A number for each row, shared by identical rows and counted from 0 in order of appearance."""
     return pd.factorize(pd.util.hash_pandas_object(pd.DataFrame(X), index=False))[0]
+
+
+def is_new(X: pd.DataFrame | NDArray, known: pd.DataFrame | NDArray) -> NDArray:
+    """A mask of the rows of `X` that occur nowhere in `known`."""
+    groups = row_groups(pd.concat([pd.DataFrame(known), pd.DataFrame(X)]))
+    return ~np.isin(groups[len(known) :], groups[: len(known)])
+
+
+def deal_groups(groups: NDArray, y: ArrayLike, n_folds: int, random_state: int | None) -> NDArray:
+    """A fold for each row: each class's `row_groups` are dealt out like cards.
+
+    A class with just one group gets −1, so that it need never be held out.
+    """
+    first = np.unique(groups, return_index=True)[1]
+    classes = pd.Series(np.asarray(y)[first]).sample(frac=1, random_state=random_state)
+    places = classes.groupby(classes).cumcount() % n_folds
+    return places.where(classes.duplicated(keep=False), -1).sort_index().to_numpy()[groups]
 
 
 def grouped_split(

@@ -13,8 +13,7 @@ from pathlib import Path
 
 from joblib import Parallel, cpu_count, delayed
 
-from ids_core.data.datasets import DataUnavailable
-from ids_core.data.download import fetch
+from ids_core.data.download import DataUnavailable, fetch
 from ids_core.data.registry import DATASETS, ON_DEMAND
 from ids_core.lab.execute import NotebookFailed, execute
 from ids_core.lab.folders import BUILD, NOTEBOOKS, PROVENANCE, ROOT

@@ -4,6 +4,7 @@ import json
 import os
 import tempfile
 from collections.abc import Callable, Collection, Iterable
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
@@ -12,7 +13,8 @@ import pandas as pd
 from IPython import get_ipython
 from IPython.display import Image, display
 
-from ids_core.data.datasets import DataUnavailable, dataset_sha256, load_dataset
+from ids_core.data.datasets import dataset_sha256, load_dataset
+from ids_core.data.download import DataUnavailable
 from ids_core.data.flows import Flows
 from ids_core.data.simulate import simulate_dataset
 from ids_core.data.splits import stratified_sample
@@ -53,7 +55,6 @@ class Experiment:
         self._written: list[str] = []
         self._grids: list[dict] = []
         self._workspaces: list[Path] = []
-        self._scratch = tempfile.TemporaryDirectory(prefix="ids-core-")
         self._record()
 
     @property
@@ -95,7 +96,8 @@ class Experiment:
         grid = {name: list(values) for name, values in axes.items()}
         self._grids.append(grid)
         n_jobs = -1 if parallel and not self.small else 1
-        checkpoints = self.workspace(f"grid-{len(self._grids)}")
+        resumable = os.environ.get("IDS_CHECKPOINT_DIR")
+        checkpoints = self.workspace(f"grid-{len(self._grids)}") if resumable else None
         return run_grid(
             function,
             grid,
@@ -167,6 +169,11 @@ class Experiment:
         pyplot.close(figure)
         self._wrote(path)
         display(Image((self.folder / path).read_bytes(), alt=name.replace("_", " ")))
+
+    @cached_property
+    def _scratch(self) -> tempfile.TemporaryDirectory:
+        """Made on first use, since a kernel that is killed leaves it behind."""
+        return tempfile.TemporaryDirectory(prefix="ids-core-")
 
     def _mark_simulated(self) -> None:
         if not self.simulated:

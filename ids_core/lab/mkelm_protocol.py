@@ -10,7 +10,7 @@ from sklearn.base import ClassifierMixin
 
 from ids_core.data.encoding import FlowEncoder
 from ids_core.data.flows import Flows
-from ids_core.data.splits import class_halves, row_groups
+from ids_core.data.splits import class_halves, is_new
 from ids_core.lab.experiment import Experiment
 from ids_core.metrics import class_recall, detection_scores
 from ids_core.relieff import ReliefF
@@ -23,6 +23,13 @@ SOURCES = {
 # The paper states no sample. These rows a half fit the rates in its Tables 5, 6 and 8.
 KDD_HALF = {"normal": 5000, "dos": 4000, "probe": 2000, "r2l": 400, "u2r": 26}
 SMALL_HALF = 150  # rows a class, at most
+HEADINGS = {
+    "accuracy": "accuracy",
+    "detection_rate": "detection rate",
+    "false_positive_rate": "false positives",
+    "f1": "F1",
+    "mcc": "MCC",
+}
 
 
 @dataclass(frozen=True)
@@ -44,8 +51,7 @@ class Halves:
         truth, guess = self.y_test, model.predict(self.X_test)
         scores = detection_scores(truth, guess)
         scores |= class_recall(truth, guess).add_prefix("recall_").to_dict()
-        distinct = row_groups(np.vstack([self.X, self.X_test]))
-        new_inputs = ~np.isin(distinct[len(self.X) :], distinct[: len(self.X)])
+        new_inputs = is_new(self.X_test, self.X)
         for name, rows in {"new_rows": self.new, "new_inputs": new_inputs}.items():
             scores[f"share_{name}"] = rows.mean()
             scores[f"accuracy_{name}"] = detection_scores(truth[rows], guess[rows])["accuracy"]
@@ -55,6 +61,17 @@ class Halves:
 def load(run: Experiment, dataset: str, *, detectors: bool = True) -> Flows:
     """One of the paper's three data sets."""
     return run.load(*SOURCES[dataset], small_rows=None, detectors=detectors)
+
+
+def swarm(run: Experiment) -> dict[str, int]:
+    """The size of the paper's largest search."""
+    population, iterations = run.pick(full=(25, 20), small=(5, 3))
+    return {"population": population, "iterations": iterations}
+
+
+def headings(*scores: str) -> dict[str, str]:
+    """A table's heading for each of these scores."""
+    return {score: HEADINGS[score] for score in scores}
 
 
 def half_sizes(run: Experiment, flows: Flows) -> dict[str, int]:
@@ -77,14 +94,13 @@ def prepare(train: Flows, test: Flows, n_features: int = 15) -> Halves:
     encoder = FlowEncoder(numeric="bins", categorical="codes", n_bins=20).fit(train.X)
     X, y = encoder.transform(train.X), np.asarray(train.y, dtype=str)
     relieff = ReliefF(10, n_features, discrete=encoder.discrete_).fit(X, y)
-    seen = set(train.X.itertuples(index=False, name=None))
     return Halves(
         X=relieff.transform(X),
         y=y,
         X_test=relieff.transform(encoder.transform(test.X)),
         y_test=np.asarray(test.y, dtype=str),
         importances=dict(zip(train.X, relieff.feature_importances_, strict=True)),
-        new=np.array([row not in seen for row in test.X.itertuples(index=False, name=None)]),
+        new=is_new(test.X, train.X),
     )
 
 

@@ -11,9 +11,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-# Okabe and Ito's palette, and a grey for controls.
+# Okabe and Ito's palette, a grey for controls, and Tol's wine.
 BLUE, ORANGE, GREEN, RED = "#0072B2", "#E69F00", "#009E73", "#D55E00"
 SKY, PINK, GREY, BLACK = "#56B4E9", "#CC79A7", "#8C8C8C", "#222222"
+WINE = "#882255"
 PALETTE = (BLUE, ORANGE, GREEN, RED, PINK, SKY, GREY, BLACK)
 MARKERS = "os^Dv<XP"
 
@@ -21,13 +22,13 @@ MARKERS = "os^Dv<XP"
 LOOKS = {
     name: (colour, marker)
     for colour, marker, names in [
-        (BLUE, "o", ["pso", "gp", "mkelm", "fltrelm", "kelm + novelty", "normal"]),
+        (BLUE, "o", ["pso", "gp", "mkelm", "kelm + novelty", "normal"]),
         (ORANGE, "s", ["ga", "tpe", "elm", "local only", "novelty", "dos"]),
         (GREEN, "^", ["gwo", "kelm", "cloud only", "probe"]),
         (RED, "D", ["ba", "dnn", "tradaboost", "transfer", "r2l", "attack"]),
         (PINK, "v", ["de", "lightgbm", "pooled", "u2r"]),
         (SKY, "<", ["random forest", "isolation forest", "fltrelm from pooled"]),
-        (ORANGE, "h", ["federated elm"]),
+        (WINE, "h", ["fltrelm", "federated elm"]),
         (GREY, "X", ["random", "random search", "always attack", "svm"]),
         (BLACK, "P", ["paper", "logistic regression", "knn"]),
     ]
@@ -42,6 +43,8 @@ sns.set_theme(
     font_scale=0.85,
     rc={
         "figure.constrained_layout.use": True,
+        "figure.constrained_layout.wspace": 0.05,
+        "figure.constrained_layout.hspace": 0.06,
         "axes.spines.top": False,
         "axes.spines.right": False,
         "grid.color": "#e8e8e8",

@@ -1,5 +1,7 @@
 """Numbers for reading: rounded, whole, and in the forms that the notebook check knows."""
 
+from html import escape
+
 import pandas as pd
 from IPython.display import display
 
@@ -9,13 +11,18 @@ def say(text: str) -> None:
     display({"text/markdown": text, "text/plain": text}, raw=True)
 
 
-def show(table: pd.DataFrame | pd.Series, digits: int = 2) -> None:
-    """Show a whole table, with floats to `digits` places. An unnamed row number is left out."""
+def show(table: pd.DataFrame | pd.Series, digits: int = 2, *, folded: str = "") -> None:
+    """Show a whole table, with floats to `digits` places. An unnamed row number is left out.
+
+    With `folded`, the table stays closed under that title until the reader opens it.
+    """
     frame = pd.DataFrame(table)
     cells = frame.astype(object).map(lambda value: _cell(value, digits))
     index = any(frame.index.names) or not pd.api.types.is_integer_dtype(frame.index)
     with pd.option_context("display.max_colwidth", None):
         html, plain = cells.to_html(index=index, border=0), cells.to_string(index=index)
+    if folded:
+        html = f"<details><summary>{escape(folded)}</summary>\n{html}\n</details>"
     display({"text/html": html, "text/plain": plain}, raw=True)
 
 

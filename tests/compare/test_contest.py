@@ -18,9 +18,9 @@ from ids_core.compare.contest import ENCODINGS, compete, split_gap, tune
 from ids_core.compare.costs import CUP_COSTS
 from ids_core.compare.entrants import Entrant, standard_entrants
 from ids_core.compare.standings import Standings, tied_with_best
-from ids_core.compare.tasks import Task, is_new, without_repeats
+from ids_core.compare.tasks import Task, without_repeats
 from ids_core.data.simulate import simulate_dataset
-from ids_core.data.splits import row_groups
+from ids_core.data.splits import is_new, row_groups
 
 
 def narrow(split):
@@ -67,7 +67,7 @@ def test_repeats_and_new_rows_agree_with_pandas():
     assert len(without_repeats(TRAIN)) == len(TRAIN.X.assign(y=TRAIN.y).drop_duplicates())
     head = TRAIN.take(np.arange(100))
     known = TRAIN.X.merge(head.X.drop_duplicates(), how="left", indicator=True)["_merge"] == "both"
-    assert is_new(TRAIN, head).tolist() == (~known).tolist()
+    assert is_new(TRAIN.X, head.X).tolist() == (~known).tolist()
 
 
 def test_tuning_tries_each_encoding_then_settings_and_sees_no_test_row(task):
@@ -144,4 +144,4 @@ def test_the_difficulty_column_picks_out_kddtest_21(data_dir):
     whole, hard = (load_dataset("nsl-kdd", split) for split in ("test", "test-21"))
     picked = whole.take(whole.meta["difficulty"] != "21")
     assert len(picked) == len(hard)
-    assert not is_new(picked, hard).any()
+    assert not is_new(picked.X, hard.X).any()

@@ -6,8 +6,9 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
+from ids_core import DataUnavailable
 from ids_core.data import datasets, download
-from ids_core.data.datasets import DataUnavailable, dataset_sha256, load_dataset
+from ids_core.data.datasets import dataset_sha256, load_dataset
 from ids_core.data.registry import RemoteFile
 
 CONTENT = b"size,label\n1,normal\n2,scan\n"

@@ -4,10 +4,9 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from ids_core.dnn import GPSampler, estimate_scores
-from ids_core.dnn.sampler import expected_improvement, probability_of_improvement
+from ids_core.dnn.sampler import GPSampler, expected_improvement, probability_of_improvement
 from ids_core.dnn.space import Space
-from ids_core.dnn.surrogate import Surrogate
+from ids_core.dnn.surrogate import Surrogate, estimate_scores
 
 SPACE = {"x": (-2.0, 2.0), "n": (1, 9), "kind": ["a", "b", "c"]}
 optuna.logging.set_verbosity(optuna.logging.ERROR)

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 
-from ids_core.data.datasets import DataUnavailable
+from ids_core import DataUnavailable
 from ids_core.lab import Experiment, duration, mean_sd
 from ids_core.lab.results import check_result, write_result
 

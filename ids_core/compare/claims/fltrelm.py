@@ -131,7 +131,7 @@ def _others(read: Reader) -> Iterator[Claim]:
     exact = read("fltrelm_cost")["exact"]
     finding = holds(exact.all(), f"{exact.sum()} of {len(exact)} encrypted sums are exact")
     yield Claim("§3.4", "Models can be averaged under encryption", finding, 24, "the cipher")
-    finding = unchecked("It names no adversary. Notebook 24 shows what each side can still learn.")
+    finding = unchecked("It names no adversary. The federation page says what each side learns.")
     yield Claim("Abstract", "It protects the privacy of the data", finding, 24)
     tasks = read("leaderboard_tasks").set_index("task")
     kdd99 = tasks.loc["KDD99"]

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.stats import t
+
+from ids_core.compare.uncertainty import margin
 
 REPRODUCED, NOT_REPRODUCED = "reproduced", "not reproduced"
 INCONSISTENT, UNCHECKED = "inconsistent", "cannot be checked"
@@ -71,8 +72,7 @@ def _intervals(
     means, lows, shown = [], [], []
     for name, series in leads.items():
         lead = _measured(series)
-        margin = t.ppf(0.975, len(lead) - 1) * lead.sem() if len(lead) > 1 else np.inf
-        mean, low, high = scale * (lead.mean() + np.array([0, -margin, margin]))
+        mean, low, high = scale * (lead.mean() + np.array([0, -margin(lead), margin(lead)]))
         means.append(mean)
         lows.append(low)
         shown.append(f"{name} {mean:+z.{digits}f} [{low:z.{digits}f}, {high:z.{digits}f}]")

@@ -19,9 +19,9 @@ from ids_core import __version__
 from ids_core.data.flows import NORMAL, Flows
 from ids_core.files import atomic_path
 from ids_core.lab import duration, plots
-from ids_core.report.compare import Trial, confusion, precision_at, score_trials
-from ids_core.report.health import Health
-from ids_core.report.split import Split
+from ids_core.own_flows.compare import Trial, confusion, precision_at, score_trials
+from ids_core.own_flows.health import Health
+from ids_core.own_flows.split import Split
 
 N_FEATURES_SHOWN = 12
 
@@ -42,8 +42,6 @@ def plot_curves(trials: Sequence[Trial], test: Flows) -> Figure:
     figure, (roc, pr) = plots.panels(1, 2, height=3.8)
     for name, _, verdicts, _ in trials:
         look, alert = plots.look(name), verdicts["alert"].to_numpy()
-        if name == "FLTrELM":  # it shares MKELM's look, which it meets in no other figure
-            look = {"color": plots.SKY, "marker": "<"}
         false_alarms, caught, _ = roc_curve(attack, verdicts["score"])
         precision, recall, _ = precision_recall_curve(attack, verdicts["score"])
         roc.plot(100 * np.maximum(false_alarms, least), 100 * caught, color=look["color"], lw=1.2)

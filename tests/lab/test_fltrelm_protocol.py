@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 pytest.importorskip("IPython")
 
 from ids_core.data.simulate import simulate_dataset
-from ids_core.lab.fltrelm import distinct, draw, load_benchmarks, shares
+from ids_core.lab.fltrelm_protocol import distinct, draw, load_benchmarks, shares
 
 FLOWS = simulate_dataset("nsl-kdd", "train", 300)
 

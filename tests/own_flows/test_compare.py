@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 from sklearn.metrics import confusion_matrix
 
-from ids_core.report import compare
-from ids_core.report.split import split_flows
+from ids_core.own_flows import compare
+from ids_core.own_flows.split import split_flows
 
 
 def trial_of(predictions, scores=0.0):

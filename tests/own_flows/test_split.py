@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ids_core.report.split import split_flows
+from ids_core.own_flows.split import split_flows
 
 
 def stamped(flows, start, step, form):

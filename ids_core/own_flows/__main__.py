@@ -15,7 +15,7 @@ from nbclient.exceptions import DeadKernelError
 
 from ids_core.lab.execute import NotebookFailed, execute, write_notebook
 from ids_core.lab.folders import NOTEBOOKS, ROOT
-from ids_core.report.outputs import REPORT, VERDICTS, output_path
+from ids_core.own_flows.outputs import REPORT, VERDICTS, output_path
 
 PREFIX = "IDS_ARG_"
 READING = ("DATA", "MODEL", "OUT", "SEP", "DECIMAL", "SKIPROWS")

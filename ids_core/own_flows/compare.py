@@ -13,8 +13,8 @@ from ids_core.data.splits import stratified_sample
 from ids_core.detector import Detector
 from ids_core.federated.dealt import DealtFederation
 from ids_core.metrics import detection_scores
+from ids_core.own_flows.split import Split
 from ids_core.recipes import RECIPES, elm
-from ids_core.report.split import Split
 
 NAMES = {
     "kelm": "KELM",

@@ -24,7 +24,9 @@ class Split(NamedTuple):
     description: str  # of the test rows
 
 
-def split_flows(flows: Flows, how: str = "grouped", second: Flows | None = None) -> Split:
+def split_flows(
+    flows: Flows, how: str = "grouped", second: Flows | None = None, seed: int = 0
+) -> Split:
     """Hold out a quarter of `flows`, or test on the `second` file and train on all of the first."""
     if how not in SPLITS:
         raise ValueError(f"split must be one of {', '.join(SPLITS)}, not {how!r}.")
@@ -37,7 +39,7 @@ def split_flows(flows: Flows, how: str = "grouped", second: Flows | None = None)
         test = replace(second, X=match_columns(second, list(flows.X.columns)))
         return _checked(Split(flows, test, "file", "a second file"))
     if how == "grouped":
-        rows = grouped_split(flows.X, labels, TEST_SHARE, random_state=0)[1]
+        rows = grouped_split(flows.X, labels, TEST_SHARE, random_state=seed)[1]
         held_out = np.isin(np.arange(len(flows)), rows)
         description = "a random quarter, with identical rows kept on one side"
     elif how == "order":

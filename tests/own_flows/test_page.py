@@ -4,10 +4,10 @@ from html.parser import HTMLParser
 import pytest
 from matplotlib import pyplot
 
-from ids_core.report import compare
-from ids_core.report.health import check_health
-from ids_core.report.page import percent, plot_curves, threshold_warnings, write_report
-from ids_core.report.split import split_flows
+from ids_core.own_flows import compare
+from ids_core.own_flows.health import check_health
+from ids_core.own_flows.page import percent, plot_curves, threshold_warnings, write_report
+from ids_core.own_flows.split import split_flows
 
 MARKUP = '<script src="//x">{{7*7}}$\\bad$'
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from ids_core import load_dataset
-from ids_core.report.health import check_health, single_column_accuracy
-from ids_core.report.split import split_flows
+from ids_core.own_flows.health import check_health, single_column_accuracy
+from ids_core.own_flows.split import split_flows
 
 
 def warnings_with(flows, **columns):

@@ -9,8 +9,8 @@ import pandas as pd
 from ids_core.data.encoding import FlowEncoder
 from ids_core.data.flows import NORMAL, Flows
 from ids_core.data.splits import stratified_sample
+from ids_core.own_flows.split import Split
 from ids_core.recipes import MAX_CATEGORIES
-from ids_core.report.split import Split
 
 GIVEAWAY = "balanced >= 0.97 or (balanced >= 0.95 and plain >= 0.99)"  # one column's accuracy
 FEW_ROWS = 20
