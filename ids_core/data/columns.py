@@ -56,7 +56,9 @@ def choose_columns(
         if reasons[i] in (None, formats.SECOND_LABEL) or not name
         if name not in format.features or name in format.symbolic
     ]
-    samples = _samples(table, first, undecided, [names[i] in format.features for i in undecided])
+    samples = {i: _sample(first.columns[i]) for i in undecided}
+    empty = [i for i in undecided if not samples[i] and names[i] not in format.features]
+    samples |= _later_samples(table, empty)
     for i in undecided:
         if reasons[i] is None and names[i] not in format.features and i not in forced:
             reasons[i] = reason_by_values(list(samples[i]))
@@ -138,21 +140,18 @@ def _repeats(
     return repeats
 
 
-def _samples(
-    table: Table, first: Block, positions: Sequence[int], is_declared: Sequence[bool]
-) -> dict[int, Counter[str]]:
-    """Counts of each column's first values, however far down they are, gaps apart."""
-    samples = {i: _sample(first.columns[i]) for i in positions}
-    empty = [i for i, known in zip(positions, is_declared, strict=True) if not known]
-    if empty := [i for i in empty if not samples[i]]:
-        for block in table.blocks():
-            samples |= {i: _sample(block.columns[i]) for i in empty}
-            if not (empty := [i for i in empty if not samples[i]]):
-                break
+def _later_samples(table: Table, empty: Sequence[int]) -> dict[int, Counter[str]]:
+    """Samples of columns that begin with gaps, however far down their first values are."""
+    samples: dict[int, Counter[str]] = {}
+    blocks = table.blocks()
+    while empty and (block := next(blocks, None)):
+        samples |= {i: _sample(block.columns[i]) for i in empty}
+        empty = [i for i in empty if not samples[i]]
     return samples
 
 
 def _sample(column: pa.Array) -> Counter[str]:
+    """Counts of the column's first distinct values, gaps apart."""
     counted = pc.value_counts(column)[:_SAMPLE_VALUES]
     values, counts = as_text(counted.field("values")), counted.field("counts")
     sample: Counter[str] = Counter()

@@ -1,6 +1,5 @@
 """Turning one file's blocks of cells into typed features, labels and identifying columns."""
 
-import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
@@ -19,12 +18,11 @@ from ids_core.data.numerals import (
     is_number,
     to_numbers,
 )
-from ids_core.data.tables.table import MAX_FIELD, Block, Table, as_text, shown
+from ids_core.data.tables.table import MAX_FIELD, PADDING, Block, Table, as_text, shown
 
 Key = tuple[str, str]  # the part of Flows, and the column in it
 _TOTALS = {"total", "totals", "grandtotal", "sum", "average"}
-_PADDING = " \t\xa0\ufeff"
-_FEW = 200
+_FEW = 200  # symbols that Python checks sooner than Arrow compiles a pattern
 _TIDY = r"^\w[ -~]{3,}\w$"  # plain ASCII, and longer than any word for a gap
 
 
@@ -34,8 +32,8 @@ def make_labeller(
     if not columns.labels:
         return None
     kinds = columns.format.kinds
-    titles = f"{table.title} {file_name}".casefold()
-    kind = next((kinds[day] for day in re.findall(r"jun\d\d", titles) if day in kinds), None)
+    titles = (table.title.casefold(), file_name.casefold())
+    kind = next((kinds[day] for title in titles for day in kinds if day in title), None)
     return Labeller(table.names, columns.labels, columns.finest, columns.format, normal, kind)
 
 
@@ -67,8 +65,8 @@ class Converter:
                 arrays["X", name] = self._numbers(block, i)
         for name, i in self.columns.meta.items():
             text = self._text(block, i)
-            is_padded = holds(text, _PADDING.encode())
-            arrays["meta", name] = pc.utf8_trim(text, _PADDING) if is_padded else text
+            is_padded = holds(text, PADDING.encode())
+            arrays["meta", name] = pc.utf8_trim(text, PADDING) if is_padded else text
         if self.labeller:
             arrays["labels", "y"], arrays["labels", "attack"] = self.labeller(block)
         return arrays

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from ids_core.data.flows import NORMAL
 from ids_core.data.formats import Format
-from ids_core.data.numerals import clean_cell, is_gap, to_number
+from ids_core.data.numerals import clean_cell, is_gap, to_any_number, to_number
 from ids_core.data.tables.table import Block, shown
 
 BENIGN = frozenset({NORMAL, "benign", "normal traffic", "benign traffic", "benigntraffic"})
@@ -22,9 +22,7 @@ def spelling(label: object) -> str:
     text = " ".join(clean_cell(str(label).replace("ï¿½", "-")).split()).casefold()
     if text != "none" and is_gap(text):  # "none" answers "which attack?"
         return ""
-    number = to_number(text, ".")
-    number = to_number(text, ",") if number is None else number
-    if number is not None:
+    if (number := to_any_number(text)) is not None:
         return f"{number:.15g}"
     # CIC-IDS2017's dash is not UTF-8, and each copy of it was mangled in another way.
     return re.sub("[\ufffd\x96–—]", "-", text).rstrip(".")

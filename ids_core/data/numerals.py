@@ -69,7 +69,7 @@ def is_number(text: str) -> bool:
 
 @lru_cache(4096)  # a file's head is looked at many times over
 def _is_short_number(text: str) -> bool:
-    return not is_gap(text) and any(to_number(text, mark) is not None for mark in ".,")
+    return not is_gap(text) and to_any_number(text) is not None
 
 
 def is_measure(text: str) -> bool:
@@ -85,6 +85,12 @@ def to_number(text: str, decimal: str) -> float | None:
     if _HEX.fullmatch(text):
         return float(int(text, 16))
     return math.nan if text in _GAPS else _WORDS.get(text)
+
+
+def to_any_number(text: str) -> float | None:
+    """`to_number` with a decimal point, or failing that with a decimal comma."""
+    number = to_number(text, ".")
+    return to_number(text, ",") if number is None else number
 
 
 def find_decimal(columns: Iterable[pa.Array], doubt_points: bool) -> str | None:

@@ -94,8 +94,8 @@ def iter_flows(
     Every chunk has the same columns and dtypes, and its index goes on from the one before.
     """
     sep = "\t" if sep in ("\\t", "tab") else sep
-    _check_options(label, sep, decimal, skiprows, chunk_rows)
     symbolic = [symbolic] if isinstance(symbolic, str) else symbolic
+    _check_options(label, sep, decimal, skiprows, symbolic, chunk_rows)
     if isinstance(normal, str) or not isinstance(normal, Collection | None):
         normal = [normal]
     benign = None if normal is None else [spelling(name) for name in normal]
@@ -115,7 +115,12 @@ def iter_flows(
 
 
 def _check_options(
-    label: object, sep: object, decimal: object, skiprows: object, chunk_rows: object
+    label: object,
+    sep: object,
+    decimal: object,
+    skiprows: object,
+    symbolic: object,
+    chunk_rows: object,
 ) -> None:
     if not (label is None or label is False or isinstance(label, str)):
         raise ValueError(f"label is {label!r}: give a column's name as text, None or False.")
@@ -126,6 +131,8 @@ def _check_options(
         raise ValueError(f"decimal is {decimal!r}: give '.' or ','.")
     if skiprows is not None:
         check_count("skiprows", skiprows, least=0)
+    if not isinstance(symbolic, Collection) or not all(isinstance(n, str) for n in symbolic):
+        raise ValueError(f"symbolic is {symbolic!r}: give a list of columns' names, as text.")
     check_count("chunk_rows", chunk_rows)
 
 
@@ -162,10 +169,11 @@ def _chunks(source: Path, converters: dict[Path, Converter], chunk_rows: int) ->
     layouts = [converter.columns for converter in converters.values()]
     set_aside = {name: why for layout in layouts for name, why in layout.set_aside.items()}
     keys = [("X", name) for name in layouts[0].features]
-    keys += dict.fromkeys(("meta", name) for layout in layouts for name in layout.meta)
+    meta_names = [name for layout in layouts for name in layout.meta]
     if source not in converters:
         set_aside[_FILE] = IDENTIFIER
-        keys += [("meta", _FILE)] * (("meta", _FILE) not in keys)
+        meta_names.append(_FILE)
+    keys += [("meta", name) for name in dict.fromkeys(meta_names)]
     keys += [("labels", "y"), ("labels", "attack")] if layouts[0].labels else []
 
     done = 0

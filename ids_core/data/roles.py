@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from ids_core.data import formats
 from ids_core.data.formats import key
-from ids_core.data.numerals import to_number
+from ids_core.data.numerals import to_any_number
 
 _END = "(s|d|src|dst|dest|source|destination|client|server|orig|resp|remote|local|peer|nat|sender)"
 _MOMENT = "(start|end|stop|first|last|begin|created|captured|received|event|capture|frame|unix)"
@@ -16,7 +16,7 @@ _KEYS = {
     formats.INDEX: r"|unnamed\d*|index|idx|row(id|no|num|number|names?)?|no|nr|level0|indexlevel\d",
     formats.IDENTIFIER: (
         "(flow|session|record|conn|connection|event|community|sensor|device|user|pkseq|sample)?"
-        "(id|uid|uuid|guid|identifier)|(flow|record|serial|seq)(no|num|number)|seq"
+        "(id|uid|uuid|guid|identifier)|(flow|record|serial|seq)(no|num|number)|seq|sourcefile"
     ),
     formats.ADDRESS: (
         f"(ipv?[46]?|eth)?{_END}?(ip|ipv[46]|mac|host)?(ip|ipv[46]|mac|addr|address|host|hostname)"
@@ -65,7 +65,7 @@ def reason_by_values(values: Sequence[str]) -> str | None:
     """Why a column with these distinct values, gaps apart, is not a feature."""
     if not values:
         return None
-    numbers = [to_number(value, ".") or to_number(value, ",") for value in values]
+    numbers = [to_any_number(value) for value in values]
     if len(values) > 2 and all(numbers):
         low, high = min(filter(None, numbers)), max(filter(None, numbers))
         if high < 1.05 * low and any(start <= low <= end for start, end in _EPOCHS):

@@ -6,7 +6,7 @@ from ids_core.data import formats
 
 NAMES = {
     formats.INDEX: ["Unnamed: 0", "index", "Row No."],
-    formats.IDENTIFIER: ["id", "FlowID", "customer_id", "uid"],
+    formats.IDENTIFIER: ["id", "FlowID", "customer_id", "uid", "source_file"],
     formats.ADDRESS: ["Src IP", "dstip", "IPV4_SRC_ADDR", "source.ip", "saddr", "Destination"],
     formats.PORT: ["sport", "L4_DST_PORT", "Source Port"],
     formats.TIME: ["Timestamp", "ts", "StartTime", "FLOW_END_MILLISECONDS", "Date first seen"],

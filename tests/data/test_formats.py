@@ -34,6 +34,7 @@ KDD_FORMS = {
     "weka": kdd("{i},{row},'{label}'", "id,'" + KDD_NAMES.replace(",", "','") + "','class'\n"),
     "two labels": kdd("{row},{code},{label},9", KDD_NAMES + ",attack,label,level\n"),
     "arff": kdd("{row},'{label}'", ARFF + "@DATA\n% rows\n"),
+    "arff with a row commented out": kdd("%{row},smurf\n{row},{label}", ARFF + "@DATA\n"),
 }
 
 
@@ -150,6 +151,16 @@ def test_zeek_logs_and_json_lines_agree(read):
     assert (log.format, log.y, log.gaps["duration"]) == ("zeek", None, 1)
     assert log.X[["service", "local_orig"]].to_numpy().tolist() == [["-", "-"], ["dns", "T"]]
     assert log.meta["ts"].tolist() == lines.meta["ts"].tolist() == ["1700000000.25", "1700000001.5"]
+
+
+def test_a_set_in_zeeks_json_is_written_as_in_its_logs(read):
+    flows = read(json.dumps(ZEEK_FLOWS[0] | {"tunnel_parents": ["C2", "C3"]}))
+    assert flows.meta["tunnel_parents"].tolist() == ["C2,C3"]
+
+
+def test_a_zeek_row_that_is_commented_out(read):
+    flows = read(zeek_log().replace("1700000000.25", "#1700000000.25"))
+    assert flows.meta["ts"].tolist() == ["1700000001.5"]
 
 
 def test_joined_zeek_logs(read):

@@ -84,6 +84,7 @@ FORMS = {
     "index": FRAME.to_csv(),
     "gzip": gzip.compress(CLEAN.encode()),
     "bzip2": bz2.compress(CLEAN.encode()),
+    "fast bzip2": bz2.compress(CLEAN.encode(), compresslevel=1),
     "xz": lzma.compress(CLEAN.encode()),
     "zip": zipped(**{"a/flows.csv": CLEAN, "__MACOSX/._flows.csv": "x", "README.txt": "x"}),
     "xlsx": workbook([["Notes"], ["none"]], [["Flows"], [], *SHEET[:2], [], SHEET[0], *SHEET[2:]]),
@@ -141,6 +142,7 @@ REFUSALS = {
     "units": ("a,b\n1 kB,1\n2 kB,2\n1.2 M,3\n", "line 2, column 'a': '1 kB' is not a number"),
     "comma in doubt": ("a;b\n1,234;1\n5,678;2\n", "'1,234' is 1234 .* Pass decimal"),
     "point in doubt": ("a;b\n1.234;1\n5.678;2\n", "Pass decimal"),
+    "stored point among commas": (workbook([["a", "b"], [1.234, "1,5"]]), "decimal mark"),
     "both marks": ("a;b\n0,5;1\n0,25;0.5\n", "line 3, column 'b'.* decimal"),
     "two headers": ("a,b,c,d,e,f\n" + CLEAN, "lines 1 and 2 .* skiprows=1"),
     "totals": ("id,a,b\n1,2,tcp\n2,3,udp\nTotal,5,\n", "line 4 looks like totals"),
@@ -177,12 +179,30 @@ def test_options_settle_what_is_ambiguous(read, assert_same):
 
 @pytest.mark.parametrize(
     "option",
-    [{"sep": "::"}, {"decimal": ";"}, {"skiprows": -1}, {"chunk_rows": 0}, {"label": 3}],
+    [
+        {"sep": "::"},
+        {"decimal": ";"},
+        {"skiprows": -1},
+        {"chunk_rows": 0},
+        {"label": 3},
+        {"symbolic": [1]},
+        {"symbolic": None},
+    ],
     ids=str,
 )
 def test_a_bad_option_is_refused_before_any_chunk(option, write):
     with pytest.raises(ValueError, match=next(iter(option))):
         iter_flows(write(CLEAN), **option)
+
+
+def test_a_workbook_tells_a_stored_number_from_text(read):
+    assert read(workbook([["a", "b"], [1.234, 1]])).X["a"].tolist() == [1.234]
+    assert read(workbook([["a", "b"], ["1.234", "1,5"]])).X["a"].tolist() == [1234]
+
+
+def test_a_json_list_is_not_a_number(read):
+    flows = read('{"a": 1.234, "b": [1,2], "c": true}\n')
+    assert flows.X.to_dict("list") == {"a": [1.234], "b": ["[1, 2]"], "c": [1]}
 
 
 def test_a_missing_file(tmp_path):

@@ -21,7 +21,7 @@ def open_arff(path: Path) -> Table:
                 names.append("".join(attribute.groups("")))
                 check_width(len(names))
             elif line.strip().casefold() == "@data" and names:
-                header = Header(names, place)
+                header = Header(names, place, comment="%")
                 break
         else:
             raise ValueError("this ARFF file lacks its attributes or @data. Is it cut short?")

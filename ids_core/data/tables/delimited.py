@@ -23,7 +23,7 @@ from ids_core.data.tables.header import (
     drop_non_flows,
     filled,
     find_header,
-    fitted,
+    fitted_blocks,
 )
 from ids_core.data.tables.source import check_line, open_text, read_lines
 from ids_core.data.tables.table import (
@@ -32,7 +32,6 @@ from ids_core.data.tables.table import (
     Block,
     NumberedRow,
     Table,
-    blocks_of,
     check_width,
 )
 
@@ -106,8 +105,7 @@ def delimited_blocks(
             else:
                 rows = list(_parse_lines(stretch, text, done, sep, quote))
                 done = rows[-1][0]
-                even = ((place, fitted(place, cells, header)) for place, cells in rows)
-                blocks = list(blocks_of((place, cells) for place, cells in even if cells))
+                blocks = list(fitted_blocks(rows, header, "line"))
             for block in blocks:
                 flows = drop_non_flows(block, header)
                 if len(flows):
@@ -120,7 +118,11 @@ def _parse_ahead(
     quote: str | None,
     expected: Mapping[int, pa.DataType],
 ) -> Iterator[tuple[str, bool, list[pa.Array] | None]]:
-    """Each stretch, whether its line end was missing, and its columns; parsed on every core."""
+    """Each stretch, whether its line end was missing, and its columns; parsed on every core.
+
+    Not `map_blocks`, which takes all its blocks at once: here each stretch decides whether the
+    next may be read yet.
+    """
 
     def parsed(stretch: str, types: Mapping[int, pa.DataType]) -> tuple:
         unterminated = not stretch.endswith("\n")

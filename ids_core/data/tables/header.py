@@ -1,7 +1,7 @@
 """Finding the header among a sheet's or a text file's first rows, and its repeats further down."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from statistics import median, mode
 
@@ -11,10 +11,17 @@ import pyarrow.compute as pc
 
 from ids_core.data.formats import FORMATS
 from ids_core.data.numerals import is_gap, is_number
-from ids_core.data.tables.table import Block, NumberedRow, as_text, check_width, shown
+from ids_core.data.tables.table import (
+    PADDING,
+    Block,
+    NumberedRow,
+    as_text,
+    blocks_of,
+    check_width,
+    shown,
+)
 
 HEAD_ROWS = 100
-PADDING = " \t\n\xa0\ufeff\x1a\x00"
 _COMMENT = re.compile(r"[#%](?!\d)")  # "#12" may be a flow's number
 
 
@@ -23,6 +30,7 @@ class Header:
     names: Sequence[str]
     skip: int  # the lines above the first flow
     titles: Sequence[Sequence[str]] = ()  # they come again where files were joined
+    comment: str = ""  # a line that starts so is no flow, even if it looks like one
 
 
 def filled(cells: Sequence[str]) -> list[str]:
@@ -42,7 +50,7 @@ def find_header(head: Sequence[NumberedRow], guess: bool, in_sheet: bool = False
     if not rows:
         raise ValueError("it is empty." if guess else "nothing is left of it: lower skiprows.")
     check_width(max(len(cells) for _, cells in rows))
-    width = max(mode(_length(cells) for _, cells in reversed(rows)), 1)
+    width = mode(_length(cells) for _, cells in reversed(rows))
     numbers = [count_numbers(cells) for _, cells in rows]
     typical = median([count for count in numbers if count] or [0])
     first_flow = next((i for i, n in enumerate(numbers) if n and 2 * n >= typical), len(rows))
@@ -117,7 +125,13 @@ def _known_layout(rows: Sequence[NumberedRow]) -> Sequence[str]:
     )
 
 
-def fitted(place: int, cells: Sequence[str], header: Header) -> Sequence[str] | None:
+def fitted_blocks(rows: Iterable[NumberedRow], header: Header, unit: str) -> Iterator[Block]:
+    """Gather rows of any length into blocks as wide as the header."""
+    even = ((place, _fitted(place, cells, header)) for place, cells in rows)
+    return blocks_of(((place, cells) for place, cells in even if cells), unit)
+
+
+def _fitted(place: int, cells: Sequence[str], header: Header) -> Sequence[str] | None:
     """A row cut to the header's width; None for a blank row, a comment or a repeated title."""
     width = len(header.names)
     if len(cells) == width:
@@ -137,7 +151,7 @@ def fitted(place: int, cells: Sequence[str], header: Header) -> Sequence[str] | 
 
 
 def drop_non_flows(block: Block, header: Header) -> Block:
-    """Remove blank rows and repeats of the header and its titles."""
+    """Remove blank rows, comments, and repeats of the header and its titles."""
     if any(column.type != pa.string() and not column.null_count for column in block.columns):
         return block  # every row holds a number
     drop = [_rows_like(block, [""] * len(header.names))]
@@ -145,6 +159,8 @@ def drop_non_flows(block: Block, header: Header) -> Block:
         drop.append(_rows_like(block, header.names))
         for title in header.titles:
             drop.append(_rows_like(block, [*title, *[""] * len(header.names)]))
+    if header.comment:
+        drop.append(np.flatnonzero(pc.starts_with(block.columns[0], header.comment)))
     return block.without(np.concatenate(drop))
 
 

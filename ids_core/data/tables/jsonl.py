@@ -20,19 +20,32 @@ def open_jsonl(path: Path) -> Table:
         seen |= dict.fromkeys(record)
         check_width(len(seen))
     names = list(seen)
-    truth: dict[bool | None, str] = {True: "true", False: "false", None: ""}
+    cell = _cell
     if recognise(names) is ZEEK:
         keys = set(map(key, names))
         names += [name for name in ZEEK.features if key(name) not in keys]
-        truth = {True: "T", False: "F", None: ""}
+        cell = _zeek_cell
 
     def blocks() -> Iterator[Block]:
         return blocks_of(
-            (place, [v if isinstance(v, str) else truth[v] for v in map(record.get, names)])
+            (place, [v if isinstance(v, str) else cell(v) for v in map(record.get, names)])
             for place, record in _records(path)
         )
 
     return Table(names, blocks)
+
+
+def _cell(value: bool | list | None) -> str:
+    if isinstance(value, list):  # without its brackets, [1,2] would pass for a number
+        return f"[{', '.join(map(str, value))}]"
+    return {True: "true", False: "false", None: ""}[value]
+
+
+def _zeek_cell(value: bool | list | None) -> str:
+    """As Zeek's tab-separated logs write it."""
+    if isinstance(value, list):
+        return ",".join(map(str, value))
+    return {True: "T", False: "F", None: ""}[value]
 
 
 def _records(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
@@ -56,5 +69,5 @@ def _flattened(record: dict[str, Any], prefix: str = "") -> dict[str, Any]:
         if isinstance(value, dict):
             flat |= _flattened(value, f"{prefix}{name}.")
         else:
-            flat[prefix + name] = ",".join(map(str, value)) if isinstance(value, list) else value
+            flat[prefix + name] = value
     return flat

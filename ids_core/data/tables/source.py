@@ -14,7 +14,7 @@ from typing import IO, Any
 from ids_core.data.tables.table import MAX_LINE, shown
 
 ZIP_MAGIC = b"PK\x03\x04"
-_DECOMPRESSORS: dict[bytes, Any] = {b"\x1f\x8b": gzip, b"BZh9": bz2, b"\xfd7zXZ": lzma}
+_DECOMPRESSORS: dict[bytes, Any] = {b"\x1f\x8b": gzip, b"BZh": bz2, b"\xfd7zXZ": lzma}
 _ENDINGS = re.compile(r"(\.(csv|tsv|txt|xml|arff|xlsx|parquet|jsonl?|gz|bz2|xz|zip))+$")
 _NOT_FLOWS = {".md", ".xsd", ".names", ".pdf", ".html", ".png", ".jpg", ".pcap", ".md5", ".ini"}
 

@@ -9,6 +9,7 @@ import pyarrow as pa
 MAX_COLUMNS = 10_000
 MAX_FIELD = 2**20  # characters
 MAX_LINE = 2**21
+PADDING = " \t\n\xa0\ufeff\x1a\x00"  # around a cell, and no part of it
 _CELLS_PER_BLOCK = 400_000
 
 NumberedRow = tuple[int, Sequence[str]]

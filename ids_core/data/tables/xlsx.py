@@ -1,6 +1,7 @@
 """Excel workbooks with one table of flows."""
 
 import io
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -10,9 +11,17 @@ from typing import Any
 
 import openpyxl
 
-from ids_core.data.tables.header import HEAD_ROWS, drop_non_flows, filled, find_header, fitted
+from ids_core.data.tables.header import (
+    HEAD_ROWS,
+    drop_non_flows,
+    filled,
+    find_header,
+    fitted_blocks,
+)
 from ids_core.data.tables.source import open_bytes
-from ids_core.data.tables.table import Block, NumberedRow, Table, blocks_of, shown
+from ids_core.data.tables.table import Block, NumberedRow, Table, shown
+
+_LIKE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 
 
 def open_xlsx(path: Path, skiprows: int | None) -> Table:
@@ -40,10 +49,10 @@ def open_xlsx(path: Path, skiprows: int | None) -> Table:
     def blocks() -> Iterator[Block]:
         with _workbook(path) as book:
             rows = (
-                (place, fitted(place, [*cells, *blanks[len(cells) :]], header))
+                (place, [*cells, *blanks[len(cells) :]])
                 for place, cells in _rows(book[tables[0]], header.skip)
             )
-            for block in blocks_of(((place, cells) for place, cells in rows if cells), "row"):
+            for block in fitted_blocks(rows, header, "row"):
                 if len(flows := drop_non_flows(block, header)):
                     yield flows
 
@@ -67,6 +76,12 @@ def _workbook(path: Path) -> Iterator[Any]:
 def _rows(sheet: Any, skip: int) -> Iterator[NumberedRow]:
     sheet.reset_dimensions()  # some writers state too few rows
     for place, values in islice(enumerate(sheet.values, 1), skip, None):
-        cells = ["" if value is None else str(value) for value in values]
+        cells = [_cell(value) for value in values]
         if any(cells):
             yield place, cells
+
+
+def _cell(value: object) -> str:
+    text = "" if value is None else str(value)
+    # Among decimal commas, a stored 1.234 would pass for 1234. As 1.2340 it cannot.
+    return text + "0" if isinstance(value, float) and _LIKE_THOUSANDS.fullmatch(text) else text

@@ -22,8 +22,9 @@ def open_zeek(path: Path) -> Table:
         for place, line in enumerate(islice(read_lines(text), HEAD_ROWS), 1):
             if line.casefold().startswith("#fields") and line[7:].strip():
                 sep = line[7]
-                header = Header([name.strip() for name in line[8:].strip().split(sep)], place)
-                return Table(header.names, partial(_blocks, path, header, sep))
+                names = [name.strip() for name in line[8:].strip().split(sep)]
+                header = Header(names, place, comment="#")
+                return Table(names, partial(_blocks, path, header, sep))
     raise ValueError("this Zeek log has no #fields line. Is it cut short?")
 
 
@@ -33,10 +34,7 @@ def _blocks(path: Path, header: Header, sep: str) -> Iterator[Block]:
         fields = {line.strip() for line in read_lines(text) if line.startswith("#fields")}
     if len(fields) > 1:
         raise ValueError("it joins Zeek logs with different #fields. Read them as separate files.")
-    for block in delimited_blocks(path, header, sep, quote=None, expected={}):
-        comments = pc.indices_nonzero(pc.starts_with(block.columns[0], "#"))
-        if len(flows := block.without(comments.to_numpy().astype(int))):
-            yield flows
+    yield from delimited_blocks(path, header, sep, quote=None, expected={})
 
 
 def split_joined_labels(table: Table) -> Table:
