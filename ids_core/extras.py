@@ -1,5 +1,9 @@
 """Optional dependencies, and how to get them."""
 
+import re
+import shlex
+import sys
+from importlib import metadata
 from importlib.util import find_spec
 
 MODULES = {
@@ -13,9 +17,19 @@ MODULES = {
 
 def require(extra: str) -> None:
     """Raise an ImportError with the command that installs `extra`, unless it is installed."""
-    missing = [module for module in MODULES[extra] if find_spec(module) is None]
-    if missing:
+    if missing := [module for module in MODULES[extra] if find_spec(module) is None]:
         raise ImportError(
-            f"This part of ids_core needs {', '.join(missing)}. "
-            f'In a clone of ids-core, run: pip install ".[{extra}]"'
+            f"This part of ids_core needs its {extra} extra ({', '.join(missing)}). Run: "
+            + install_command(*requirements(extra))
         )
+
+
+def requirements(extra: str) -> list[str]:
+    """What `extra` installs, with versions."""
+    declared = (line.partition(";") for line in metadata.requires("ids-core") or ())
+    return [wanted for wanted, _, marker in declared if extra in re.findall(r"\w+", marker)]
+
+
+def install_command(*packages: str) -> str:
+    """It names the libraries and not `ids-core[extra]`, which no package index holds."""
+    return shlex.join([sys.executable, "-m", "pip", "install", *packages])

@@ -14,6 +14,7 @@ from ids_core.dnn.classifier import DNNClassifier
 from ids_core.elm.basic import ELMClassifier
 from ids_core.elm.kernel import KELMClassifier
 from ids_core.elm.multikernel import MKELMClassifier
+from ids_core.extras import install_command
 
 N_CENTERS = 2000
 MAX_CATEGORIES = 32
@@ -57,7 +58,9 @@ def lightgbm(X: NDArray, seed: int | None) -> Any:
     try:
         from lightgbm import LGBMClassifier
     except ImportError:
-        raise ImportError('The model "lightgbm" needs: pip install lightgbm') from None
+        raise ImportError(
+            f'The model "lightgbm" needs LightGBM. Run: {install_command("lightgbm")}'
+        ) from None
     # Without a ridge, a tiny class can make it diverge. One thread gives repeatable sums.
     return LGBMClassifier(reg_lambda=1.0, n_jobs=1, verbose=-1, random_state=seed)
 

@@ -2,4 +2,8 @@
 
 import lazy_loader
 
+from ids_core.extras import require
+
+require("notebooks")
+
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
