@@ -1,7 +1,6 @@
 import subprocess
 import sys
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -22,8 +21,6 @@ from ids_core import Detector, FlowEncoder, Flows
 from ids_core import detector as module
 from ids_core.recipes import RECIPES
 from ids_core.store import save_model
-
-FIXTURES = Path(__file__).parent / "fixtures"
 
 
 def as_flows(X, y):
@@ -305,15 +302,3 @@ def test_a_file_of_another_estimator_is_not_a_detector(tmp_path):
     save_model(FlowEncoder(), tmp_path / "encoder.ids")
     with pytest.raises(ValueError, match="holds a FlowEncoder, not a Detector"):
         Detector.load(tmp_path / "encoder.ids")
-
-
-def test_a_version_1_file_gives_the_verdicts_that_it_always_gave():
-    # Users hold such files. If this fails, mend the code: never write the fixtures again.
-    detector = Detector.load(FIXTURES / "simulated_detector_v1.ids")
-    expected = pd.read_csv(FIXTURES / "simulated_verdicts_v1.csv")
-    verdicts = detector.predict(expected)
-    assert detector.simulated_
-    assert verdicts["prediction"].tolist() == expected["prediction"].tolist()
-    assert_allclose(verdicts["score"], expected["score"], atol=1e-8)
-    assert repr(detector) == "Detector(novelty_share=0.0)"
-    assert list(verdicts) == ["prediction", "score", "alert"]

@@ -1,0 +1,40 @@
+"""Users hold files like these. If a test fails, mend the code: never write a fixture again."""
+
+import gzip
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+from ids_core import Detector, ELMClassifier
+from ids_core.dnn import bayes_search
+
+FIXTURES = Path(__file__).parent / "fixtures"
+
+
+@pytest.mark.parametrize(
+    ("version", "novelty_share", "more"), [(1, 0, []), (2, 0.75, ["reason", "unusual_features"])]
+)
+def test_a_model_file_gives_the_verdicts_that_it_always_gave(version, novelty_share, more):
+    detector = Detector.load(FIXTURES / f"simulated_detector_v{version}.ids")
+    expected = pd.read_csv(FIXTURES / f"simulated_verdicts_v{version}.csv")
+    verdicts = detector.predict(expected)
+    assert detector.simulated_
+    assert detector.get_params()["novelty_share"] == novelty_share
+    assert list(verdicts) == ["prediction", "score", "alert", *more]
+    assert_allclose(verdicts["score"], expected["score"], atol=1e-8)
+    for column in ("prediction", *more):
+        assert verdicts[column].tolist() == expected[column].fillna("").tolist()
+
+
+def test_a_stored_search_keeps_its_trials_and_goes_on(tmp_path):
+    storage = tmp_path / "search.db"
+    storage.write_bytes(gzip.decompress((FIXTURES / "search_v1.db.gz").read_bytes()))
+    X, y = np.arange(60.0).reshape(30, 2) % 7, np.arange(30) % 2
+    space = {"C": (0.1, 100.0, "log"), "activation": ["tanh", "relu"]}
+    found = bayes_search(ELMClassifier(5), space, X, y, n_trials=4, storage=storage, random_state=0)
+    assert len(found.trials_) == 4
+    # Only the stored trials can have these times.
+    assert_allclose(found.trials_["seconds"][:3], [0.01790786, 0.02767076, 0.02355165], atol=1e-8)
