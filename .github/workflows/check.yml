@@ -1,0 +1,50 @@
+name: check
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+jobs:
+  test:
+    name: make test, Python ${{ matrix.python }}
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    strategy:
+      fail-fast: false
+      matrix:
+        python: ["3.11", "3.14"]
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: ${{ matrix.python }}
+          cache: pip
+          cache-dependency-path: constraints.txt
+      - run: make test
+
+  verify:
+    name: one notebook of each paper, on real data
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+          cache: pip
+          cache-dependency-path: constraints.txt
+      - uses: actions/cache@v4
+        with:
+          path: data/raw
+          key: data-${{ hashFiles('ids_core/data/registry.py') }}
+      - run: make data
+      - run: make verify NOTEBOOKS="14 24 31"
+      - run: make report
+      - uses: actions/upload-artifact@v4
+        with:
+          name: report
+          path: build/report
