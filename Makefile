@@ -11,34 +11,40 @@ BIN := .venv/bin
 READY := .venv/.installed
 endif
 RUN := "$(BIN)/python" -m
+# The README's and the docs' tables of figures come from docs/quoted.py.
+COG := $(RUN) cogapp -I docs -p 'import quoted' -P -n utf-8 -U --verbosity=1
+PAGES := README.md docs/*.md
 BATCH = $(RUN) ids_core.lab.batch $(1) --paper "$$PAPER" --notebooks "$$NOTEBOOKS"
 
 # File names and labels reach Python through the environment, so no shell ever reads them.
-ARGUMENTS := DATA MODEL TEST OUT LABEL NORMAL SEP DECIMAL SKIPROWS SYMBOLIC SPLIT FALSE_ALARMS NOVELTY_SHARE METHOD
+ARGUMENTS := DATA MODEL TEST OUT LABEL NORMAL SEP DECIMAL SKIPROWS SYMBOLIC SPLIT FALSE_ALARMS NOVELTY_SHARE METHOD SEED
 GIVEN := $(foreach name,$(ARGUMENTS),$(if $(filter command,$(origin $(name))),$(name)))
 $(foreach name,$(GIVEN),$(eval export IDS_ARG_$(name) := $$(value $(name))))
 unexport $(ARGUMENTS)
 MAKEOVERRIDES :=
 
-.PHONY: small test lint reproduce verify bench data lab federate train detect clean help
+.PHONY: small test lint reproduce verify bench report docs data lab federate train detect clean help
 .NOTPARALLEL:
 
 small: $(READY) ## (default) run every notebook at a small size, into build/small
 	@$(call BATCH,small)
 
 test: export IDS_OFFLINE := 1
-test: lint ## lint, types, unit tests, then nbval on small copies of the notebooks
+test: lint ## lint, unit tests, then nbval on small copies of the notebooks
 	OMP_NUM_THREADS=1 $(RUN) pytest -q -n auto --maxprocesses 4 --dist loadgroup
 	@$(call BATCH,small)
 	@$(call BATCH,check-small)
 
-lint: $(READY)
+lint: $(READY) ## style, types, the direction of imports, and the figures that the docs quote
 	$(RUN) ruff check .
 	$(RUN) ruff format --check .
 	$(RUN) mypy
+	"$(BIN)/lint-imports" --no-cache
+	$(COG) --check --diff --check-fail-msg='Run make docs.' $(PAGES)
 
 reproduce: $(READY) ## refresh the committed notebooks, results and figures, from real data
 	@$(call BATCH,reproduce)
+	@$(COG) -r $(PAGES)
 
 verify: $(READY) ## recompute the committed notebooks and compare, changing nothing
 	@$(call BATCH,verify)
@@ -46,6 +52,13 @@ verify: $(READY) ## recompute the committed notebooks and compare, changing noth
 bench: $(READY) build/peers/.installed ## time us beside the peers, afresh, and refresh notebooks 6x
 	@rm -rf build/checkpoints/6* build/reproduce/6*
 	@$(RUN) ids_core.lab.batch reproduce --paper bench --notebooks "$$NOTEBOOKS"
+	@$(COG) -r $(PAGES)
+
+report: $(READY) ## the notebooks and docs as an offline site, in build/report
+	@$(RUN) ids_core.lab.site
+
+docs: $(READY) ## bring the tables in the README and docs up to date with results and code
+	@$(COG) -r $(PAGES)
 
 data: $(READY) ## download the data sets and check their hashes
 	@$(RUN) ids_core.data.datasets
@@ -64,8 +77,8 @@ train: $(READY) ## DATA=flows.csv: a report and a detector from your own flows
 detect: $(READY) ## MODEL=... DATA=new.csv: a verdict on each flow
 	@$(RUN) ids_core.own_flows detect
 
-clean: ## remove the notebooks' runs and checkpoints from build/
-	rm -rf build/small build/full build/reproduce build/checkpoints build/verify-*
+clean: ## remove the notebooks' runs, checkpoints and site from build/
+	rm -rf build/small build/full build/reproduce build/checkpoints build/verify-* build/report
 
 help: ## this list
 	@sed -n 's/^\([a-z]*\):.*## /\1|/p' Makefile | awk -F'|' '{printf "  make %-10s %s\n", $$1, $$2}'

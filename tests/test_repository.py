@@ -10,6 +10,10 @@ from pathlib import Path
 import nbformat
 import pytest
 
+from ids_core import __version__
+from ids_core.data.datasets import dataset_sha256
+from ids_core.lab.parameters import read_parameters
+
 ROOT = Path(__file__).parents[1]
 NOTEBOOKS = sorted(ROOT.glob("notebooks/*.ipynb"))
 PAGES = [ROOT / "README.md", ROOT / "data/README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -33,6 +37,22 @@ def test_a_committed_notebook_is_a_clean_full_run_on_real_data(path):
         False,
         "full",
     )
+
+
+@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+def test_a_result_records_what_it_takes_to_make_it_again(path):
+    record = json.loads((ROOT / f"data/results/provenance/{path.stem}.json").read_text())
+    assert record["parameters"] == read_parameters([nbformat.read(path, 4).cells[1].source])
+    if record["data"]:
+        assert {"seed", "seeds"} & set(record["parameters"])
+        assert record["data"] == {name: dataset_sha256(*name.split()) for name in record["data"]}
+    else:
+        assert record["read"]
+    assert {"python", "numpy", "pandas", "scikit-learn", "jax"} <= set(record["versions"])
+
+
+def test_the_citation_names_this_version():
+    assert f"\nversion: {__version__}\n" in (ROOT / "CITATION.cff").read_text("utf-8")
 
 
 def test_each_result_and_figure_comes_from_one_notebook():

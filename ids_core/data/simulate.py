@@ -92,7 +92,7 @@ _LAYOUTS = {
 
 
 def simulate_dataset(
-    name: str, split: str, n_rows: int = 4000, random_state: int = 0, detectors: bool = False
+    name: str, split: str, n_rows: int = 4000, random_state: int = 0, *, detectors: bool = False
 ) -> Flows:
     """Simulate a split with the columns and classes that `load_dataset` gives it.
 

@@ -34,8 +34,9 @@ PROVENANCE_FORMAT = 1
 
 
 class Experiment:
-    """Make one in the cell after the parameters; it refuses a mistyped papermill parameter.
+    """A notebook's data, grids, results and figures.
 
+    Make one in the cell after the parameters; it refuses a mistyped papermill parameter.
     `name` is the notebook's file name without its suffix. At `size` "full" the data is real. At
     "small" it is a sample, or simulated if the real files cannot be had. Whatever it writes goes
     under `build/`: `make reproduce` alone moves that into the committed folders.

@@ -19,12 +19,13 @@ from ids_core.own_flows.outputs import REPORT, VERDICTS, output_path
 
 PREFIX = "IDS_ARG_"
 READING = ("DATA", "MODEL", "OUT", "SEP", "DECIMAL", "SKIPROWS")
+COUNTS = {"SKIPROWS": "a number of lines", "SEED": "a whole number"}
 SHARES = ("FALSE_ALARMS", "NOVELTY_SHARE")
 # For each command: its notebook, its variables, those that it needs, and how to call it.
 COMMANDS = {
     "train": (
         "51_train_on_your_flows",
-        (*READING, "TEST", "LABEL", "NORMAL", "SYMBOLIC", "SPLIT", *SHARES, "METHOD"),
+        (*READING, "TEST", "LABEL", "NORMAL", "SYMBOLIC", "SPLIT", *SHARES, "METHOD", "SEED"),
         ("DATA",),
         "make train DATA=flows.csv",
     ),
@@ -55,9 +56,9 @@ def read_arguments(command: str, environment: Mapping[str, str]) -> dict[str, An
 def _value(name: str, text: str) -> Any:
     if name in ("NORMAL", "SYMBOLIC"):
         return [part.strip() for part in text.split(",")]
-    if name == "SKIPROWS":
+    if name in COUNTS:
         if not text.isdecimal():
-            raise ValueError(f"SKIPROWS must be a number of lines, not {text!r}.")
+            raise ValueError(f"{name} must be {COUNTS[name]}, not {text!r}.")
         return int(text)
     if name in SHARES:
         try:

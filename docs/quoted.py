@@ -1,0 +1,231 @@
+"""The tables that the README and the docs quote, from `data/results/` and from the code.
+
+Cog runs these in place: `make docs` rewrites the pages, and `make lint` fails on a stale one.
+"""
+
+import importlib
+import inspect
+import re
+from collections.abc import Iterable, Mapping
+
+import nbformat
+import pandas as pd
+
+from ids_core.lab import duration, mean_sd
+from ids_core.lab.folders import NOTEBOOKS, PUBLISHED, RESULTS, ROOT
+from ids_core.lab.parameters import read_parameters
+
+
+def _result(name: str) -> pd.DataFrame:
+    return pd.read_csv(ROOT / RESULTS / f"{name}.csv")
+
+
+def _published(name: str) -> pd.DataFrame:
+    return pd.read_csv(ROOT / PUBLISHED / f"{name}.csv")
+
+
+def _table(rows: Iterable[Mapping[str, object]]) -> None:
+    first, *_ = rows = list(rows)
+    for cells in [first, ["---"] * len(first), *(row.values() for row in rows)]:
+        print("|", " | ".join(map(str, cells)), "|")
+
+
+def _link(number: str, home: str = "") -> str:
+    [path] = (ROOT / NOTEBOOKS).glob(f"{number}_*.ipynb")
+    return f"[{number}]({home}{NOTEBOOKS}/{path.name})"
+
+
+def _ratio(speedup: float) -> str:
+    return f"{speedup:,.{int(speedup < 100)}f}×"
+
+
+def _cost(seconds: float, mb: float) -> str:
+    return f"{duration(seconds)}, {mb:,.0f} MB"
+
+
+def findings() -> None:
+    proposed = "method == 'four kernels, alignment'"
+    mkelm = _result("mkelm_tables").query(proposed).groupby("dataset").accuracy.agg(mean_sd)
+    rows = [
+        (f"Multiple-kernel ELM, {row.dataset}", f"{row.accuracy:.2f}", mkelm[row.dataset], "13")
+        for row in _published("mkelm_tables_5_7").query(proposed).itertuples()
+    ]
+
+    bounds = _result("fltrelm_claims").query("measure != 'recall'").groupby("protocol").holds
+    for protocol, holds in bounds:
+        found = f"{holds.sum()} of {len(holds)} hold"
+        rows.append((f"Federated ELM's per-class bounds, {protocol}", "all hold", found, "21"))
+
+    winners = _result("dnn_winners").query("test == 'KDDTest+' and positive == 'attack'")
+    paper = _published("dnn_scores").set_index(["test", "method"]).accuracy["KDDTest+"]
+    for method, search in {"GP": "Bayesian search", "random": "random search"}.items():
+        found = mean_sd(winners.accuracy[winners.method == method])
+        rows.append((f"DNN by {search}, KDDTest+", f"{paper[method]:.2f}", found, "34"))
+
+    gaps = _result("leaderboard_gaps").query("task == 'NSL-KDD'")
+    for column, test in {"random_split": "a random split", "official_split": "KDDTest+"}.items():
+        found = f"{100 * gaps[column].min():.1f} to {100 * gaps[column].max():.1f}"
+        rows.append((f"{len(gaps)} methods under one protocol, {test}", "", found, "41"))
+
+    unseen = _result("unseen_scores").query("threshold == 'training'").groupby("method")
+    names = {"KELM + novelty": "Our `Detector`", "LightGBM": "LightGBM, threshold lowered"}
+    for method, name in names.items():
+        mean = 100 * unseen.get_group(method).mean(numeric_only=True)
+        found = f"{mean.accuracy:.1f}, at {mean.false_positive_rate:.1f}% false alarms"
+        rows.append((f"{name}, KDDTest+", "", found, "43"))
+
+    _table(
+        {"Accuracy (%)": what, "Paper": theirs, "Ours": ours, "Notebook": _link(notebook)}
+        for what, theirs, ours, notebook in rows
+    )
+    counts = _result("claims").verdict.value_counts()
+    print(
+        f"\nOf [the papers' {counts.sum()} claims](notebooks/44_compare_claims.ipynb), "
+        f"{counts['reproduced']} are reproduced, {counts['not reproduced']} are not, "
+        f"{counts['inconsistent']} conflict with their own paper and "
+        f"{counts['cannot be checked']} cannot be checked."
+    )
+
+
+def speed() -> None:
+    """Each work against its closest rival."""
+    peers = _result("bench_peers")
+    closest = peers.loc[peers.groupby("work", sort=False).speedup.idxmin()]
+    _table(
+        {
+            "Work": row.work,
+            "Ours": duration(row.our_seconds),
+            "Fastest peer": row.peer,
+            "We are faster by": _ratio(row.speedup) + " †" * (row.peer_scaled_by != 1),
+        }
+        for row in closest.itertuples()
+    )
+
+
+def hardware() -> None:
+    print(f"The hardware: {_result('bench_peers').hardware[0]}.")
+
+
+def peers() -> None:
+    _table(
+        {
+            "Work": row.work,
+            "Size": f"{row.size:,}",
+            "Peer": f"{row.peer} ({row.version})",
+            "Ours": duration(row.our_seconds),
+            "Theirs": duration(row.peer_seconds) + " †" * (row.peer_scaled_by != 1),
+            "Faster by": f"**{_ratio(row.speedup)}**",
+            "Target": f"{row.target:,g}×",
+            "MB: ours, theirs": f"{row.our_mb:,.0f}, {row.peer_mb:,.0f}".replace("nan", "–"),
+        }
+        for row in _result("bench_peers").itertuples()
+    )
+
+
+def limits() -> None:
+    _table(
+        {"Limit": limit, "Measured": f"{measured:.3g}", "Target": f"{side} {target:g}"}
+        for limit, measured, side, target in _result("bench_limits").itertuples(index=False)
+    )
+
+
+def checks() -> None:
+    _table(
+        {
+            "Work": row.work,
+            "Peer": row.peer,
+            "Check": row.check,
+            "Found": f"{row.gap:.1g}",
+            "Allowed": f"{row.tolerance:g}",
+        }
+        for row in _result("bench_peers").itertuples()
+    )
+
+
+def compilation() -> None:
+    compiled = _result("bench_peers").dropna(subset="our_cold_seconds").drop_duplicates("work")
+    _table(
+        {
+            "First call of": row.work.replace("DNN epoch", "DNN, a whole fit"),
+            "Empty cache": duration(row.our_cold_seconds),
+            "Filled cache": duration(row.our_first_seconds),
+        }
+        for row in compiled.itertuples()
+    )
+
+
+def growth() -> None:
+    _table(
+        {"Rows": work} | {f"{row.rows:,}": _cost(row.seconds, row.mb) for row in runs.itertuples()}
+        for work, runs in _result("bench_growth").groupby("work", sort=False)
+    )
+
+
+def whole_files() -> None:
+    _table(
+        {
+            "File": row.data,
+            "Rows": f"{row.rows:,}",
+            "Fit": _cost(row.fit_seconds, row.fit_mb),
+            "Alignment on the sample": f"{row.sampled_alignment:.4f} ± {row.standard_error:.4f}",
+            "On all pairs": f"{row.exact_alignment:.4f}",
+            "The pass over all pairs": _cost(row.pass_seconds, row.pass_mb),
+        }
+        for row in _result("bench_mkelm").itertuples()
+    )
+
+
+def cluster() -> None:
+    _table(
+        {
+            "Model": row.model,
+            "Rows": f"{row.rows:,} ({row.parquet_mb:,.0f} MB)",
+            "One process": duration(row.local_seconds),
+            "Two workers": duration(row.cluster_seconds),
+            "A worker's peak": f"{row.worker_mb:,.0f} of {row.worker_limit_mb:,} MB",
+            "Gap in scores": f"{row.largest_gap:.1g}",
+        }
+        for row in _result("bench_cluster").itertuples()
+    )
+
+
+def projection() -> None:
+    fits = _result("bench_cluster").set_index("model")
+    _table(
+        {"Model": model, "Measured, a row": f"{1e6 * each:.0f} core-µs"}
+        | {f"{cores} cores": f"{1e9 * each / cores / 60:,.1f} min" for cores in (2, 64, 256)}
+        for model, each in (2 * fits.cluster_seconds / fits.rows).items()
+    )
+
+
+def names(module_name: str) -> None:
+    """A module's public names, with their parameters and the first sentence of each docstring."""
+    module = importlib.import_module(module_name)
+    for name in sorted(module.__all__, key=str.lower):
+        value = getattr(module, name)
+        if inspect.ismodule(value) or not callable(value):
+            continue
+        summary = re.split(r"(?<=\.)\s+(?=[A-Z`])|\n\n", inspect.getdoc(value) or "")[0]
+        print(f"- **`{name}`**`{_parameters(value)}`  \n  {' '.join(summary.split())}")
+
+
+def _parameters(function: object) -> str:
+    if not callable(function) or (isinstance(function, type) and issubclass(function, Exception)):
+        return "(...)"
+    signature = inspect.signature(function)
+    bare = [p.replace(annotation=p.empty) for p in signature.parameters.values()]
+    return str(signature.replace(parameters=bare, return_annotation=signature.empty))
+
+
+def notebook_parameters() -> None:
+    found = {
+        path.stem: read_parameters([nbformat.read(path, 4).cells[1].source])
+        for path in sorted((ROOT / NOTEBOOKS).glob("[0-9]*.ipynb"))
+    }
+    _table(
+        {
+            "Notebook": f"[{stem}](../{NOTEBOOKS}/{stem}.ipynb)",
+            "Parameters besides `size`": ", ".join(f"`{name}`" for name in list(given)[1:]),
+        }
+        for stem, given in found.items()
+    )
