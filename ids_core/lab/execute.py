@@ -1,7 +1,6 @@
 """Running one notebook through papermill."""
 
 import logging
-import os
 import re
 import sys
 from collections.abc import Mapping
@@ -10,8 +9,10 @@ from typing import Any
 
 import nbformat
 import papermill
+import zmq
+from jupyter_client import AsyncKernelManager
+from jupyter_client.kernelspec import NATIVE_KERNEL_NAME, KernelSpecManager
 from nbformat import NotebookNode
-from traitlets.config import Config
 
 from ids_core.files import atomic_path
 
@@ -22,6 +23,15 @@ class NotebookFailed(Exception):
     """A cell raised. The message is the error's own, without a traceback."""
 
 
+class _ThisPython(AsyncKernelManager):
+    """Sees no installed kernel, so that a user's own "python3" cannot stand in for this Python."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(kernel_spec_manager=KernelSpecManager(kernel_dirs=[]), **options)
+        if zmq.has("curve"):  # without it, even "auto" is an error
+            self.transport_encryption = "auto"
+
+
 def execute(
     source: Path,
     target: Path,
@@ -29,8 +39,7 @@ def execute(
     *,
     progress: bool = True,
 ) -> NotebookNode:
-    """Run `source` and write it, tidied, to `target`. If it fails, `target` shows where."""
-    os.environ.setdefault("JUPYTER_PREFER_ENV_PATH", "1")  # this Python, not a user's own kernel
+    """Run `source` and write it, tidied, to `target`. If a cell raises, `target` shows where."""
     logging.getLogger("papermill").setLevel(logging.ERROR)
     target.parent.mkdir(parents=True, exist_ok=True)
     try:
@@ -38,7 +47,8 @@ def execute(
             # Papermill reads braces in a path as a template.
             *(str(path).replace("{", "{{").replace("}", "}}") for path in (source, target)),
             parameters=dict(parameters or {}),
-            config=Config(KernelManager={"transport_encryption": "auto"}),
+            kernel_name=NATIVE_KERNEL_NAME,
+            kernel_manager_class=_ThisPython,
             extra_arguments=["--IPKernelApp.log_level=CRITICAL"],  # its shutdown can be noisy
             progress_bar=False,
             request_save_on_cell_execute=False,

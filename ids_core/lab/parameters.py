@@ -15,7 +15,7 @@ def read_parameters(cells: Sequence[str]) -> dict[str, object]:
     defaults: dict[str, object] = {}
     overrides: dict[str, object] = {}
     for cell in cells:
-        if cell.startswith(INJECTED):
+        if defaults and cell.startswith(INJECTED):  # the defaults may have that heading too
             overrides = {}
             exec(cell, {}, overrides)  # it has just run; a name need not even be a valid one
         elif "size" in (constants := _constants(cell)):
@@ -53,5 +53,5 @@ def _check_type(name: str, value: object, default: object) -> None:
     if type(value) not in allowed:
         raise ValueError(
             f"Parameter {name!r} should be like {default!r}, not {value!r}. Papermill's -p reads "
-            f"only numbers, True and False; give anything else as YAML: -y '{name}: ...'."
+            f"only numbers, True, False and None; give anything else as YAML: -y '{name}: ...'."
         )

@@ -4,6 +4,7 @@ import os
 import shutil
 import tempfile
 from functools import partial
+from typing import Any
 
 import pytest
 
@@ -25,8 +26,10 @@ def pytest_configure(config: pytest.Config) -> None:
         BUILD.mkdir(exist_ok=True)
         folder = tempfile.mkdtemp(prefix="verify-", dir=BUILD)
         config.add_cleanup(partial(shutil.rmtree, folder, ignore_errors=True))
-        os.environ.update(IDS_OUTPUT_DIR=folder, JUPYTER_PREFER_ENV_PATH="1")
+        os.environ["IDS_OUTPUT_DIR"] = folder
         os.environ.pop("IDS_CHECKPOINT_DIR", None)
+        if not config.getoption("nbval_kernel_name"):
+            config.option.nbval_current_env = True  # this Python, not a user's own kernel
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -35,6 +38,17 @@ def pytest_runtest_setup(item: pytest.Item) -> None:
     if item.config.getoption("nbval", default=False):
         ours = item.path.resolve().parent in (ROOT / NOTEBOOKS, BUILD / "small" / NOTEBOOKS)
         os.environ["IDS_VERIFY"] = "1" if ours else ""
+        if ours and _was_never_run(item):
+            pytest.fail(
+                f"{item.name} of {item.path.name} was cleared or never run, so there is no output "
+                "to compare with. Restore the notebook, or run `make reproduce`.",
+                pytrace=False,
+            )
+
+
+def _was_never_run(item: Any) -> bool:
+    """nbval passes such a cell whatever it prints."""
+    return item.cell.execution_count is None and bool(item.cell.source.strip())
 
 
 def pytest_collectstart(collector: pytest.Collector) -> None:

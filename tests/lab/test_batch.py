@@ -1,5 +1,6 @@
 """`make reproduce` and `make verify`, on a copy of the package with one tiny notebook."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -110,6 +111,22 @@ def test_verify_recomputes_ignores_timings_and_fails_on_a_changed_accuracy(proje
     assert status == 1
     assert "mismatch" in output
     assert "Recomputed tiny.csv" in output
+
+
+def test_verify_refuses_a_cleared_notebook_which_nbval_would_pass(project):
+    status, output, calls = project.batch("verify")
+    assert (status, calls) == (1, "")
+    assert "Cell 1 of 10_tiny.ipynb was cleared or never run" in output
+
+
+def test_a_users_own_kernel_is_never_started(project, tmp_path):
+    for name in ("python3", "mine"):
+        spec = {"argv": ["false"], "display_name": name, "language": "python"}
+        (tmp_path / "kernels" / name).mkdir(parents=True)
+        (tmp_path / "kernels" / name / "kernel.json").write_text(json.dumps(spec))
+    project.edit(NOTEBOOK, '"python3"', '"mine"')
+    assert project.batch("reproduce", JUPYTER_PATH=str(tmp_path))[::2] == (0, "012")
+    assert project.run("pytest", "--nbval", NOTEBOOK, JUPYTER_PATH=str(tmp_path))[::2] == (0, "012")
 
 
 def test_papermill_by_hand_refuses_a_mistyped_parameter(project):

@@ -1,4 +1,8 @@
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
+from IPython.core.inputtransformer2 import TransformerManager
+from papermill.translators import translate_parameters
 
 from ids_core.lab.parameters import read_parameters
 
@@ -18,6 +22,18 @@ def test_overrides_join_the_defaults():
         "quick": False,
         "path": "a b",
     }
+
+
+@given(st.text())
+@example('it\'s "{a}" \\"\n%ls\n!ls\\')
+def test_any_text_survives_papermill_and_ipython(text):
+    cell = translate_parameters("python3", "python", {"path": text})
+    assert read_parameters([DEFAULTS, TransformerManager().transform_cell(cell)])["path"] == text
+
+
+def test_defaults_may_have_papermills_heading():
+    cells = [f"# Parameters\n{DEFAULTS}", "# Parameters\nseeds = 2"]
+    assert [read_parameters(cells[:n])["seeds"] for n in (1, 2)] == [5, 2]
 
 
 def test_a_mistyped_name_is_refused_with_a_guess():
