@@ -53,10 +53,8 @@ def _download(file: RemoteFile, target: Path) -> None:
         for url in file.mirrors:
             try:
                 return _download_from(url, file.sha256, target)
-            except ValueError:
-                failures.append(f"{url} sent a file with the wrong sha256")
-            except OSError as error:  # the errors of `requests` too
-                failures.append(f"{url}: {error.strerror or _status(error)}")
+            except (OSError, ValueError) as error:  # the errors of `requests` too
+                failures.append(f"{url}: {getattr(error, 'strerror', None) or _status(error)}")
     raise DataUnavailable(
         f"{target.name} is missing and could not be fetched ({'; '.join(failures)}). Download "
         f"{' or '.join(file.mirrors)} and save it as {target}, or set IDS_DATA_DIR to a folder "
@@ -65,14 +63,16 @@ def _download(file: RemoteFile, target: Path) -> None:
 
 
 def _download_from(url: str, sha256: str, target: Path) -> None:
-    # pooch replaces a file whose hash differs, so it only ever sees a temporary name.
+    # Not `pooch.retrieve`: it logs the path into a notebook's output, and its files can be read by
+    # their owner alone.
     with atomic_path(target) as partial:
-        downloader = pooch.HTTPDownloader(timeout=_TIMEOUT_SECONDS)
-        pooch.retrieve(url, sha256, partial.name, partial.parent, downloader=downloader)
+        pooch.HTTPDownloader(progressbar=True, timeout=_TIMEOUT_SECONDS)(url, partial, None)
+        if pooch.file_hash(str(partial)) != sha256:
+            raise OSError(0, "it sent a file with the wrong sha256")
         if target.exists() and pooch.file_hash(str(target)) != sha256:
             raise FileExistsError(0, "another file took its place during the download")
 
 
-def _status(error: OSError) -> str:
+def _status(error: Exception) -> str:
     response = getattr(error, "response", None)
     return type(error).__name__ if response is None else f"HTTP {response.status_code}"

@@ -70,6 +70,27 @@ def test_failure_says_which_file_to_put_where(mirrors, tmp_path):
     assert not files_in(tmp_path)
 
 
+def test_a_bad_proxy_setting_is_not_blamed_on_the_file(mirrors, monkeypatch):
+    mirrors("good")
+    monkeypatch.setattr(
+        "requests.sessions.get_environ_proxies", lambda *_, **__: {"http": "http://"}
+    )
+    with pytest.raises(DataUnavailable, match="InvalidProxyURL"):
+        load_dataset("toy", "all")
+
+
+def test_a_download_is_an_ordinary_file_and_leaves_no_trace_in_a_notebook(mirrors, write, capsys):
+    from ids_core.lab.execute import PROGRESS_BAR
+
+    mirrors("good")
+    load_dataset("toy", "all")
+    ordinary = write("text", "toy/other.csv")
+    assert ordinary.with_name("flows.csv").stat().st_mode == ordinary.stat().st_mode
+    shown = capsys.readouterr().err
+    assert shown
+    assert not PROGRESS_BAR.sub("", shown).strip()
+
+
 def test_offline_asks_no_server(mirrors, monkeypatch):
     asked = mirrors("good")
     monkeypatch.setenv("IDS_OFFLINE", "1")
