@@ -124,6 +124,7 @@ class Ledger:
 
 
 def _database(path: Path) -> optuna.storages.RDBStorage:
+    # Quoted, from SQLAlchemy 2.1: "?" would start a query, and Optuna reads braces as a template.
     url = URL.create("sqlite", database=str(path)).render_as_string()
     # No pool, so that no connection keeps the file open after the search.
     return optuna.storages.RDBStorage(url, engine_kwargs={"poolclass": NullPool})

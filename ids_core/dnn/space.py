@@ -60,8 +60,11 @@ class Space:
             case list() | range() | np.ndarray() if len(given):
                 choices = [c.item() if isinstance(c, np.generic) else c for c in given]
                 if all(isinstance(c, str | int | float | None) for c in choices):
-                    return CategoricalDistribution(list(dict.fromkeys(choices)))
-                # Optuna stores plain values only, so anything else goes by its place in the list.
+                    choices = [c for _, c in dict.fromkeys((type(c), c) for c in choices)]
+                    if len(set(choices)) == len(choices):
+                        return CategoricalDistribution(choices)
+                # Optuna stores plain values only, and takes 1, 1.0 and True for one choice, which
+                # an estimator may not. So these go by their places in the list.
                 self.objects[name] = choices
                 return CategoricalDistribution(range(len(choices)))
         raise ValueError(

@@ -196,7 +196,7 @@ def test_an_interrupted_search_resumes_with_the_seed_that_it_drew(tmp_path):
 
 
 def test_a_stored_search_can_be_lengthened_or_read_in_part(tmp_path):
-    path = tmp_path / "new folder" / "50% o'clock?.db"
+    path = tmp_path / "new folder" / "50% {o'clock}?.db"
     short = search(storage=path, n_trials=5)
     assert course(search(storage=f"sqlite:///{path}")).equals(course(search()))
     assert search(storage=path, n_trials=5).trials_.equals(short.trials_)

@@ -65,6 +65,18 @@ def test_size_counts_distinct_settings():
     assert Space(PAPER_SPACE).size == math.inf
 
 
+def test_equal_choices_of_different_types_stay_apart():
+    space = Space({"max_features": [1, 1.0, True, 1, "sqrt"]})  # one feature, or all of them
+    settings = [space.setting(point) for point in space.grid()]
+    assert [repr(space.resolve(s)["max_features"]) for s in settings] == [
+        "1",
+        "1.0",
+        "True",
+        "'sqrt'",
+    ]
+    np.testing.assert_array_equal(space.points(settings), space.grid())
+
+
 @pytest.mark.parametrize(
     "bad", [(3, 1), (0.0, 1.0, "log"), (0, math.inf), (0, math.nan), (1, 2, 3), [], "ab", 5]
 )
