@@ -43,7 +43,7 @@ class Key:
 
     def __init__(self, context: tenseal.Context, key_id: str) -> None:
         self._context = context
-        self.id = key_id  # a name and not a hash: TenSEAL's bytes for one key vary between loads
+        self.id = key_id  # a name and not a hash: TenSEAL does not promise one key the same bytes
 
     @classmethod
     def generate(cls) -> Self:

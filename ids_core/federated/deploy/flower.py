@@ -146,9 +146,18 @@ def superlink(folder: Path, host: str, port: int, roster: Mapping[str, bytes]) -
         TaskIdentity.task_id, TaskIdentity.run_id = task.task_id, run_id
         TaskIdentity.node_id = task.context.node_id
         grid = stack.enter_context(closing(HttpGrid(address, False, pem, token=taken.token)))
-        grid._retry_invoker.max_tries = 3  # by default it would wait for ever on a dead SuperLink
+        # By default it waits for ever on a dead SuperLink, and fakes Ctrl-C if the run is stopped.
+        grid._retry_invoker.max_tries, grid._retry_invoker.should_giveup = 3, _is_refusal
         grid.set_run(run_from_proto(task.run))
-        yield Link(grid, nodes)
+        try:
+            yield Link(grid, nodes)
+        except httpx.HTTPError as error:
+            if not _is_refusal(error):
+                raise
+            raise ValueError(
+                f"The run at {address} was stopped: by someone who can reach that port, or by "
+                "Flower because this process was suspended. Start it again."
+            ) from error
 
 
 @contextmanager
@@ -176,7 +185,8 @@ def supernode(folder: Path, aggregator: str) -> Iterator[Callable[[Callable[[Wir
 @contextmanager
 def _service(command: str, options: list, folder: Path, host: str, port: int) -> Iterator[Service]:
     """Start a Flower service. If the line to it breaks, raise ConnectionError."""
-    local, log = LOOPBACK if host == "0.0.0.0" else host, folder / LOG
+    local, log = {"0.0.0.0": LOOPBACK, "::": "::1"}.get(host, host), folder / LOG
+    address = f"[{local}]:{port}" if ":" in local else f"{local}:{port}"
     if is_listening(local, port):
         raise ValueError(f"Port {port} is in use. Choose another with --port.")
     with log.open("w") as output:
@@ -192,9 +202,15 @@ def _service(command: str, options: list, folder: Path, host: str, port: int) ->
                     raise ConnectionError(f"Flower stopped. Its log is {log}.")
                 time.sleep(POLL_SECONDS)
             try:
-                yield Service(f"{local}:{port}", None, secret)
+                yield Service(address, None, secret)
             except httpx.HTTPError as error:
                 raise ConnectionError(f"Flower stopped ({error}). Its log is {log}.") from error
+
+
+def _is_refusal(error: Exception) -> bool:
+    """Whether the SuperLink no longer accepts the run's token."""
+    refusals = (httpx.codes.UNAUTHORIZED, httpx.codes.FORBIDDEN)
+    return isinstance(error, httpx.HTTPStatusError) and error.response.status_code in refusals
 
 
 def _task_of_type(kind: TaskType) -> AcquireTaskRequest:
