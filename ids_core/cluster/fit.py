@@ -69,7 +69,7 @@ def fit_parquet(
             held = [delayed(argument, traverse=False) for argument in arguments]
             if client is None:
                 return delayed(function)(*held)
-            return delayed(on_one_thread, name=function.__name__)(function, *held)
+            return delayed(on_one_thread)(function, *held)
 
         engine = "synchronous" if client is None else client
         shares = np.split(drawn, np.searchsorted(drawn, [p.rows.start for p in partitions[1:]]))
