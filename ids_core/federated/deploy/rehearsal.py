@@ -11,7 +11,8 @@ from subprocess import Popen
 import numpy as np
 import pandas as pd
 
-from ids_core.data.datasets import DataUnavailable, load_dataset
+from ids_core.data.datasets import load_dataset
+from ids_core.data.download import DataUnavailable
 from ids_core.data.flows import Flows
 from ids_core.data.read import read_flows
 from ids_core.data.simulate import simulate_dataset
