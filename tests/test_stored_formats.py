@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 
 from ids_core import Detector, ELMClassifier
 from ids_core.dnn import bayes_search
+from ids_core.dnn.fingerprint import fingerprint
 
 FIXTURES = Path(__file__).parent / "fixtures"
 
@@ -37,4 +38,14 @@ def test_a_stored_search_keeps_its_trials_and_goes_on(tmp_path):
     found = bayes_search(ELMClassifier(5), space, X, y, n_trials=4, storage=storage, random_state=0)
     assert len(found.trials_) == 4
     # Only the stored trials can have these times.
-    assert_allclose(found.trials_["seconds"][:3], [0.01790786, 0.02767076, 0.02355165], atol=1e-8)
+    assert_allclose(found.trials_["seconds"][:3], [0.90152496, 0.09499284, 0.09908863], atol=1e-8)
+
+
+def test_a_parameter_that_a_later_release_adds_leaves_a_search_the_same():
+    class Later(ELMClassifier):
+        def __init__(self, n_hidden=500, added=1):
+            self.n_hidden, self.added = n_hidden, added
+
+    Later.__qualname__ = "ELMClassifier"
+    assert fingerprint(Later(5)) == fingerprint(ELMClassifier(5))
+    assert fingerprint(Later(5, added=2)) != fingerprint(ELMClassifier(5))

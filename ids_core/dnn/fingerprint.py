@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 from functools import partial
+from hashlib import sha256
+from inspect import signature
 from types import FunctionType
 from typing import Any
 
@@ -11,8 +13,8 @@ import pandas as pd
 
 
 def fingerprint(value: Any) -> str:
-    """Return a digest of `value`'s content that is the same in every process."""
-    return joblib.hash(repr(_content(value)), hash_name="sha1")
+    """Return a digest of `value`'s content that outlasts an upgrade of Python or a library."""
+    return sha256(repr(_content(value)).encode()).hexdigest()
 
 
 def _content(value: Any) -> Any:
@@ -23,7 +25,8 @@ def _content(value: Any) -> Any:
         case pd.DataFrame() | pd.Series() | np.ndarray():
             table = pd.DataFrame(value.reshape(len(value), -1) if value.ndim > 2 else value)
             rows = pd.util.hash_pandas_object(table, index=False).to_numpy()
-            return list(table.columns) if value.ndim > 1 else None, joblib.hash(rows, "sha1")
+            names = list(table.columns) if value.ndim > 1 else None
+            return names, sha256(rows.astype("<u8").tobytes()).hexdigest()
         case list() | tuple():
             return [_content(item) for item in value]
         case Mapping():
@@ -39,7 +42,14 @@ def _content(value: Any) -> Any:
             return value.__qualname__
         case _ if hasattr(value, "get_params"):
             fitted = {k: v for k, v in vars(value).items() if k[-1] == "_" and k[0] != "_"}
-            return type(value).__qualname__, _content((value.get_params(deep=False), fitted))
+            return type(value).__qualname__, _content((_chosen(value), fitted))
         case _ if callable(value) and getattr(value, "__dict__", None):  # a scorer, say
             return type(value).__qualname__, _content(vars(value))
     return joblib.hash(value, "sha1")
+
+
+def _chosen(estimator: Any) -> dict[str, Any]:
+    """The parameters that differ from their defaults, since a later release may add others."""
+    defaults = {name: p.default for name, p in signature(type(estimator)).parameters.items()}
+    given = estimator.get_params(deep=False)
+    return {k: v for k, v in given.items() if k not in defaults or repr(v) != repr(defaults[k])}
