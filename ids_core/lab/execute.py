@@ -12,6 +12,7 @@ import papermill
 import zmq
 from jupyter_client import AsyncKernelManager
 from jupyter_client.kernelspec import NATIVE_KERNEL_NAME, KernelSpecManager
+from nbclient.exceptions import DeadKernelError
 from nbformat import NotebookNode
 
 from ids_core.files import atomic_path
@@ -20,7 +21,7 @@ PROGRESS_BAR = re.compile(r"\r([^\r\n]*\[\d[\d:]*[<,][^\r\n]*?\]| *)|\x1b\[A")
 
 
 class NotebookFailed(Exception):
-    """A cell raised. The message is the error's own, without a traceback."""
+    """A cell raised, or the kernel died. The message has no traceback."""
 
 
 class _ThisPython(AsyncKernelManager):
@@ -56,6 +57,8 @@ def execute(
         )
     except papermill.PapermillExecutionError as error:
         raise NotebookFailed(f"{error.ename}: {error.evalue}") from None
+    except DeadKernelError:
+        raise NotebookFailed("Python was stopped, most likely for lack of memory.") from None
     write_notebook(tidy(notebook), target)
     return notebook
 

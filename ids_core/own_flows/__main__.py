@@ -11,8 +11,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from nbclient.exceptions import DeadKernelError
-
 from ids_core.lab.execute import NotebookFailed, execute, write_notebook
 from ids_core.lab.folders import NOTEBOOKS, ROOT
 from ids_core.own_flows.outputs import REPORT, VERDICTS, output_path
@@ -102,8 +100,6 @@ def main() -> None:
         run(command, read_arguments(command, os.environ))
     except (NotebookFailed, ValueError) as error:
         sys.exit(str(error).removeprefix("ValueError: "))
-    except DeadKernelError:
-        sys.exit("Python was stopped, most likely for lack of memory. Try a smaller file.")
     except KeyboardInterrupt:
         sys.exit("Interrupted. No file is half written.")
 

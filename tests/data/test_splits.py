@@ -4,7 +4,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ids_core.data.splits import class_halves, grouped_split, row_groups, stratified_sample
+from ids_core.data.splits import (
+    class_halves,
+    deal_groups,
+    grouped_split,
+    is_new,
+    row_groups,
+    stratified_sample,
+)
 
 y = np.repeat(["normal", "dos", "u2r"], [700, 297, 3])
 
@@ -38,3 +45,18 @@ def test_no_row_is_on_both_sides_of_a_grouped_split(seed):
     assert sorted([*train, *test]) == list(range(len(y)))
     assert not set(map(tuple, X[train])) & set(map(tuple, X[test]))
     assert 0.2 < len(test) / len(y) < 0.4
+
+
+def test_a_row_is_new_unless_all_its_values_occur_in_one_known_row():
+    known = np.array([[1, 2], [3, np.nan]])
+    assert is_new(np.array([[3, np.nan], [1, 3], [1, 2]]), known).tolist() == [False, True, False]
+
+
+@given(st.integers(0, 1000))
+def test_groups_are_dealt_whole_and_evenly_and_a_lone_one_is_never_held_out(seed):
+    groups = np.array([*range(9), *range(9), 9, 9])
+    y = np.where(groups < 6, "a", np.where(groups < 9, "b", "lone"))
+    folds = deal_groups(groups, y, 3, seed)
+    assert folds[:9].tolist() == folds[9:18].tolist()
+    assert (sorted(folds[:6]), sorted(folds[6:9])) == ([0, 0, 1, 1, 2, 2], [0, 1, 2])
+    assert folds[18:].tolist() == [-1, -1]

@@ -336,4 +336,4 @@ def test_without_the_extra_a_model_predicts_and_the_rest_names_the_command(tmp_p
     output = subprocess.check_output([sys.executable, "-c", script, tmp_path / "model.ids"])
     probability, *errors = output.decode().splitlines()
     assert float(probability) == pytest.approx(model.predict_proba([[0, 1]])[0, 1])
-    assert ['pip install ".[dnn]"' in error for error in errors] == [True, True]
+    assert ["-m pip install" in error and "jax>=" in error for error in errors] == [True, True]

@@ -11,6 +11,8 @@ import nbformat
 import pytest
 from nbformat.v4 import new_code_cell, new_notebook
 
+from ids_core.lab.execute import NotebookFailed, execute
+
 ROOT = Path(__file__).parents[2]
 NOTEBOOK = "notebooks/10_tiny.ipynb"
 CELLS = [
@@ -133,3 +135,15 @@ def test_papermill_by_hand_refuses_a_mistyped_parameter(project):
     status, output, calls = project.run("papermill", NOTEBOOK, "out.ipynb", "-p", "seed", "1")
     assert (status, calls) == (1, "")
     assert "Did you mean 'seeds'?" in output
+
+
+def test_a_kernel_that_dies_is_one_plain_line(tmp_path):
+    nbformat.write(
+        new_notebook(
+            cells=[new_code_cell("import os; os._exit(1)")],
+            metadata={"language_info": {"name": "python"}},
+        ),
+        source := tmp_path / "dies.ipynb",
+    )
+    with pytest.raises(NotebookFailed, match="lack of memory"):
+        execute(source, tmp_path / "copy.ipynb")

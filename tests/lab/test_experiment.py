@@ -5,7 +5,7 @@ import pytest
 from matplotlib.figure import Figure
 
 from ids_core import DataUnavailable
-from ids_core.lab import Experiment, duration, mean_sd
+from ids_core.lab import Experiment, duration, mean_sd, tables
 from ids_core.lab.results import check_result, write_result
 
 
@@ -65,3 +65,11 @@ def test_numbers_for_reading():
         "3.00 s",
         "7,323 s",
     ]
+
+
+def test_a_folded_table_is_closed_under_its_title_and_still_compared_as_text(monkeypatch):
+    shown = {}
+    monkeypatch.setattr(tables, "display", lambda bundle, raw: shown.update(bundle))
+    tables.show(pd.Series([0.126], name="score"), folded="a < b")
+    assert shown["text/html"].startswith("<details><summary>a &lt; b</summary>")
+    assert shown["text/plain"].split() == ["score", "0.13"]

@@ -56,6 +56,7 @@ def test_variables_become_parameters():
         ("detect", {"DATA": "a", "MODEL": "b", "FALSE_ALARMS": "1%"}, "not FALSE_ALARMS"),
         ("train", {"DATA": "a", "FALSE_ALARMS": "5"}, "such as 0.01 or 1%, not '5'"),
         ("train", {"DATA": "a", "SKIPROWS": "two"}, "SKIPROWS must be a number"),
+        ("train", {"DATA": "a", "SEED": "-1"}, "SEED must be a whole number"),
         ("train", {"DATA": "absent.csv"}, "DATA names absent.csv, which does not exist"),
     ],
 )
