@@ -39,8 +39,8 @@ lint: $(READY) ## style, types, the direction of imports, and the figures that t
 	$(RUN) ruff check .
 	$(RUN) ruff format --check .
 	$(RUN) mypy
-	"$(BIN)/lint-imports" --no-cache
-	$(COG) --check --diff --check-fail-msg='Run make docs.' $(PAGES)
+	"$(BIN)/lint-imports" --no-cache --no-logo
+	@$(COG) --check --diff --check-fail-msg='Run make docs.' $(PAGES)
 
 reproduce: $(READY) ## refresh the committed notebooks, results and figures, from real data
 	@$(call BATCH,reproduce)
@@ -87,7 +87,7 @@ help: ## this list
 	@echo "or with NOTEBOOKS='11 12'. IDS_DATA_DIR names the data folder (default: data/raw)."
 
 .venv/.installed: pyproject.toml constraints.txt
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'
+	@$(PYTHON) -c 'import sys; sys.exit(0 if (3, 11) <= sys.version_info < (3, 15) else "The pinned libraries need Python 3.11 to 3.14, as in: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
 	.venv/bin/python -m pip install --quiet --constraint constraints.txt --editable ".[dev]"
 	@touch $@

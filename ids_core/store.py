@@ -81,7 +81,8 @@ def save_model(model: Any, path: str | os.PathLike[str], *, keep_sums: bool = Fa
     if foreign := set(skops.io.get_untrusted_types(data=content.getvalue())) - set(ALLOWED):
         raise ValueError(
             f"A model file cannot hold {', '.join(sorted(foreign))}, because loading it would run "
-            "code. Use the estimators of ids_core, scikit-learn or LightGBM."
+            "code. Use the estimators of ids_core, scikit-learn or LightGBM, with an optimiser "
+            "given by name; docs/extending.md shows how to register your own."
         )
     with zipfile.ZipFile(content, "a") as archive:
         archive.writestr(HEADER, json.dumps({"version": VERSION, "ids_core": __version__}))

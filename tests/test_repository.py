@@ -42,7 +42,8 @@ def test_a_committed_notebook_is_a_clean_full_run_on_real_data(path):
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
 def test_a_result_records_what_it_takes_to_make_it_again(path):
     record = json.loads((ROOT / f"data/results/provenance/{path.stem}.json").read_text())
-    assert record["parameters"] == read_parameters([nbformat.read(path, 4).cells[1].source])
+    parameters = read_parameters([nbformat.read(path, 4).cells[1].source])
+    assert record["parameters"] == parameters, f"run make reproduce NOTEBOOKS={path.stem[:2]}"
     if record["data"]:
         assert {"seed", "seeds"} & set(record["parameters"])
         assert record["data"] == {name: dataset_sha256(*name.split()) for name in record["data"]}

@@ -18,7 +18,7 @@ TUNING_ROWS = 20_000
 
 @dataclass(frozen=True, eq=False)
 class Task:
-    """Make one with `Task.official` or `Task.grouped_folds`.
+    """A column of the leaderboard. Make one with `Task.official` or `Task.grouped_folds`.
 
     Attributes
     ----------
@@ -92,6 +92,8 @@ def without_repeats(flows: Flows) -> Flows:
 
 def _check_labels(*files: Flows) -> None:
     for flows in files:
+        if not isinstance(flows, Flows):
+            raise ValueError(f"A task takes what read_flows gives, not a {type(flows).__name__}.")
         if not set(classes_of(flows).unique()) > {NORMAL}:
             raise ValueError(
                 "A task needs labelled flows, both normal ones and attacks. Check the `label` and "

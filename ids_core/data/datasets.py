@@ -32,7 +32,10 @@ def load_dataset(name: str, split: str, *, detectors: bool = False) -> Flows:
     ValueError
         If the file on disk has another hash, or IDS_DATA_DIR is not a folder.
     """
-    flows = read_flows(fetch(remote_file(name, split)))
+    file = remote_file(name, split)
+    flows = read_flows(fetch(file), label=file.label, normal=file.normal)
+    if flows.y is None:
+        raise ValueError(f"{file.path} shows no labels. Register it with `label` and `normal`.")
     return with_detectors(flows) if detectors else flows
 
 
@@ -59,7 +62,7 @@ def main() -> None:
     problems = []
     for name, splits in DATASETS.items():
         for split, file in splits.items():
-            if (name, split) in ON_DEMAND:
+            if (name, split) in ON_DEMAND or not file.mirrors:
                 continue
             try:
                 print(f"{name} {split}: {fetch(file)}")

@@ -39,13 +39,19 @@ def fetch(file: RemoteFile) -> Path:
     elif not target.is_file() or pooch.file_hash(str(target)) != file.sha256:
         raise ValueError(
             f"{target} is not the published file, whose sha256 is {file.sha256}. It was left as "
-            f"it is. Move it away, and the right one is fetched from {file.mirrors[0]}; or save "
-            "that there yourself. To read your own version, use read_flows."
+            "it is. Move it away, and run again to fetch the right one or learn where to put it. "
+            "To read your own version, use read_flows."
         )
     return target
 
 
 def _download(file: RemoteFile, target: Path) -> None:
+    elsewhere = f"or set IDS_DATA_DIR to a folder that holds {file.path}."
+    if not file.mirrors:
+        raise DataUnavailable(
+            f"{target.name} is missing, and has no download address. Save it as {target}, "
+            + elsewhere
+        )
     failures = []
     if os.environ.get("IDS_OFFLINE", "") not in ("", "0"):
         failures.append("IDS_OFFLINE forbids downloads")
@@ -57,8 +63,7 @@ def _download(file: RemoteFile, target: Path) -> None:
                 failures.append(f"{url}: {getattr(error, 'strerror', None) or _status(error)}")
     raise DataUnavailable(
         f"{target.name} is missing and could not be fetched ({'; '.join(failures)}). Download "
-        f"{' or '.join(file.mirrors)} and save it as {target}, or set IDS_DATA_DIR to a folder "
-        f"that holds {file.path}."
+        f"{' or '.join(file.mirrors)} and save it as {target}, {elsewhere}"
     )
 
 

@@ -8,7 +8,10 @@ from urllib.parse import quote
 class RemoteFile:
     path: str
     sha256: str
-    mirrors: tuple[str, ...]
+    mirrors: tuple[str, ...] = ()  # none, if its publisher gives it out on request
+    # For `read_flows`, where it cannot tell them itself.
+    label: str | None = None
+    normal: str | int | None = None
 
 
 def _github(repository: str, commit: str, path: str) -> str:

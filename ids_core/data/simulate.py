@@ -99,10 +99,11 @@ def simulate_dataset(
     Every class has about 3% of the rows or more, and some rows repeat. Splits of one data set share
     their classes' shapes, whatever the seed; test splits and Kyoto's months are shifted a little,
     and the KDD test splits hold attack types that the training splits lack. "test-21" is the
-    harder half of the "test" split of the same `n_rows` and seed.
+    harder half of the "test" split of the same `n_rows` and seed. A data set that you have
+    registered yourself is simulated in KDD99's layout.
     """
     remote_file(name, split)
-    layout = _LAYOUTS[name]
+    layout = _LAYOUTS.get(name, _LAYOUTS["kdd99"])
     check_count("n_rows", n_rows, least=len(layout.shares))
     if split == "test-21":
         test = simulate_dataset(name, "test", n_rows, random_state)

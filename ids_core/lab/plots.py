@@ -1,6 +1,7 @@
 """One plot style, readable without colour vision. Importing this module applies it."""
 
 from collections.abc import Iterable
+from math import ceil
 from zlib import crc32
 
 import matplotlib.pyplot as plt
@@ -16,7 +17,8 @@ BLUE, ORANGE, GREEN, RED = "#0072B2", "#E69F00", "#009E73", "#D55E00"
 SKY, PINK, GREY, BLACK = "#56B4E9", "#CC79A7", "#8C8C8C", "#222222"
 WINE = "#882255"
 PALETTE = (BLUE, ORANGE, GREEN, RED, PINK, SKY, GREY, BLACK)
-MARKERS = "os^Dv<XP"
+# For a method that `LOOKS` lacks, so that it is not taken for one of ours.
+SPARE_COLOURS, SPARE_MARKERS = ("#332288", "#999933", "#8B4513"), "*>pd"
 
 # A method's colour and marker, by its name in lower case. Names that meet in a figure differ.
 LOOKS = {
@@ -57,7 +59,7 @@ sns.set_theme(
 def look(name: str) -> dict[str, str]:
     """The `color` and `marker` that a method has in every figure."""
     spare = crc32(name.lower().encode())
-    colour, marker = LOOKS.get(name.lower(), (PALETTE[spare % 8], MARKERS[spare // 8 % 8]))
+    colour, marker = LOOKS.get(name.lower(), (SPARE_COLOURS[spare % 3], SPARE_MARKERS[spare % 4]))
     return {"color": colour, "marker": marker}
 
 
@@ -99,4 +101,6 @@ def legend(figure: Figure, n_columns: int = 8) -> None:
         entries.update(zip(labels, handles, strict=True))
         if own := ax.get_legend():
             own.remove()
+    n_rows = max(ceil(len(entries) / n_columns), 1)
+    n_columns = max(ceil(len(entries) / n_rows), 1)  # so that no label stands alone in a row
     figure.legend(entries.values(), entries, loc="outside lower center", ncols=n_columns)

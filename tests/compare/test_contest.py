@@ -145,3 +145,8 @@ def test_the_difficulty_column_picks_out_kddtest_21(data_dir):
     picked = whole.take(whole.meta["difficulty"] != "21")
     assert len(picked) == len(hard)
     assert not is_new(picked.X, hard.X).any()
+
+
+def test_a_path_in_place_of_flows_is_refused():
+    with pytest.raises(ValueError, match="what read_flows gives, not a str"):
+        Task.official("train.csv", "test.csv")

@@ -2,11 +2,12 @@
 
 import hashlib
 import threading
+from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from ids_core import DataUnavailable
+from ids_core import DataUnavailable, simulate_dataset
 from ids_core.data import datasets, download
 from ids_core.data.datasets import dataset_sha256, load_dataset
 from ids_core.data.registry import RemoteFile
@@ -165,3 +166,22 @@ def test_a_mistyped_name_lists_the_choices():
         load_dataset("nsl", "train")
     with pytest.raises(ValueError, match="choose from train, train-20"):
         load_dataset("nsl-kdd", "training")
+
+
+def test_a_registered_file_of_ones_own(tmp_path, monkeypatch):
+    monkeypatch.setenv("IDS_DATA_DIR", str(tmp_path))
+    content = b"size,Ruling\n1,clean\n2,scan\n"
+    bare = RemoteFile("own.csv", hashlib.sha256(content).hexdigest())
+    only = {"own": {"bare": bare, "named": replace(bare, label="Ruling", normal="clean")}}
+    monkeypatch.setattr("ids_core.data.registry.DATASETS", only)
+    monkeypatch.setattr(datasets, "DATASETS", only)
+
+    with pytest.raises(DataUnavailable, match=r"no download address\. Save it as .*own\.csv"):
+        load_dataset("own", "named")
+    datasets.main()  # has nothing to fetch, and so does not fail
+    assert simulate_dataset("own", "named", 50).simulated
+
+    (tmp_path / "own.csv").write_bytes(content)
+    assert load_dataset("own", "named").y.tolist() == ["normal", "scan"]
+    with pytest.raises(ValueError, match="Register it with `label`"):
+        load_dataset("own", "bare")

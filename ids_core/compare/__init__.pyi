@@ -1,0 +1,2 @@
+from .entrants import Entrant as Entrant
+from .tasks import Task as Task

@@ -1,0 +1,23 @@
+import pytest
+from matplotlib import pyplot
+
+from ids_core.lab import plots
+
+
+@pytest.mark.parametrize("name", ["woa", "firefly", "extra trees"])
+def test_a_new_method_looks_like_none_of_ours(name):
+    colours, markers = zip(*plots.LOOKS.values(), strict=True)
+    assert plots.look(name)["color"] not in colours
+    assert plots.look(name)["marker"] not in markers
+
+
+@pytest.mark.parametrize(("n_labels", "n_columns"), [(3, 3), (8, 8), (9, 5)])
+def test_a_long_legend_has_even_rows(n_labels, n_columns):
+    figure, (ax,) = plots.panels()
+    for label in range(n_labels):
+        ax.plot([0, 1], label=str(label))
+    plots.legend(figure)
+    figure.draw_without_rendering()
+    lefts = {round(text.get_window_extent().x0) for text in figure.legends[0].get_texts()}
+    pyplot.close(figure)
+    assert len(lefts) == n_columns
