@@ -5,7 +5,7 @@ import pytest
 
 from ids_core import Detector, read_flows
 from ids_core.data.simulate import simulate_dataset
-from ids_core.lab import own_flows
+from ids_core.own_flows import __main__ as own_flows
 from ids_core.own_flows.__main__ import read_arguments
 
 
