@@ -160,7 +160,7 @@ def test_without_tenseal_the_message_says_how_to_install_it():
     )
     run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert run.stdout == "ok\n"
-    assert "[federated]" in run.stderr
+    assert "-m pip install 'tenseal>=" in run.stderr
 
 
 @needs_tenseal
