@@ -7,6 +7,8 @@ few sizes. The paper's whole search space then needs six programs: three depths 
 
 import math
 import os
+from collections.abc import Callable
+from functools import cache
 from typing import Any, NamedTuple
 
 import jax
@@ -15,6 +17,7 @@ import numpy as np
 import optax
 
 from ids_core.dnn.network import Layers
+from ids_core.dnn.products import affine, ordered_options
 
 # XLA sizes its pool by this variable, when first used, and ignores the one that joblib sets.
 if "OMP_NUM_THREADS" in os.environ:
@@ -60,7 +63,7 @@ class Trainer:
         """Train on the rows at `order`, with dropout drawn from `salt`; return their mean loss."""
         batches = np.full((-(-len(self.X) // self.batch_size), self.batch_size), -1, np.int32)
         batches.ravel()[: len(order)] = order
-        self.padded, self.state, loss = run_epoch(
+        self.padded, self.state, loss = compiled_epoch()(
             self.padded, self.state, self.X, self.codes, batches, np.uint32(salt), self.settings
         )
         return float(loss) / len(order)
@@ -82,7 +85,12 @@ def padded_rows(n_rows: int) -> int:
     return min(max(4096, 1 << (n_rows - 1).bit_length()), _round_up(n_rows, 1 << 17))
 
 
-@jax.jit
+@cache
+def compiled_epoch() -> Callable[..., tuple[Any, Any, jax.Array]]:
+    """`run_epoch`, compiled on first use: finding the options starts JAX's threads."""
+    return jax.jit(run_epoch, compiler_options=ordered_options())
+
+
 def run_epoch(
     layers: Any,
     state: Any,
@@ -121,13 +129,13 @@ def run_epoch(
 
 def _logits(layers: Any, h: jax.Array, salt: jax.Array, settings: Settings) -> jax.Array:
     for weights, biases in layers[:-1]:
-        z = _affine(h, weights, biases)
+        z = affine(h, weights, biases)
         # sigmoid(z) = tanh(z / 2) / 2 + 1 / 2, so one tanh serves both.
         scale = jnp.where(settings.sigmoid, 0.5, 1.0)
         h = jnp.where(settings.relu, jax.nn.relu(z), scale * jnp.tanh(scale * z) + (1 - scale))
         salt = _scramble(salt + 1)
         h = h * dropout_mask(h.shape, salt, settings)
-    return _affine(h, *layers[-1])
+    return affine(h, *layers[-1])
 
 
 def dropout_mask(shape: tuple[int, ...], salt: jax.Array, settings: Settings) -> jax.Array:
@@ -153,22 +161,6 @@ def _cross_entropy(logits: jax.Array, codes: jax.Array) -> jax.Array:
     if logits.shape[1] == 1:
         return optax.sigmoid_binary_cross_entropy(logits[:, 0], codes.astype(jnp.float32))
     return optax.softmax_cross_entropy_with_integer_labels(logits, codes)
-
-
-@jax.custom_vjp
-def _affine(h: jax.Array, weights: jax.Array, biases: jax.Array) -> jax.Array:
-    return h @ weights + biases
-
-
-def _affine_backward(inputs: tuple[jax.Array, ...], delta: jax.Array) -> tuple[jax.Array, ...]:
-    # XLA splits sums and transposed products among its threads, so their rounding depends on the
-    # number of cores. That of plain products does not; the barrier keeps these ones plain.
-    h, weights, _ = inputs
-    h_t, ones = jax.lax.optimization_barrier((h.T, jnp.ones((1, len(h)), h.dtype)))
-    return delta @ weights.T, h_t @ delta, (ones @ delta)[0]
-
-
-_affine.defvjp(lambda *inputs: (_affine(*inputs), inputs), _affine_backward)
 
 
 def _round_up(n: int, multiple: int) -> int:

@@ -12,7 +12,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from ids_core.dnn import DNNClassifier
 from ids_core.dnn.network import initial_layers
-from ids_core.dnn.training import Settings, Trainer, dropout_mask, run_epoch
+from ids_core.dnn.training import Settings, Trainer, compiled_epoch, dropout_mask
 
 X, y = make_moons(500, noise=0.15, random_state=0)
 
@@ -118,11 +118,11 @@ def test_a_class_of_one_row_is_trained_on():
 
 def test_other_settings_and_nearby_sizes_reuse_the_compilation():
     network(epochs=1).fit(X, y)
-    compiled = run_epoch._cache_size()
+    compiled = compiled_epoch()._cache_size()
     network(
         n_units=np.int64(41), dropout=0, activation="tanh", optimizer="sgd", learning_rate=1
     ).fit(np.hstack([X, X])[:300], y[:300])
-    assert run_epoch._cache_size() == compiled
+    assert compiled_epoch()._cache_size() == compiled
 
 
 @pytest.mark.parametrize("scale, rate", [(1, 1e6), (1e30, 0.01)])

@@ -1,0 +1,55 @@
+"""Matrix products that round alike on any number of threads, with AVX2 or with AVX-512.
+
+Training magnifies a difference in the last bit into points of accuracy, so a seed repeats only if
+every sum is added in one order: here, from the first term to the last.
+"""
+
+from contextlib import suppress
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+MIN_COLUMNS = 16  # narrower products, other than a single column, get kernels that split the sum
+
+
+def affine(h: jax.Array, weights: jax.Array, biases: jax.Array) -> jax.Array:
+    """Return h @ weights + biases. Compile its caller with `ordered_options()`."""
+    n_out = len(biases)
+    if not 1 < n_out < MIN_COLUMNS:
+        return _affine(h, weights, biases)
+    padding = (0, MIN_COLUMNS - n_out)
+    return _affine(h, jnp.pad(weights, ((0, 0), padding)), jnp.pad(biases, padding))[:, :n_out]
+
+
+def ordered_options() -> dict[str, str]:
+    """Find the compiler options under which this processor adds in order, if there are any.
+
+    XLA's default library, YNNPACK, does so with AVX2, and the one that replaces it with AVX-512.
+    """
+    # In single precision 2²⁴ + 1 is 2²⁴, so the ones count only if they are summed apart.
+    rows = np.ones((128, 128), np.float32)
+    rows[:, 0] = 2**24
+    ones = np.ones((128, 112), np.float32)  # the kernel depends on the width: this is our usual one
+    for options in ({}, {"xla_cpu_experimental_ynn_fusion_type": ""}):
+        with suppress(jax.errors.JaxRuntimeError):  # a later JAX may drop the option
+            sums = jax.jit(jnp.matmul, compiler_options=options)(rows, ones)
+            if np.all(np.asarray(sums) == 2**24):
+                return options
+    return {}
+
+
+@jax.custom_vjp
+def _affine(h: jax.Array, weights: jax.Array, biases: jax.Array) -> jax.Array:
+    return h @ weights + biases
+
+
+def _affine_backward(inputs: tuple[jax.Array, ...], delta: jax.Array) -> tuple[jax.Array, ...]:
+    # XLA splits sums and transposed products among its threads, so their rounding depends on the
+    # number of cores. That of plain products does not; the barrier keeps these ones plain.
+    h, weights, _ = inputs
+    h_t, ones = jax.lax.optimization_barrier((h.T, jnp.ones((1, len(h)), h.dtype)))
+    return delta @ weights.T, h_t @ delta, (ones @ delta)[0]
+
+
+_affine.defvjp(lambda *inputs: (_affine(*inputs), inputs), _affine_backward)
