@@ -53,7 +53,8 @@ def run_grid(
 
     answers = here() if scheduler is None else on_cluster()
     label = getattr(function, "__name__", "jobs").replace("_", " ")
-    rows.update(tqdm(answers, label, len(jobs), leave=False, mininterval=1, initial=len(rows)))
+    # The finished bar stays: erased, it leaves an empty red stripe in JupyterLab.
+    rows.update(tqdm(answers, label, len(jobs), mininterval=1, initial=len(rows)))
     return pd.DataFrame([job | dict(row) for i, job in enumerate(jobs) for row in rows[i]])
 
 
