@@ -30,11 +30,12 @@ def ordered_options() -> dict[str, str]:
     # In single precision 2²⁴ + 1 is 2²⁴, so the ones count only if they are summed apart.
     rows = np.ones((128, 128), np.float32)
     rows[:, 0] = 2**24
-    ones = np.ones((128, 112), np.float32)  # the kernel depends on the width: this is our usual one
+    # The kernel depends on the width. These are the padded output and hidden layers.
+    ones = [np.ones((128, width), np.float32) for width in (MIN_COLUMNS, 48, 112)]
     for options in ({}, {"xla_cpu_experimental_ynn_fusion_type": ""}):
         with suppress(jax.errors.JaxRuntimeError):  # a later JAX may drop the option
-            sums = jax.jit(jnp.matmul, compiler_options=options)(rows, ones)
-            if np.all(np.asarray(sums) == 2**24):
+            product = jax.jit(jnp.matmul, compiler_options=options)
+            if all(np.all(np.asarray(product(rows, right)) == 2**24) for right in ones):
                 return options
     return {}
 
