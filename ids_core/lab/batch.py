@@ -12,6 +12,7 @@ from itertools import groupby
 from pathlib import Path
 
 from joblib import Parallel, cpu_count, delayed
+from threadpoolctl import threadpool_info
 
 from ids_core.data.download import DataUnavailable, fetch
 from ids_core.data.registry import DATASETS, ON_DEMAND
@@ -22,6 +23,7 @@ from ids_core.lab.reproduce import STAGE, is_current, reproduce
 # The first digit of a notebook's name says which part it belongs to.
 PAPERS = ("start", "mkelm", "fltrelm", "dnn", "compare", "flows", "bench")
 SMALL = BUILD / "small"
+AVX512_KERNELS = ("SkylakeX", "Cooperlake", "SapphireRapids")
 
 
 def select(paper: str = "", prefixes: Sequence[str] = ()) -> list[Path]:
@@ -103,6 +105,13 @@ def run_nbval(notebooks: list[Path], workers: int = 1) -> int:
     return subprocess.run([*command, *notebooks], cwd=ROOT, env=environment).returncode
 
 
+def _select_kernels() -> None:
+    """Have notebooks round as the committed ones did, which used OpenBLAS's Haswell kernels."""
+    # Only in place of AVX-512 kernels: forced on an older processor, they would crash.
+    if any(pool.get("architecture") in AVX512_KERNELS for pool in threadpool_info()):
+        os.environ.setdefault("OPENBLAS_CORETYPE", "Haswell")
+
+
 def _cores() -> int:
     return min(cpu_count(), int(os.environ.get("OMP_NUM_THREADS", "4").split(",")[0]))
 
@@ -115,8 +124,11 @@ def main() -> None:
     options = parser.parse_args()
     try:
         notebooks = select(options.paper, options.notebooks.replace(",", " ").split())
-        if options.command in ("reproduce", "verify") and not (options.paper or options.notebooks):
-            notebooks = without_bench(notebooks)
+        if options.command in ("reproduce", "verify"):
+            if not (options.paper or options.notebooks):
+                notebooks = without_bench(notebooks)
+            if without_bench(notebooks):  # timings keep the fastest kernels
+                _select_kernels()
         match options.command:
             case "small":
                 run_small(notebooks)

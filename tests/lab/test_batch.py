@@ -11,6 +11,7 @@ import nbformat
 import pytest
 from nbformat.v4 import new_code_cell, new_notebook
 
+from ids_core.lab import batch
 from ids_core.lab.execute import NotebookFailed, execute
 
 ROOT = Path(__file__).parents[2]
@@ -119,6 +120,31 @@ def test_verify_refuses_a_cleared_notebook_which_nbval_would_pass(project):
     status, output, calls = project.batch("verify")
     assert (status, calls) == (1, "")
     assert "Cell 1 of 10_tiny.ipynb was cleared or never run" in output
+
+
+@pytest.mark.parametrize(
+    ("command", "native", "chosen", "expected"),
+    [
+        ("verify", "SkylakeX", None, "Haswell"),
+        ("reproduce --notebooks 41", "SapphireRapids", None, "Haswell"),
+        ("verify", "SkylakeX", "SkylakeX", "SkylakeX"),
+        ("verify", "Sandybridge", None, None),
+        ("verify", "neoversen1", None, None),
+        ("reproduce --paper bench", "SkylakeX", None, None),
+    ],
+)
+def test_committed_notebooks_get_the_same_blas_kernels_where_they_can_run(
+    monkeypatch, command, native, chosen, expected
+):
+    environment = {"OPENBLAS_CORETYPE": chosen} if chosen else {}
+    monkeypatch.setattr(os, "environ", environment)
+    monkeypatch.setattr(sys, "argv", ["batch", *command.split()])
+    monkeypatch.setattr(batch, "threadpool_info", lambda: [{}, {"architecture": native}])
+    for runner in ("run_full", "run_nbval"):
+        monkeypatch.setattr(batch, runner, lambda _: sys.exit(os.getenv("OPENBLAS_CORETYPE")))
+    with pytest.raises(SystemExit) as stopped:
+        batch.main()
+    assert stopped.value.code == expected
 
 
 def test_a_users_own_kernel_is_never_started(project, tmp_path):
