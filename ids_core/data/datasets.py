@@ -20,7 +20,9 @@ def load_dataset(name: str, split: str, *, detectors: bool = False) -> Flows:
     name, split
         "nsl-kdd": train, train-20, test, test-21. "kdd99": train (the 10% file), test, full.
         "kyoto": 2006-11-01, 2015-01, 2015-02. "unsw-nb15": train, test. "cic-ids2017": sample.
-        "iot23": 34-1.
+        "iot23": 34-1. "netflow": ton-iot, bot-iot, unsw-nb15, cse-cic-ids2018. "luflow":
+        2020-07-08, 2020-07-09, 2020-09-09, 2020-12-17, 2020-12-21, 2021-01-05. LUFlow has
+        undetermined rows, which `Flows.determined` leaves out.
     detectors
         Make features of Kyoto's three detector verdicts, as the multiple-kernel paper does. They
         leak the label, so by default they stay in `meta`. No other data set has any.

@@ -1,5 +1,6 @@
 """The table of flows that every reader returns and every method starts from."""
 
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
@@ -8,6 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 NORMAL = "normal"
+UNDETERMINED = "undetermined"  # the class of a flow that is known as neither normal nor an attack
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -18,6 +20,7 @@ class Flows:
     ----------
     X : features only. Numbers are float64, with gaps as NaN and infinities kept; symbols are text.
     y : classes in lower case, benign spelled "normal"; None if the flows have no labels.
+        "undetermined" marks a flow that is neither normal nor an attack: see `determined`.
     attack : the finest label that the file has ("neptune" where `y` is "dos"); None with `y`.
     meta : identifiers, addresses and times, as the file wrote them. Never features.
     simulated : whether the flows were made up.
@@ -45,7 +48,12 @@ class Flows:
         return len(self.X)
 
     def __repr__(self) -> str:
-        classes = "unlabelled" if self.y is None else f"{self.y.nunique()} classes"
+        classes = "unlabelled"
+        if self.y is not None:
+            undetermined = self.undetermined
+            classes = f"{self.y[~undetermined].nunique()} classes"
+            if undetermined.any():
+                classes += f", {undetermined.sum():,} rows undetermined"
         origin = f"simulated {self.format}" if self.simulated else self.format
         return f"<Flows: {len(self):,} rows, {self.X.shape[1]} features, {classes}, {origin}>"
 
@@ -58,6 +66,25 @@ class Flows:
     def infinities(self) -> dict[str, int]:
         """The number of infinite values in each feature that has any."""
         return _positive(np.isinf(self.X.select_dtypes("number")).sum())
+
+    @property
+    def undetermined(self) -> NDArray[np.bool_]:
+        """A mask of the flows that are labelled as neither normal nor an attack."""
+        if self.y is None:
+            return np.zeros(len(self), dtype=bool)
+        return np.array(pd.Series(self.y).isin([UNDETERMINED]))
+
+    def determined(self, warn: bool = True) -> "Flows":
+        """The flows to train on or to score: all but the undetermined ones. Rows keep their index.
+
+        If any are left out, one UserWarning counts them, unless `warn` is False.
+        """
+        undetermined = self.undetermined
+        if not undetermined.any():
+            return self
+        if warn:
+            warn_undetermined(int(undetermined.sum()), len(self))
+        return self.take(~undetermined)
 
     def take(self, positions: ArrayLike) -> "Flows":
         """The flows at these positions, or under this mask. As in pandas, rows keep their index."""
@@ -72,8 +99,21 @@ class Flows:
 
 
 def two_classes(flows: Flows) -> NDArray:
-    """Each flow's class with all attacks as one: "normal" or "attack"."""
-    return np.where(flows.y == NORMAL, NORMAL, "attack")
+    """Each flow's class with all attacks as one: "normal", "attack" or "undetermined"."""
+    classes = np.where(flows.y == NORMAL, NORMAL, "attack")
+    undetermined = flows.undetermined
+    return np.where(undetermined, UNDETERMINED, classes) if undetermined.any() else classes
+
+
+def warn_undetermined(n_undetermined: int, n_flows: int) -> None:
+    """Count the flows left out, in a warning that points at the caller's caller."""
+    verb = "is" if n_undetermined == 1 else "are"
+    warnings.warn(
+        f"{n_undetermined:,} of {n_flows:,} flows {verb} undetermined (labelled as neither normal "
+        f"nor an attack) and {verb} left out.",
+        UserWarning,
+        stacklevel=3,
+    )
 
 
 def _positive(counts: pd.Series) -> dict[str, int]:

@@ -7,7 +7,10 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from functools import cached_property, lru_cache
+
+from ids_core.data.flows import NORMAL, UNDETERMINED
 
 # Why a column is not a feature.
 IDENTIFIER = "identifier"
@@ -41,6 +44,7 @@ class Format:
     headerless: tuple[tuple[str, ...], ...] = ()  # the column orders of files without a header
     codes: Mapping[str, str] = field(default_factory=dict)  # numeric label: its meaning
     families: Mapping[str, str] = field(default_factory=dict)  # attack: class
+    undetermined: tuple[str, ...] = ()  # labels of neither kind, in lower case; * is any text
     kinds: Mapping[str, str] = field(default_factory=dict)  # day in a file's name: its attack
     cases: Mapping[str, Callable[[str], str]] = field(default_factory=dict)  # of each symbol
     spellings: tuple[str, ...] = ()  # the symbols that break the rule of `cases`
@@ -51,6 +55,12 @@ class Format:
         """Our name for the key of each column that the format knows."""
         own = {key(name): name for name in (*self.features, *self.labels, *self.aside)}
         return own | {key(alias): name for alias, name in self.aliases.items()}
+
+    def class_of(self, label: str) -> str:
+        """The value of `y` for a label in its standard spelling."""
+        if label != NORMAL and any(fnmatchcase(label, each) for each in self.undetermined):
+            return UNDETERMINED
+        return self.families.get(label, label)
 
 
 def words(text: str) -> tuple[str, ...]:
@@ -259,6 +269,20 @@ NETFLOW = Format(
     codes=_BINARY,
 )
 
+LUFLOW = Format(
+    "luflow",
+    features=words("""
+        avg_ipt bytes_in bytes_out duration entropy num_pkts_in num_pkts_out proto total_entropy
+    """),
+    labels=("label",),
+    # The addresses are the numbers of autonomous systems.
+    aside={"dest_ip": ADDRESS, "dest_port": PORT, "src_ip": ADDRESS, "src_port": PORT}
+    | {"time_end": TIME, "time_start": TIME},
+    signature=words("avg_ipt total_entropy num_pkts_in num_pkts_out"),
+    undetermined=("outlier",),
+    cases={"proto": str.lower},
+)
+
 ZEEK = Format(
     "zeek",
     features=words("""
@@ -307,7 +331,7 @@ ISCX = Format(
 TABLE = Format(
     "table", cases=dict.fromkeys(words("proto protocol protocol_type service"), str.lower)
 )
-FORMATS = (KDD, KYOTO, UNSW, CIC, NETFLOW, ZEEK, ISCX)
+FORMATS = (KDD, KYOTO, UNSW, CIC, NETFLOW, LUFLOW, ZEEK, ISCX)
 
 
 def recognise(names: Iterable[str]) -> Format:

@@ -68,7 +68,7 @@ class Labeller:
                 f"column {self._name!r} has over {_MAX_CLASSES:,} values. Pass another as label."
             )
         attacks = [self._attack(label) for label in labels]
-        classes = [self.format.families.get(attack, attack) for attack in attacks]
+        classes = [self.format.class_of(attack) for attack in attacks]
         attack = pa.array(attacks).take(written.indices)
         y = attack if classes == attacks else pa.array(classes).take(written.indices)
         if self.finest is not None:
@@ -111,6 +111,7 @@ class Labeller:
             return
         last = written[-1].as_py()
         known = {*self.seen, *pc.unique(written[:-1]).to_pylist(), *self.format.families, *BENIGN}
+        known.update(self.format.undetermined)
         if last not in known and not is_code(last) and any(k.startswith(last) for k in known):
             raise ValueError(
                 f"{block.where(-1)} ends in {last!r}, the start of another label. Is the file cut "

@@ -43,7 +43,7 @@ def read_flows(
 ) -> Flows:
     """Read a file of flows, or a folder of files that have the same features.
 
-    NSL-KDD, KDD99, Kyoto, ISCX2012, UNSW-NB15, CICFlowMeter, NetFlow and Zeek files need no
+    NSL-KDD, KDD99, Kyoto, ISCX2012, UNSW-NB15, CICFlowMeter, NetFlow, LUFlow and Zeek files need no
     options. Any other CSV, TSV, xlsx, Parquet or JSON-lines table needs at most `label` and
     `normal`. All may be compressed.
 

@@ -38,6 +38,19 @@ def _unsw(name: str, sha256: str) -> RemoteFile:
     return RemoteFile(f"unsw-nb15/{name}", sha256, (mirror,))
 
 
+def _netflow(network: str, client: str, sha256: str) -> RemoteFile:
+    name, commit = f"NF-{network}-V2_test.parquet", "6938d219134e23a1ba415098a748dd99fb67ad91"
+    path = f"datasets/pre-processed/train-test/{client}/{name}"
+    return RemoteFile(f"netflow/{name}", sha256, (_github("mochaeng/PhoenixFL", commit, path),))
+
+
+def _luflow(day: str, sha256: str) -> RemoteFile:
+    year, month, _ = day.split(".")
+    commit = "db7847140f3ca4d6468ce3045b5b62abc92df980"
+    mirror = _github("ruzzzzz/LUFlow", commit, f"{year}/{month}/{day}.zip")
+    return RemoteFile(f"luflow/{day}.zip", sha256, (mirror,))
+
+
 DATASETS: dict[str, dict[str, RemoteFile]] = {
     "nsl-kdd": {
         "train": _nsl_kdd(
@@ -138,6 +151,48 @@ DATASETS: dict[str, dict[str, RemoteFile]] = {
                     "data/raw/conn.log.labeled",
                 ),
             ),
+        ),
+    },
+    "netflow": {
+        "ton-iot": _netflow(
+            "TON-IOT",
+            "client-1: ToN",
+            "b4986eb23208f91dd4e800f05e18740849f74c8b05766c6677ab77cbb19ff404",
+        ),
+        "bot-iot": _netflow(
+            "BOT-IOT",
+            "client-2: BoT",
+            "7556da7eebff63a43cf80277c2c6af653034ab33ee5da30be99ff907d91f8dca",
+        ),
+        "unsw-nb15": _netflow(
+            "UNSW-NB15",
+            "client-3: UNSW",
+            "3d5a8882c4d5355c0286b7eddaa45d9a6f0ae77a8feaa3c1dc6ce81248a9f7ca",
+        ),
+        "cse-cic-ids2018": _netflow(
+            "CSE-CIC-IDS2018",
+            "client-4: CSE",
+            "80ac8892316d507b038000c703fe99526ee576f07a7ac44b4dce8d1625230682",
+        ),
+    },
+    "luflow": {
+        "2020-07-08": _luflow(
+            "2020.07.08", "93d8f0416079863c36241a29bb25cbdc373924a9eab905c2a25f9dac35bc460a"
+        ),
+        "2020-07-09": _luflow(
+            "2020.07.09", "709197f30e3a7688afc44279e1cd708fb910281ebc1eefa6898b835c844c4d0c"
+        ),
+        "2020-09-09": _luflow(
+            "2020.09.09", "a0d24a6237d941d9ca40fa72b0d9650c0b6187ef9473ab6c055a9ec2adb0585e"
+        ),
+        "2020-12-17": _luflow(
+            "2020.12.17", "3211d72ce2c3dbc174729b8aeb50392f84d70ee9cdb0accea1a6cf4ff599d8ed"
+        ),
+        "2020-12-21": _luflow(
+            "2020.12.21", "4345cc20289623a0131074f28a114d921bf8d897ea9ef983e586144e8711d1a0"
+        ),
+        "2021-01-05": _luflow(
+            "2021.01.05", "b7738994b62ce066316a52553c261e2652565ba94ea01dc3cbb9f1ae213f7523"
         ),
     },
 }
