@@ -25,6 +25,7 @@ jobs:
           cache: pip
           cache-dependency-path: constraints.txt
       - run: make test
+      - run: .ci/pins
 
   verify:
     name: one notebook of each paper, on real data
