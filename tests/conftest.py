@@ -11,7 +11,7 @@ settings.load_profile("seeded")
 os.environ["IDS_OFFLINE"] = "1"
 
 ROOT = Path(__file__).parents[1]
-FOLDERS = ("nsl-kdd", "kdd99", "kyoto", "unsw-nb15", "cic-ids2017", "iot23")
+FOLDERS = ("nsl-kdd", "kdd99", "kyoto", "unsw-nb15", "cic-ids2017", "iot23", "netflow", "luflow")
 
 
 def _absent(reason):

@@ -17,7 +17,7 @@ from scipy.special import expit
 from ids_core.checks import check_count
 from ids_core.data import formats
 from ids_core.data.datasets import with_detectors
-from ids_core.data.flows import NORMAL, Flows
+from ids_core.data.flows import NORMAL, UNDETERMINED, Flows
 from ids_core.data.registry import remote_file
 
 _LATENT = 8
@@ -35,6 +35,7 @@ _SYMBOLS = {
     "local_orig": "-",
     "local_resp": "-",
 }
+_PROTOCOL_NUMBERS = (6.0, 17.0, 1.0)  # TCP, UDP and ICMP
 _SWITCHES = ("is_", "land", "logged_in", "root_shell", "su_attempted")
 
 
@@ -47,6 +48,7 @@ class _Layout:
     types: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     unseen: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     absent: tuple[str, ...] = ()  # features of the format that this data set lacks
+    spread: float = _CLASS_SPREAD  # with few features, classes must lie further apart
 
 
 _KDD_SHARES = {NORMAL: 0.46, "dos": 0.32, "probe": 0.12, "r2l": 0.07, "u2r": 0.03}
@@ -91,19 +93,60 @@ _LAYOUTS = {
 }
 
 
+def _netflow(common: Mapping[str, float], rare: str) -> _Layout:
+    meta = {"L4_SRC_PORT": formats.PORT, "L4_DST_PORT": formats.PORT}
+    meta |= {"DNS_QUERY_ID": formats.IDENTIFIER, "Label": formats.SECOND_LABEL}
+    return _Layout(formats.NETFLOW, {**common, **dict.fromkeys(rare.split(", "), 0.03)}, meta, 0.3)
+
+
+def _luflow(*shares: float) -> _Layout:
+    classes = dict(zip((NORMAL, "malicious", UNDETERMINED), shares, strict=False))
+    types = {UNDETERMINED: ("outlier",)}
+    return _Layout(formats.LUFLOW, classes, formats.LUFLOW.aside, 0.1, types, spread=2.75)
+
+
+# The data sets whose splits differ in their classes.
+_SPLIT_LAYOUTS = {
+    ("netflow", "ton-iot"): _netflow(
+        {NORMAL: 0.36, "scanning": 0.18, "xss": 0.12, "ddos": 0.1, "password": 0.07}
+        | {"dos": 0.04, "injection": 0.04},
+        "backdoor, mitm, ransomware",
+    ),
+    ("netflow", "bot-iot"): _netflow(
+        {"ddos": 0.44, "dos": 0.4, "reconnaissance": 0.07, NORMAL: 0.06}, "theft"
+    ),
+    ("netflow", "unsw-nb15"): _netflow(
+        {NORMAL: 0.62, "exploits": 0.08, "fuzzers": 0.06, "generic": 0.05, "reconnaissance": 0.04},
+        "dos, analysis, backdoor, shellcode, worms",
+    ),
+    ("netflow", "cse-cic-ids2018"): _netflow(
+        {NORMAL: 0.54, "ddos attack-hoic": 0.06, "dos attacks-hulk": 0.04},
+        "ddos attacks-loic-http, bot, infilteration, ssh-bruteforce, dos attacks-goldeneye, "
+        "ftp-bruteforce, dos attacks-slowhttptest, dos attacks-slowloris, brute force -web, "
+        "ddos attack-loic-udp, brute force -xss, sql injection",
+    ),
+    ("luflow", "2020-07-08"): _luflow(0.58, 0.39, 0.03),
+    ("luflow", "2020-07-09"): _luflow(0.61, 0.34, 0.05),
+    ("luflow", "2020-09-09"): _luflow(0.08, 0.7, 0.22),
+    ("luflow", "2020-12-17"): _luflow(1.0),
+    ("luflow", "2020-12-21"): _luflow(0.79, 0.18, 0.03),
+    ("luflow", "2021-01-05"): _luflow(0.42, 0.21, 0.37),
+}
+
+
 def simulate_dataset(
     name: str, split: str, n_rows: int = 4000, random_state: int = 0, *, detectors: bool = False
 ) -> Flows:
     """Simulate a split with the columns and classes that `load_dataset` gives it.
 
     Every class has about 3% of the rows or more, and some rows repeat. Splits of one data set share
-    their classes' shapes, whatever the seed; test splits and Kyoto's months are shifted a little,
-    and the KDD test splits hold attack types that the training splits lack. "test-21" is the
-    harder half of the "test" split of the same `n_rows` and seed. A data set that you have
+    their classes' shapes, whatever the seed; test splits, months, days and networks are shifted a
+    little, and the KDD test splits hold attack types that the training splits lack. "test-21" is
+    the harder half of the "test" split of the same `n_rows` and seed. A data set that you have
     registered yourself is simulated in KDD99's layout.
     """
     remote_file(name, split)
-    layout = _LAYOUTS.get(name, _LAYOUTS["kdd99"])
+    layout = _SPLIT_LAYOUTS.get((name, split)) or _LAYOUTS.get(name, _LAYOUTS["kdd99"])
     check_count("n_rows", n_rows, least=len(layout.shares))
     if split == "test-21":
         test = simulate_dataset(name, "test", n_rows, random_state)
@@ -112,7 +155,7 @@ def simulate_dataset(
     rng = _generator(name, split, random_state)
     labels = _draw_labels(layout, n_rows, split == "test", rng)
     centres = {
-        attack: _CLASS_SPREAD * _direction(layout, family)
+        attack: layout.spread * _direction(layout, family)
         + _TYPE_SPREAD * _direction(layout, attack, "type")
         for family, attack in labels.drop_duplicates().itertuples(index=False)
     }
@@ -130,6 +173,8 @@ def simulate_dataset(
         column: _meta(why, is_attack, is_hard, rng).astype(str)
         for column, why in layout.meta.items()
     }
+    if layout.format is formats.LUFLOW:
+        meta |= _luflow_meta(n_rows, rng)
     flows = Flows(
         X,
         labels["y"],
@@ -167,8 +212,9 @@ def _draw_labels(layout: _Layout, n_rows: int, is_test: bool, rng: Generator) ->
 
 def _feature(layout: _Layout, column: str, latent: np.ndarray, rng: Generator) -> np.ndarray:
     world = _generator(layout.format.name, column)
-    if column in layout.format.symbolic:
-        symbols = np.array(_SYMBOLS[column].split())
+    is_symbolic = column in layout.format.symbolic
+    if is_symbolic or column in ("proto", "protocol"):
+        symbols = np.array(_SYMBOLS[column].split() if is_symbolic else _PROTOCOL_NUMBERS)
         logits = 0.4 * latent @ world.normal(size=(_LATENT, len(symbols)))
         return symbols[(logits + rng.gumbel(size=logits.shape)).argmax(axis=1)]
     # Features differ in how much they tell, so that ranking them has an answer.
@@ -208,3 +254,12 @@ def _meta(why: str, is_attack: np.ndarray, is_hard: np.ndarray, rng: Generator) 
             seconds = np.sort(rng.integers(0, 86400, n_rows))
             return pd.to_datetime(seconds, unit="s").strftime("%H:%M:%S").to_numpy()
     return np.arange(1, n_rows + 1)
+
+
+def _luflow_meta(n_rows: int, rng: Generator) -> dict[str, np.ndarray]:
+    """LUFlow writes its addresses as AS numbers, and its times as Unix microseconds."""
+    src_ip, dest_ip = rng.integers(64496, 64512, (2, n_rows))  # reserved for documentation
+    start = 1_600_000_000 * 10**6 + np.sort(rng.integers(0, 86400 * 10**6, n_rows))
+    end = start + rng.integers(0, 30 * 10**6, n_rows)
+    meta = {"src_ip": src_ip, "dest_ip": dest_ip, "time_start": start, "time_end": end}
+    return {column: values.astype(str) for column, values in meta.items()}

@@ -1,5 +1,7 @@
 """The public files read to their published counts."""
 
+import shutil
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,6 +14,10 @@ from ids_core.data.simulate import simulate_dataset
 
 def kdd(*counts):
     return dict(zip(["normal", "dos", "probe", "r2l", "u2r"], counts, strict=True))
+
+
+def luflow(*counts):
+    return dict(zip(["normal", "malicious", "undetermined"], counts, strict=True))
 
 
 @pytest.mark.parametrize(
@@ -29,6 +35,16 @@ def kdd(*counts):
         ("unsw-nb15", "test", (82_332, 42), {"normal": 37_000}),
         ("cic-ids2017", "sample", (12_000, 51), {"normal": 9_973}),
         ("iot23", "34-1", (23_145, 14), {"normal": 1_923}),
+        ("netflow", "ton-iot", (50_822, 38), {"normal": 18_299, "scanning": 11_344}),
+        ("netflow", "bot-iot", (45_317, 38), {"normal": 162, "theft": 3}),
+        ("netflow", "unsw-nb15", (71_709, 38), {"normal": 68_857, "exploits": 947}),
+        ("netflow", "cse-cic-ids2018", (37_788, 38), {"normal": 33_272, "bot": 286}),
+        ("luflow", "2020-07-08", (112_755, 9), luflow(65_580, 43_917, 3_258)),
+        ("luflow", "2020-07-09", (106_650, 9), luflow(64_878, 36_590, 5_182)),
+        ("luflow", "2020-09-09", (12_993, 9), luflow(976, 9_200, 2_817)),
+        ("luflow", "2020-12-17", (45_000, 9), {"normal": 45_000}),
+        ("luflow", "2020-12-21", (59_340, 9), luflow(47_744, 10_740, 856)),
+        ("luflow", "2021-01-05", (110_837, 9), luflow(47_044, 23_244, 40_549)),
     ],
 )
 def test_a_data_set_and_its_simulation(name, split, shape, counts, data_dir):
@@ -46,6 +62,25 @@ def test_values_equal_those_that_pandas_reads(data_dir):
     flows = load_dataset("nsl-kdd", "test")
     assert np.array_equal(flows.X, raw.iloc[:, :41])
     assert flows.attack.tolist() == raw[41].tolist()
+
+
+def test_netflow_values_equal_those_that_pandas_reads(data_dir):
+    raw = pd.read_parquet(data_dir / "netflow/NF-TON-IOT-V2_test.parquet")
+    flows = load_dataset("netflow", "ton-iot")
+    assert list(flows.set_aside) == ["L4_SRC_PORT", "L4_DST_PORT", "DNS_QUERY_ID", "Label"]
+    assert np.array_equal(flows.X, raw.drop(columns=[*flows.set_aside, "Attack"]))
+    assert flows.y.tolist() == raw["Attack"].replace("Benign", "normal").tolist()
+
+
+def test_a_folder_of_luflow_days(data_dir, tmp_path):
+    days = [
+        shutil.copy(data_dir / f"luflow/2020.{day}.zip", tmp_path) for day in ("09.09", "12.17")
+    ]
+    raw = pd.concat(map(pd.read_csv, days))
+    flows = read_flows(tmp_path)
+    np.testing.assert_allclose(flows.X, raw[list(formats.LUFLOW.features)], rtol=1e-12)
+    assert np.array_equal(flows.undetermined, raw["label"] == "outlier")
+    assert flows.meta["source_file"].value_counts().tolist() == [45_000, 12_993]
 
 
 def test_kyoto_with_the_papers_18_inputs(data_dir):

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.metrics import roc_auc_score
 
 from ids_core.data.flows import Flows
 from ids_core.data.registry import DATASETS
@@ -18,6 +19,25 @@ def test_traffic_is_learnable_but_not_separable(name):
     X, X_fresh = (np.log1p(part.X.select_dtypes("number")) for part in (flows, fresh))
     accuracy = LinearDiscriminantAnalysis().fit(X, flows.y).score(X_fresh, fresh.y)
     assert flows.y.value_counts(normalize=True).max() + 0.15 < accuracy < 0.99
+
+
+@pytest.mark.parametrize(
+    ("name", "split"),
+    [(n, split) for n in ("netflow", "luflow") for split in DATASETS[n] if split != "2020-12-17"],
+)
+def test_attacks_can_be_detected_in_each_network_and_day(name, split):
+    flows, fresh = (simulate_dataset(name, split, 1000, s).determined(warn=False) for s in (0, 1))
+    model = LinearDiscriminantAnalysis().fit(np.log1p(flows.X), flows.y)
+    score = 1 - model.predict_proba(np.log1p(fresh.X))[:, list(model.classes_).index("normal")]
+    assert 0.85 < roc_auc_score(fresh.y != "normal", score) < 1
+
+
+def test_luflow_days_have_undetermined_rows_or_only_normal_ones():
+    mixed, quiet = (simulate_dataset("luflow", day, 200) for day in ("2021-01-05", "2020-12-17"))
+    assert mixed.attack[mixed.undetermined].value_counts().to_dict() == {"outlier": 74}
+    assert set(mixed.X["proto"]) == {1, 6, 17}
+    assert mixed.meta["time_start"].astype(int).is_monotonic_increasing
+    assert set(quiet.y) == {"normal"}
 
 
 def test_a_seed_repeats():
