@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from ids_core.data.flows import UNDETERMINED, warn_undetermined
+
 
 def detection_scores(
     y_true: ArrayLike, y_pred: ArrayLike, *, normal: object = "normal"
@@ -11,6 +13,7 @@ def detection_scores(
     """Accuracy, detection rate, false-positive rate, precision, F1 (eq. 28-33) and MCC.
 
     Every class but `normal` is an attack, so an attack taken for another counts as detected.
+    Rows whose true label is "undetermined" are left out, with a warning that counts them.
     A rate with nothing to count is NaN; MCC is 0 when either side has one class only.
     """
     truth, guess = _paired(y_true, y_pred)
@@ -33,7 +36,10 @@ def detection_scores(
 
 
 def class_recall(y_true: ArrayLike, y_pred: ArrayLike) -> pd.Series:
-    """For each class of `y_true`, the share of its rows that were given that very class."""
+    """For each class of `y_true`, the share of its rows that were given that very class.
+
+    Rows whose true label is "undetermined" are left out, with a warning that counts them.
+    """
     truth, guess = _paired(y_true, y_pred)
     return pd.Series(truth == guess, name="recall").groupby(truth).mean()
 
@@ -46,6 +52,17 @@ def _paired(y_true: ArrayLike, y_pred: ArrayLike) -> tuple[NDArray, NDArray]:
         )
     if pd.isna(truth).any() or pd.isna(guess).any():
         raise ValueError("Some labels or predictions are missing: leave those rows out.")
+    determined = truth != UNDETERMINED
+    if not determined.any():
+        raise ValueError("Every true label is undetermined: give some normal flows or attacks.")
+    if not determined.all():
+        warn_undetermined(int((~determined).sum()), len(truth), stacklevel=3)
+        truth, guess = truth[determined], guess[determined]
+    if (guess == UNDETERMINED).any():
+        raise ValueError(
+            "Some predictions are 'undetermined', which is neither normal nor an attack. "
+            "Train the model on flows.determined()."
+        )
     return truth, guess
 
 

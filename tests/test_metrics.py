@@ -43,3 +43,22 @@ def test_labels_without_normal_are_not_all_taken_for_attacks():
 def test_unpaired_labels_are_refused(pair):
     with pytest.raises(ValueError, match="prediction"):
         detection_scores(*pair)
+
+
+def test_undetermined_rows_are_neither_normal_nor_attacks():
+    truth = ["normal", "undetermined", "normal", "dos", "undetermined", "dos", "dos"]
+    guess = ["normal", "dos", "dos", "dos", "normal", "dos", "normal"]
+    with pytest.warns(UserWarning, match="2 of 7 flows are undetermined") as caught:
+        scores = detection_scores(truth, guess)
+    assert [warning.filename for warning in caught] == [__file__]
+    rates = [scores[name] for name in ("accuracy", "detection_rate", "false_positive_rate")]
+    assert rates == [3 / 5, 2 / 3, 1 / 2]
+    with pytest.warns(UserWarning, match="2 of 7"):
+        assert class_recall(truth, guess).to_dict() == {"dos": 2 / 3, "normal": 1 / 2}
+
+
+def test_undetermined_is_neither_the_only_label_nor_a_prediction():
+    with pytest.raises(ValueError, match="Every true label is undetermined"):
+        detection_scores(["undetermined"], ["normal"])
+    with pytest.raises(ValueError, match=r"Train the model on flows\.determined"):
+        detection_scores(["normal", "dos"], ["normal", "undetermined"])

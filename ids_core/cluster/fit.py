@@ -16,6 +16,7 @@ from sklearn.utils.validation import validate_data
 from ids_core.checks import check_count
 from ids_core.cluster.jobs import Scheduler, connect, on_one_thread
 from ids_core.cluster.partitions import Partition, list_partitions
+from ids_core.data.flows import UNDETERMINED, warn_undetermined
 from ids_core.elm.base import FLOATS, class_numbers
 from ids_core.elm.basic import ELMClassifier
 from ids_core.elm.kernel import KELMClassifier
@@ -50,7 +51,7 @@ def fit_parquet(
     estimator : an ELMClassifier, a KELMClassifier with `n_centers`, or a Pipeline that ends in
         one. Earlier steps learn from the sample, unless they are in a `FrozenEstimator`.
     path : every worker must see the files there. Folders such as `day=3` give columns too.
-    label : the column of classes.
+    label : the column of classes. Rows labelled "undetermined" are left out, with a warning.
     features : the columns to learn from; by default all others.
     scheduler : a Dask scheduler's address, or a Client. None works in this process.
     sample_rows : the size of the sample. With no more rows than this, the result is `fit`'s.
@@ -60,7 +61,7 @@ def fit_parquet(
     model = clone(estimator)
     elm = _final_elm(model)
     partitions = list_partitions(path, label, features)
-    drawn = _draw(partitions[-1].rows.stop, sample_rows, clone(elm).random_state)
+    n_rows = partitions[-1].rows.stop
 
     with nullcontext() if scheduler is None else connect(scheduler) as client:
 
@@ -72,11 +73,22 @@ def fit_parquet(
             return delayed(on_one_thread)(function, *held)
 
         engine = "synchronous" if client is None else client
-        shares = np.split(drawn, np.searchsorted(drawn, [p.rows.start for p in partitions[1:]]))
-        found = delayed(pd.concat)(
-            [task(_survey, *pair) for pair in zip(partitions, shares, strict=True)]
-        )
-        sample = _with_every_class(found.compute(scheduler=engine), drawn, label)
+
+        def survey(n_wanted: int) -> tuple[pd.DataFrame, int]:
+            drawn = _draw(n_rows, n_wanted, clone(elm).random_state)
+            starts = [partition.rows.start for partition in partitions[1:]]
+            shares = np.split(drawn, np.searchsorted(drawn, starts))
+            found = [task(_survey, *pair) for pair in zip(partitions, shares, strict=True)]
+            tables, counts = zip(*delayed(list)(found).compute(scheduler=engine), strict=True)
+            return _with_every_class(pd.concat(tables), drawn, label), sum(counts)
+
+        sample, n_undetermined = survey(sample_rows)
+        if n_undetermined == n_rows:
+            raise ValueError(f"Every row of {path} is undetermined: there is nothing to train on.")
+        if n_undetermined:
+            warn_undetermined(n_undetermined, n_rows)
+            if sample_rows < n_rows:  # draw more, so that about sample_rows remain without them
+                sample, _ = survey(sample_rows * n_rows // (n_rows - n_undetermined))
         model.fit(sample.drop(columns=label), sample[label])
 
         shipped = delayed(model, traverse=False)
@@ -105,11 +117,13 @@ def _draw(n_rows: int, n_wanted: int, random_state: Any) -> NDArray:
     return np.sort(rng.choice(n_rows, min(n_rows, n_wanted), replace=False))
 
 
-def _survey(partition: Partition, drawn: NDArray) -> pd.DataFrame:
-    """The partition's drawn rows, and its first row of each class."""
-    kept = []
+def _survey(partition: Partition, drawn: NDArray) -> tuple[pd.DataFrame, int]:
+    """The drawn rows and the first row of each class; and the number of undetermined rows."""
+    kept, n_undetermined = [], 0
     classes: set[object] = set()
-    for file, table in partition.batches():
+    for file, batch in partition.batches():
+        table = _determined(batch, partition.label)
+        n_undetermined += len(batch) - len(table)
         labels = table[partition.label]
         first = ~labels.duplicated() & ~labels.isin(classes)
         classes.update(labels[first])
@@ -118,7 +132,12 @@ def _survey(partition: Partition, drawn: NDArray) -> pd.DataFrame:
                 f"{file} has over {MAX_CLASSES:,} classes in {partition.label!r}. Check `label`."
             )
         kept.append(table[first | table.index.isin(drawn)])
-    return pd.concat(kept)
+    return pd.concat(kept), n_undetermined
+
+
+def _determined(table: pd.DataFrame, label: str) -> pd.DataFrame:
+    undetermined = table[label].isin([UNDETERMINED])
+    return table[~undetermined] if undetermined.any() else table
 
 
 def _with_every_class(found: pd.DataFrame, drawn: NDArray, label: str) -> pd.DataFrame:
@@ -129,9 +148,13 @@ def _with_every_class(found: pd.DataFrame, drawn: NDArray, label: str) -> pd.Dat
     return found[is_drawn | (~labels.duplicated() & ~labels.isin(labels[is_drawn]))]
 
 
-def _sum_partition(partition: Partition, model: Any) -> Sums:
+def _sum_partition(partition: Partition, model: Any) -> Sums | None:
+    """None if every row of the partition is undetermined."""
     elm, total = _final_elm(model), None
-    for file, table in partition.batches():
+    for file, batch in partition.batches():
+        table = _determined(batch, partition.label)
+        if table.empty:
+            continue
         X = table[partition.features]
         try:
             if isinstance(model, Pipeline) and len(model) > 1:
@@ -141,10 +164,11 @@ def _sum_partition(partition: Partition, model: Any) -> Sums:
         except ValueError as error:
             raise ValueError(f"{file}: {error}") from None
         sums = normal_equations(elm._hidden, rows, labels, len(elm.classes_))
-        total = sums if total is None else _add(total, sums)
-    assert total is not None
+        total = _add(total, sums)
     return total
 
 
-def _add(first: Sums, second: Sums | None = None) -> Sums:
-    return first if second is None else (first[0] + second[0], first[1] + second[1])
+def _add(first: Sums | None, second: Sums | None = None) -> Sums | None:
+    if first is None or second is None:
+        return first or second
+    return first[0] + second[0], first[1] + second[1]

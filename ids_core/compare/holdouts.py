@@ -21,6 +21,7 @@ class Rehearsal(NamedTuple):
 
 def deal_types(flows: Flows, n_folds: int, seed: int) -> list[list[str]]:
     """Deal the attack types into folds, each class's in turn, so that no fold takes a whole one."""
+    flows = flows.determined(warn=False)  # `rehearse` counts them
     attacks = flows.y != NORMAL
     classes = classes_of(flows)[attacks].groupby(types_of(flows)[attacks]).first()
     if len(classes) < n_folds:
@@ -36,8 +37,9 @@ def rehearse(
 
     Normal flows and other types are split two to one. Learning takes at most `n_normal` normal
     flows and `n_per_type` of a type, and judging half as many. The normal flows depend on the seed
-    alone, so one novelty model serves every fold.
+    alone, so one novelty model serves every fold. Undetermined flows are left out.
     """
+    flows = flows.determined()
     first = np.unique(row_groups(flows.X), return_index=True)[1]
     distinct = np.random.default_rng(seed).permutation(first)
     learn, judge = [], []

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from ids_core.checks import check_count
 from ids_core.compare.labels import classes_of, types_of
-from ids_core.data.flows import NORMAL, Flows, two_classes
+from ids_core.data.flows import NORMAL, UNDETERMINED, Flows, two_classes
 from ids_core.data.splits import deal_groups, row_groups, stratified_sample
 
 TUNING_ROWS = 20_000
@@ -22,7 +22,7 @@ class Task:
 
     Attributes
     ----------
-    train, test : the flows. With folds they are the same.
+    train, test : the flows, without their undetermined rows. With folds they are the same.
     runs : for each run, its positions in `train` and in `test`. Its number is its seed.
     tuning : positions in `train` that every run learns from, and so none is judged on.
     protocol : how the rows were split, in words.
@@ -40,11 +40,17 @@ class Task:
     subsets: Mapping[str, NDArray] = field(default_factory=dict)
     costs: pd.DataFrame | None = None
 
+    def __post_init__(self) -> None:
+        if self.train.undetermined.any() or self.test.undetermined.any():
+            raise ValueError("A task cannot hold undetermined flows. Give it flows.determined().")
+
     @classmethod
     def official(cls, train: Flows, test: Flows, *, seeds: int = 1, **options: Any) -> Self:
         """Train on one file and judge on another. `options` are `binary`, `subsets` and `costs`."""
         check_count("seeds", seeds)
         _check_labels(train, test)
+        options = _with_determined_subsets(test, options)
+        train, test = train.determined(), test.determined()
         n_tuning = min(TUNING_ROWS, 3 * len(train) // 4)
         tuning = stratified_sample(classes_of(train), n_tuning, 0, at_least=n_tuning // 500 + 4)
         runs = [(np.arange(len(train)), np.arange(len(test)))] * seeds
@@ -58,6 +64,8 @@ class Task:
         """
         check_count("n_folds", n_folds)
         _check_labels(flows)
+        options = _with_determined_subsets(flows, options)
+        flows = flows.determined()
         fold = deal_groups(row_groups(flows.X), classes_of(flows), n_folds + 1, 0).clip(0)
         if fold.max() < n_folds:
             raise ValueError(f"There are too few distinct flows for {n_folds} folds: add more.")
@@ -90,11 +98,26 @@ def without_repeats(flows: Flows) -> Flows:
     )
 
 
+def _with_determined_subsets(test: Flows, options: dict[str, Any]) -> dict[str, Any]:
+    """The caller's masks cover all of `test`, so they lose the rows that it loses."""
+    determined = ~test.undetermined
+    if determined.all():
+        return options
+    subsets = {name: np.asarray(mask) for name, mask in options.get("subsets", {}).items()}
+    for name, mask in subsets.items():
+        if len(mask) != len(test):
+            raise ValueError(
+                f"Subset {name!r} has {len(mask):,} entries. Give one for each of the "
+                f"{len(test):,} test flows, the undetermined ones included."
+            )
+    return options | {"subsets": {name: mask[determined] for name, mask in subsets.items()}}
+
+
 def _check_labels(*files: Flows) -> None:
     for flows in files:
         if not isinstance(flows, Flows):
             raise ValueError(f"A task takes what read_flows gives, not a {type(flows).__name__}.")
-        if not set(classes_of(flows).unique()) > {NORMAL}:
+        if not set(classes_of(flows).unique()) - {UNDETERMINED} > {NORMAL}:
             raise ValueError(
                 "A task needs labelled flows, both normal ones and attacks. Check the `label` and "
                 "`normal` that read_flows was given."

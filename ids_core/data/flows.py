@@ -53,7 +53,7 @@ class Flows:
             undetermined = self.undetermined
             classes = f"{self.y[~undetermined].nunique()} classes"
             if undetermined.any():
-                classes += f", {undetermined.sum():,} rows undetermined"
+                classes += f", {undetermined.sum():,} undetermined"
         origin = f"simulated {self.format}" if self.simulated else self.format
         return f"<Flows: {len(self):,} rows, {self.X.shape[1]} features, {classes}, {origin}>"
 
@@ -105,14 +105,14 @@ def two_classes(flows: Flows) -> NDArray:
     return np.where(undetermined, UNDETERMINED, classes) if undetermined.any() else classes
 
 
-def warn_undetermined(n_undetermined: int, n_flows: int) -> None:
-    """Count the flows left out, in a warning that points at the caller's caller."""
+def warn_undetermined(n_undetermined: int, n_flows: int, stacklevel: int = 2) -> None:
+    """Count the flows left out. `stacklevel` is what the caller would give `warnings.warn`."""
     verb = "is" if n_undetermined == 1 else "are"
     warnings.warn(
         f"{n_undetermined:,} of {n_flows:,} flows {verb} undetermined (labelled as neither normal "
         f"nor an attack) and {verb} left out.",
         UserWarning,
-        stacklevel=3,
+        stacklevel=stacklevel + 1,
     )
 
 

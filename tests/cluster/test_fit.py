@@ -11,6 +11,7 @@ from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from ids_core import ELMClassifier, FlowEncoder, KELMClassifier, MKELMClassifier
 from ids_core.cluster import fit_parquet, partitions
@@ -139,3 +140,28 @@ def test_bad_files_are_named(tmp_path):
 def test_a_model_that_is_no_sum_is_refused(tmp_path, model, message):
     with pytest.raises(ValueError, match=message):
         fit_parquet(model, write(tmp_path, flows()))
+
+
+@pytest.mark.parametrize("model", [ELM, KELM])
+def test_undetermined_rows_are_left_out_even_if_they_fill_a_partition(model, tmp_path, monkeypatch):
+    monkeypatch.setattr(partitions, "PARTITION_ROWS", 100)
+    table = flows()
+    table.loc[[*range(200), 250, 499], "label"] = "undetermined"
+    with pytest.warns(UserWarning, match="202 of 500 flows are undetermined") as caught:
+        fitted = fit_parquet(model, write(tmp_path, table, row_group_size=100))
+    kept = table[table.label != "undetermined"]
+    assert len(caught) == 1 and list(fitted.classes_) == ["dos", "normal"]
+    expected = clone(model).fit(kept[list("abc")], kept.label)
+    np.testing.assert_allclose(fitted.coef_, expected.coef_, atol=1e-8)
+
+
+@pytest.mark.filterwarnings("ignore:.*undetermined")
+def test_undetermined_rows_do_not_shrink_the_sample(tmp_path):
+    table = flows(2000)
+    table.loc[table.index % 10 > 0, "label"] = "undetermined"
+    fitted = fit_parquet(
+        make_pipeline(StandardScaler(), ELM), write(tmp_path, table), sample_rows=100
+    )
+    assert 80 <= fitted[0].n_samples_seen_ <= 120
+    with pytest.raises(ValueError, match="is undetermined: there is nothing to train on"):
+        fit_parquet(ELM, write(tmp_path, table.assign(label="undetermined")))

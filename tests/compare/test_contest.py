@@ -150,3 +150,20 @@ def test_the_difficulty_column_picks_out_kddtest_21(data_dir):
 def test_a_path_in_place_of_flows_is_refused():
     with pytest.raises(ValueError, match="what read_flows gives, not a str"):
         Task.official("train.csv", "test.csv")
+
+
+def test_a_task_leaves_out_undetermined_flows_and_keeps_its_subsets_in_step():
+    day = simulate_dataset("luflow", "2021-01-05", 200)
+    options = {"binary": True, "subsets": {"odd": day.X.index % 2 == 1}}
+    for make, files in ((Task.official, [day, day]), (Task.grouped_folds, [day])):
+        with pytest.warns(UserWarning, match="74 of 200 flows are undetermined"):
+            task = make(*files, **options)
+        assert len(task.train) == len(task.test) == 126
+        assert set(task.labels(task.test)) == {"normal", "attack"}
+        assert np.array_equal(task.subsets["odd"], task.test.X.index % 2 == 1)
+    with pytest.raises(ValueError, match="Subset 'odd' has 126 entries"):
+        Task.grouped_folds(day, subsets=task.subsets)
+    with pytest.raises(ValueError, match="cannot hold undetermined"):
+        replace(task, test=day)
+    with pytest.raises(ValueError, match="both normal ones and attacks"):
+        Task.grouped_folds(day.take(day.y != "malicious"))

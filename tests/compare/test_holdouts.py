@@ -40,3 +40,11 @@ def test_types_weigh_alike_whatever_their_size(rehearsal):
     )
     recall = type_recall(rehearsal, (types == caught).to_numpy()).groupby("unseen")["recall"].mean()
     assert recall.tolist() == pytest.approx([0, 1 / len(FOLDS[0])])
+
+
+def test_undetermined_flows_are_not_an_attack_type():
+    day = simulate_dataset("luflow", "2021-01-05", 200)
+    assert deal_types(day, 1, 0) == [["malicious"]]
+    with pytest.warns(UserWarning, match="74 of 200 flows are undetermined"):
+        learn, judge, _ = rehearse(day, [], 0, n_normal=200, n_per_type=200)
+    assert set(learn.y) == set(judge.y) == {"normal", "malicious"}

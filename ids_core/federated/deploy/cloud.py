@@ -17,9 +17,14 @@ def make_cloud(
     folder: Path, data: Path, *, n_hidden: int, classes: Sequence[str] = (), **reading: Any
 ) -> None:
     """Fix the encoder, the hidden layer and the classes, which are the file's and `classes`."""
-    flows = read_flows(data, **reading)
+    read = read_flows(data, **reading)
+    flows = read.determined(warn=False)
     if flows.y is None:
         raise ValueError(f"{data} has no labels. Name their column with --label.")
+    if not len(flows):
+        raise ValueError(f"Every flow of {data} is undetermined: there is nothing to train on.")
+    if n_undetermined := len(read) - len(flows):
+        print(f"left out {n_undetermined:,} undetermined flows (neither normal nor attack)")
     encoder, elm = FlowEncoder(numeric="log"), ELMClassifier(n_hidden, random_state=0)
     names = sorted({*flows.y, *map(str.lower, classes)})  # the reader gives lower case
     elm.partial_fit(encoder.fit_transform(flows.X), flows.y, classes=names)

@@ -2,8 +2,6 @@
 
 import json
 import time
-from functools import reduce
-from operator import add
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -38,9 +36,11 @@ class Site:
             raise ValueError(f"{credentials.CLOUD_MODEL} has no encoder. Make it with `cloud`.")
         if not key.is_secret:
             raise ValueError(f"{folder / needed[0]} is only the public key. Get the secret one.")
-        sums = _sum_file(self.model, data, reading)
+        sums, n_undetermined = _sum_file(self.model, data, reading)
         self.party = Party("", elm, sums, key, _describe_encoder(self.model))
         self.tell(f"read {sums.counts.sum():,} flows from {data.name}")
+        if n_undetermined:
+            self.tell(f"left out {n_undetermined:,} undetermined flows (neither normal nor attack)")
         self.finished = False
         self.refusal: ValueError | None = None
 
@@ -113,14 +113,21 @@ def join(
         raise site.refusal
 
 
-def _sum_file(model: Pipeline, data: Path, reading: dict[str, Any]) -> Sums:
-    def summed(flows: Any) -> Sums:
+def _sum_file(model: Pipeline, data: Path, reading: dict[str, Any]) -> tuple[Sums, int]:
+    """The sums of the file's flows, and the number of undetermined ones that they leave out."""
+    symbolic = list(getattr(model[0], "categories_", ()))
+    total, n_undetermined = None, 0
+    for chunk in iter_flows(data, symbolic=symbolic, **reading):
+        flows = chunk.determined(warn=False)
         if flows.y is None:
             raise ValueError(f"{data} has no labels. Name their column with --label.")
-        return sum_rows(str(data), model, flows.X, flows.y)
-
-    symbolic = list(getattr(model[0], "categories_", ()))
-    return reduce(add, map(summed, iter_flows(data, symbolic=symbolic, **reading)))
+        n_undetermined += len(chunk) - len(flows)
+        if len(flows):
+            sums = sum_rows(str(data), model, flows.X, flows.y)
+            total = sums if total is None else total + sums
+    if total is None:
+        raise ValueError(f"Every flow of {data} is undetermined: there is nothing to train on.")
+    return total, n_undetermined
 
 
 def _describe_encoder(model: Pipeline) -> str:

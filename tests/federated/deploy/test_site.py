@@ -9,11 +9,12 @@ import pytest
 pytest.importorskip("tenseal")
 pytest.importorskip("ids_core.federated.deploy.flower")
 
-from ids_core import read_flows
+from ids_core import read_flows, simulate_dataset
 from ids_core.federated import fit_fltrelm, fit_pooled
 from ids_core.federated.__main__ import main
 from ids_core.federated.deploy import site
 from ids_core.federated.deploy.attendance import Attendance
+from ids_core.federated.deploy.cloud import make_cloud
 from ids_core.federated.deploy.site import Site
 from ids_core.federated.encryption import Key
 from ids_core.federated.protocol import Plan, coordinate
@@ -158,3 +159,21 @@ def test_a_class_that_only_parties_have_is_declared_with_the_cloud_model(root, m
     main(["cloud", "a", "public.csv", "--n-hidden", "10", "--classes", "Zombie"])
     counts = Site(root / "a", root / "own.csv", "fltrelm").party.sums.counts
     assert counts[-1] == (flows.y == "dos").sum()
+
+
+def test_the_cloud_and_a_party_leave_out_undetermined_flows(root, capsys):
+    day, data = simulate_dataset("luflow", "2021-01-05", 200), root / "a" / "day.csv"
+    # With the outliers first, the first chunks hold nothing else.
+    table = day.X.assign(label=day.attack).sort_values("label", ascending=False)
+    table.to_csv(data, index=False)
+    make_cloud(root / "a", data, n_hidden=10)
+    assert list(load_model(root / "a" / "cloud.ids").classes_) == ["malicious", "normal"]
+    Site(root / "a", data, "fltrelm", chunk_rows=30)
+    printed = capsys.readouterr().out
+    assert "read 126 flows" in printed and printed.count("left out 74 undetermined flows") == 2
+
+    table.head(74).to_csv(data, index=False)
+    with pytest.raises(ValueError, match="nothing to train on"):
+        Site(root / "a", data, "fltrelm")
+    with pytest.raises(ValueError, match="nothing to train on"):
+        make_cloud(root / "a", data, n_hidden=10)
