@@ -7,7 +7,7 @@ from pathlib import Path
 
 import nbformat
 
-from ids_core.files import atomic_path
+from ids_core.files import atomic_paths
 from ids_core.lab.execute import NotebookFailed, execute
 from ids_core.lab.fingerprint import digest, file_digest, fingerprint
 from ids_core.lab.folders import BUILD, PROVENANCE, ROOT
@@ -22,7 +22,7 @@ def is_current(notebook: Path) -> bool:
 
 
 def reproduce(notebook: Path) -> None:
-    """Run a notebook as it stands, aside; then move what it made over the committed files."""
+    """Run a notebook as it stands, aside; then replace all of its committed files together."""
     stage, record = STAGE / notebook.stem, PROVENANCE / f"{notebook.stem}.json"
     shutil.rmtree(stage, ignore_errors=True)
     os.environ.update(IDS_OUTPUT_DIR=str(STAGE), IDS_CHECKPOINT_DIR=str(BUILD / "checkpoints"))
@@ -35,12 +35,12 @@ def reproduce(notebook: Path) -> None:
         raise NotebookFailed('Only a run on real data, with size = "full", may be committed.')
     if file_digest(notebook) != source:
         raise NotebookFailed("The notebook was edited while it ran, so it was left alone.")
-    for path in made["written"]:
-        _copy(stage / path, ROOT / path)
-    for path in set(_record(ROOT / record).get("written", ())) - _still_wanted(record, made):
-        (ROOT / path).unlink(missing_ok=True)
-    _copy(stage / record, ROOT / record)
-    _copy(stage / notebook.name, notebook)
+    copies = {ROOT / path: stage / path for path in (*made["written"], record)}
+    copies[notebook] = stage / notebook.name
+    unwanted = set(_record(ROOT / record).get("written", ())) - _still_wanted(record, made)
+    with atomic_paths(*copies, delete=[ROOT / path for path in unwanted]) as temporaries:
+        for staged, temporary in zip(copies.values(), temporaries, strict=True):
+            shutil.copyfile(staged, temporary)
     (STAGE / f"{notebook.stem}.stamp").write_text(_state(notebook, code))
 
 
@@ -66,8 +66,3 @@ def _state(notebook: Path, code: str) -> str:
 
 def _record(path: Path) -> dict:
     return json.loads(path.read_text("utf-8")) if path.exists() else {}
-
-
-def _copy(source: Path, target: Path) -> None:
-    with atomic_path(target) as temporary:
-        shutil.copyfile(source, temporary)

@@ -11,7 +11,7 @@ import nbformat
 import pytest
 from nbformat.v4 import new_code_cell, new_notebook
 
-from ids_core.lab import batch
+from ids_core.lab import batch, reproduce
 from ids_core.lab.execute import NotebookFailed, execute
 
 ROOT = Path(__file__).parents[2]
@@ -100,6 +100,38 @@ def test_reproduce_resumes_and_is_never_stale(project):
     assert [p.name for p, data in project.committed().items() if before[p] != data] == [
         "10_tiny.ipynb"
     ]
+
+
+def test_reproduce_replaces_all_of_a_notebooks_files_or_none(tmp_path, monkeypatch):
+    record = "data/results/provenance/10_tiny.json"
+    stage = tmp_path / "build/10_tiny"
+
+    def write(folder, written, present):
+        made = {"written": written, "parameters": {"size": "full"}}
+        for name, text in {record: json.dumps(made), **dict.fromkeys(present, str(folder))}.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_text(text)
+
+    def run(present):
+        def execute(source, target):
+            write(stage, ["data/a.csv", "data/b.csv"], present)
+            shutil.copy(source, target)
+
+        monkeypatch.setattr(reproduce, "execute", execute)
+        reproduce.reproduce(tmp_path / "10_tiny.ipynb")
+
+    monkeypatch.setattr(os, "environ", {})
+    monkeypatch.setattr(reproduce, "ROOT", tmp_path)
+    monkeypatch.setattr(reproduce, "STAGE", stage.parent)
+    nbformat.write(new_notebook(), tmp_path / "10_tiny.ipynb")
+    write(tmp_path, ["data/a.csv", "data/old.csv"], ["data/a.csv", "data/old.csv"])
+    before = Project(tmp_path).committed()
+    with pytest.raises(FileNotFoundError):
+        run(["data/a.csv"])
+    assert Project(tmp_path).committed() == before
+    run(["data/a.csv", "data/b.csv"])
+    tables = {path.name: path.read_text() for path in tmp_path.glob("data/*.csv")}
+    assert tables == {"a.csv": str(stage), "b.csv": str(stage)}
 
 
 def test_verify_recomputes_ignores_timings_and_fails_on_a_changed_accuracy(project):
