@@ -10,14 +10,15 @@ else
 BIN := .venv/bin
 READY := .venv/.installed
 endif
-RUN := "$(BIN)/python" -m
+# With exec, the SIGTERM that make passes on reaches Python, and not just a shell.
+RUN := exec "$(BIN)/python" -m
 # The README's and the docs' tables of figures come from docs/quoted.py.
 COG := $(RUN) cogapp -I docs -p 'import quoted' -P -n utf-8 -U --verbosity=1
 PAGES := README.md docs/*.md
 BATCH = $(RUN) ids_core.lab.batch $(1) --paper "$$PAPER" --notebooks "$$NOTEBOOKS"
 
 # File names and labels reach Python through the environment, so no shell ever reads them.
-ARGUMENTS := DATA MODEL TEST OUT LABEL NORMAL SEP DECIMAL SKIPROWS SYMBOLIC SPLIT FALSE_ALARMS NOVELTY_SHARE METHOD SEED
+ARGUMENTS := DATA MODEL TEST OUT LABEL NORMAL SEP DECIMAL SKIPROWS SYMBOLIC SPLIT FALSE_ALARMS NOVELTY_SHARE METHOD SEED ASSUME_NORMAL
 GIVEN := $(foreach name,$(ARGUMENTS),$(if $(filter command,$(origin $(name))),$(name)))
 $(foreach name,$(GIVEN),$(eval export IDS_ARG_$(name) := $$(value $(name))))
 unexport $(ARGUMENTS)
@@ -89,7 +90,7 @@ help: ## this list
 .venv/.installed: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(0 if (3, 11) <= sys.version_info < (3, 15) else "The pinned libraries need Python 3.11 to 3.14, as in: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
-	.venv/bin/python -m pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	exec .venv/bin/python -m pip install --quiet --constraint constraints.txt --editable ".[dev]"
 	@touch $@
 
 # From the project's own Python, because contenders reach it as pickled code.

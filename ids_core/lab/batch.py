@@ -11,6 +11,11 @@ from contextlib import suppress
 from itertools import groupby
 from pathlib import Path
 
+from ids_core.lab.stopping import clean_up_at_exit
+
+if __name__ == "__main__":  # before the slow imports, during which a signal may come
+    clean_up_at_exit("Interrupted. No committed file is half written; run it again to go on.")
+
 from joblib import Parallel, cpu_count, delayed
 from threadpoolctl import threadpool_info
 
@@ -97,7 +102,13 @@ def run_full(notebooks: list[Path]) -> None:
 def run_nbval(notebooks: list[Path], workers: int = 1) -> int:
     """Run the notebooks again and compare; return pytest's exit status."""
     command = [sys.executable, "-m", "pytest", "--nbval", "--nbval-current-env", "-q"]
-    command += ["--nbval-cell-timeout=14400", "-p", "no:cacheprovider"]
+    command += [
+        "--nbval-cell-timeout=14400",
+        "-p",
+        "no:cacheprovider",
+        "-p",
+        "ids_core.lab.stopping",
+    ]
     environment = dict(os.environ)
     if workers > 1:
         command += [f"-n{workers}", "--dist=loadfile"]
@@ -139,10 +150,8 @@ def main() -> None:
                 run_full(notebooks)
             case "verify":
                 sys.exit(run_nbval(notebooks))
-    except (NotebookFailed, ValueError) as error:
+    except (NotebookFailed, ValueError, OSError) as error:
         sys.exit(str(error))
-    except KeyboardInterrupt:
-        sys.exit("Interrupted. No committed file is half written; run it again to go on.")
 
 
 if __name__ == "__main__":

@@ -42,24 +42,25 @@ def execute(
 ) -> NotebookNode:
     """Run `source` and write it, tidied, to `target`. If a cell raises, `target` shows where."""
     logging.getLogger("papermill").setLevel(logging.ERROR)
-    target.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        notebook = papermill.execute_notebook(
-            # Papermill reads braces in a path as a template.
-            *(str(path).replace("{", "{{").replace("}", "}}") for path in (source, target)),
-            parameters=dict(parameters or {}),
-            kernel_name=NATIVE_KERNEL_NAME,
-            kernel_manager_class=_ThisPython,
-            extra_arguments=["--IPKernelApp.log_level=CRITICAL"],  # its shutdown can be noisy
-            progress_bar=False,
-            request_save_on_cell_execute=False,
-            stderr_file=sys.stderr if progress else None,
-        )
-    except papermill.PapermillExecutionError as error:
-        raise NotebookFailed(f"{error.ename}: {error.evalue}") from None
-    except DeadKernelError:
-        raise NotebookFailed("Python was stopped, most likely for lack of memory.") from None
-    write_notebook(tidy(notebook), target)
+    with atomic_path(target) as temporary:
+        try:
+            notebook = papermill.execute_notebook(
+                # Papermill reads braces in a path as a template.
+                *(str(path).replace("{", "{{").replace("}", "}}") for path in (source, temporary)),
+                parameters=dict(parameters or {}),
+                kernel_name=NATIVE_KERNEL_NAME,
+                kernel_manager_class=_ThisPython,
+                extra_arguments=["--IPKernelApp.log_level=CRITICAL"],  # its shutdown can be noisy
+                progress_bar=False,
+                request_save_on_cell_execute=False,
+                stderr_file=sys.stderr if progress else None,
+            )
+        except papermill.PapermillExecutionError as error:
+            temporary.replace(target)
+            raise NotebookFailed(f"{error.ename}: {error.evalue}") from None
+        except DeadKernelError:
+            raise NotebookFailed("Python was stopped, most likely for lack of memory.") from None
+        nbformat.write(tidy(notebook), temporary)
     return notebook
 
 
@@ -74,9 +75,3 @@ def tidy(notebook: NotebookNode) -> NotebookNode:
             if text := PROGRESS_BAR.sub("", "".join(output.text for output in errors)).strip():
                 cell.outputs.append(nbformat.v4.new_output("stream", name="stderr", text=text))
     return notebook
-
-
-def write_notebook(notebook: NotebookNode, path: Path) -> None:
-    """Write a notebook atomically."""
-    with atomic_path(path) as temporary:
-        nbformat.write(notebook, temporary)

@@ -11,19 +11,25 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ids_core.lab.execute import NotebookFailed, execute, write_notebook
+from ids_core.lab.stopping import clean_up_at_exit
+
+if __name__ == "__main__":  # before the slow imports, during which a signal may come
+    clean_up_at_exit("Interrupted. No file is half written.")
+
+from ids_core.lab.execute import NotebookFailed, execute
 from ids_core.lab.folders import NOTEBOOKS, ROOT
-from ids_core.own_flows.outputs import REPORT, VERDICTS, output_path
+from ids_core.own_flows.outputs import MODEL, REPORT, VERDICTS, output_path, staged, staging
 
 PREFIX = "IDS_ARG_"
 READING = ("DATA", "MODEL", "OUT", "SEP", "DECIMAL", "SKIPROWS")
 COUNTS = {"SKIPROWS": "a number of lines", "SEED": "a whole number"}
 SHARES = ("FALSE_ALARMS", "NOVELTY_SHARE")
+LABELLING = ("LABEL", "NORMAL", "ASSUME_NORMAL")
 # For each command: its notebook, its variables, those that it needs, and how to call it.
 COMMANDS = {
     "train": (
         "51_train_on_your_flows",
-        (*READING, "TEST", "LABEL", "NORMAL", "SYMBOLIC", "SPLIT", *SHARES, "METHOD", "SEED"),
+        (*READING, "TEST", *LABELLING, "SYMBOLIC", "SPLIT", *SHARES, "METHOD", "SEED"),
         ("DATA",),
         "make train DATA=flows.csv",
     ),
@@ -54,11 +60,15 @@ def read_arguments(command: str, environment: Mapping[str, str]) -> dict[str, An
 def _value(name: str, text: str) -> Any:
     if name in ("NORMAL", "SYMBOLIC"):
         return [part.strip() for part in text.split(",")]
+    if name == "ASSUME_NORMAL":
+        if text not in ("0", "1"):
+            raise ValueError(f"{name} must be 1 (on) or 0 (off), not {text!r}.")
+        return text == "1"
     if name in COUNTS:
         if not text.isdecimal():
             raise ValueError(f"{name} must be {COUNTS[name]}, not {text!r}.")
         return int(text)
-    if name in SHARES:
+    if name in SHARES and (name, text) != ("NOVELTY_SHARE", "auto"):
         try:
             rate = float(text.removesuffix("%").replace(",", "."))
         except ValueError:
@@ -75,18 +85,22 @@ def run(command: str, parameters: dict[str, Any]) -> None:
     for name in ("data", "test", *(["model"] if command == "detect" else [])):
         if name in parameters and not Path(parameters[name]).expanduser().exists():
             raise ValueError(f"{name.upper()} names {parameters[name]}, which does not exist.")
-    out = output_path(
-        parameters.get("out"),
-        REPORT if command == "train" else VERDICTS,
-        parameters["data"],
-        keep=[parameters.get("test"), parameters.get("model")],
-    )
+    data, test, model = (parameters.get(name) for name in ("data", "test", "model"))
+    paths = {}
+    if command == "train":
+        model = paths["model"] = output_path(model, MODEL, data, keep=[test])
+    ending = REPORT if command == "train" else VERDICTS
+    paths["out"] = output_path(parameters.get("out"), ending, data, keep=[test, model])
+    copy = output_path(f"{paths['out']}.ipynb", ".ipynb", data, keep=[test, model])
     source = ROOT / NOTEBOOKS / f"{COMMANDS[command][0]}.ipynb"
-    with tempfile.TemporaryDirectory(prefix="ids-core-") as scratch:
+    with (
+        tempfile.TemporaryDirectory(prefix="ids-core-") as scratch,
+        staging(*paths.values(), copy),
+    ):
         # The notebook's figure and provenance would otherwise land among the project's own runs.
         os.environ["IDS_OUTPUT_DIR"] = scratch
-        notebook = execute(source, Path(scratch, source.name), parameters | {"out": str(out)})
-    write_notebook(notebook, out.with_name(f"{out.name}.ipynb"))
+        named = {name: str(path) for name, path in paths.items()}
+        notebook = execute(source, staged(copy), parameters | named)
     for cell in notebook.cells:
         if "console" in cell.metadata.get("tags", ()):
             print(*(o.text for o in cell.outputs if o.get("name") == "stdout"), sep="", end="")
@@ -98,10 +112,8 @@ def main() -> None:
     command = parser.parse_args().command
     try:
         run(command, read_arguments(command, os.environ))
-    except (NotebookFailed, ValueError) as error:
+    except (NotebookFailed, ValueError, OSError) as error:
         sys.exit(str(error).removeprefix("ValueError: "))
-    except KeyboardInterrupt:
-        sys.exit("Interrupted. No file is half written.")
 
 
 if __name__ == "__main__":

@@ -1,13 +1,18 @@
 """Where a run on the user's flows writes, settled before the work starts."""
 
+import json
 import os
 import tempfile
 import zipfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+
+from ids_core.files import atomic_paths
 
 FOLDER = Path("output")
 MODEL, REPORT, VERDICTS = ".ids", "-report.html", "-verdicts.csv"
+STAGED = "IDS_STAGED_FILES"
 
 Given = str | os.PathLike[str] | None
 
@@ -35,6 +40,27 @@ def output_path(
     except OSError as error:
         raise ValueError(f"{path} cannot be written ({error.strerror}). Name another.") from None
     return path
+
+
+@contextmanager
+def staging(*paths: Path) -> Iterator[None]:
+    """Have `staged` give temporary files for `paths`, which all replace them after the block.
+
+    It holds in child processes too, so a kernel that is killed has changed none of the paths.
+    """
+    with atomic_paths(*paths) as temporaries:
+        os.environ[STAGED] = json.dumps(
+            dict(zip(map(str, paths), map(str, temporaries), strict=True))
+        )
+        try:
+            yield
+        finally:
+            del os.environ[STAGED]
+
+
+def staged(path: Path) -> Path:
+    """Where to write `path`: a temporary file under `make train` or `make detect`, else itself."""
+    return Path(json.loads(os.environ.get(STAGED, "{}")).get(str(path), path))
 
 
 def _same(one: Path, other: Path) -> bool:
