@@ -58,12 +58,19 @@ def check_health(split: Split) -> Health:
     n_shared = int(tested.isin(seen).sum())
 
     warnings = list(_leak_warnings(train))
+    if split.unread_labels:
+        warnings.append(
+            f"What looks like a label, in {_listed(split.unread_labels)}, was used neither as a "
+            "label nor as a feature. Any attacks that it marks were taken as normal. To use it, "
+            "give LABEL and NORMAL in place of ASSUME_NORMAL."
+        )
     if n_shared:
         warnings.append(
             f"{n_shared:,} of the {len(test):,} test rows ({n_shared / len(test):.1%}) also occur "
             "in training. A model can score on those from memory, so new traffic may go worse."
         )
-    warnings += _class_warnings(classes)
+    if not split.novelty_only:
+        warnings += _class_warnings(classes)
     crowded = [name for name in encoder.categories_ if n_values[name] > max(100, len(train) / 10)]
     if crowded:
         warnings.append(

@@ -1,11 +1,13 @@
 """The report: one HTML file that needs no network and runs no script."""
 
 import base64
+import hashlib
 import io
 import os
 import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import jinja2
 import numpy as np
@@ -17,10 +19,18 @@ from sklearn.metrics import precision_recall_curve, roc_curve
 
 from ids_core import __version__
 from ids_core.data.flows import NORMAL, Flows
-from ids_core.files import atomic_path
+from ids_core.files import atomic_path, atomic_paths
 from ids_core.lab import duration, plots
-from ids_core.own_flows.compare import Trial, confusion, precision_at, score_trials
+from ids_core.own_flows.compare import (
+    Trial,
+    alerts_by_class,
+    confusion,
+    precision_at,
+    score_trials,
+    unusual_features,
+)
 from ids_core.own_flows.health import Health
+from ids_core.own_flows.outputs import staged
 from ids_core.own_flows.split import Split
 
 N_FEATURES_SHOWN = 12
@@ -63,24 +73,59 @@ def plot_curves(trials: Sequence[Trial], test: Flows) -> Figure:
 def threshold_warnings(trial: Trial, test: Flows) -> Iterator[str]:
     """What the reader should know about the threshold of the detector that is saved."""
     detector = trial.detector
-    wanted, n_normal = detector.false_alarm_rate, detector.held_out_["normal_rows"]
-    if wanted * (n_normal + 1) < 3:
+    yield from detector.warnings_
+    alerts, attack = trial.verdicts["alert"].to_numpy(), np.asarray(test.y != NORMAL)
+    if _interval(alerts[~attack])[0] > 2 * detector.false_alarm_rate_:
         yield (
-            f"{n_normal:,} normal flows are too few to set a threshold for {100 * wanted:g}% false "
-            "alarms well: one or two odd flows decide it. Add normal traffic, or allow more."
+            f"The test rows gave {percent(alerts[~attack].mean())} false alarms, where "
+            f"{_rate(detector.false_alarm_rate_)} was expected: normal traffic has changed since "
+            "training."
         )
-    alerts = trial.verdicts["alert"].to_numpy()
-    false_alarms = alerts[np.asarray(test.y == NORMAL)]
-    if _interval(false_alarms)[0] > 2 * max(wanted, 1 / (n_normal + 1)):
-        yield (
-            f"The test rows gave {percent(false_alarms.mean())} false alarms, where "
-            f"{100 * wanted:g}% was asked for: normal traffic has changed since training."
+    if attack.any() and alerts[attack].mean() < 0.5:
+        remedy = "try another method of the comparison"
+        if detector.model_ is None:
+            remedy = "add labelled attacks to the training flows"
+        yield f"The detector misses most of the test attacks. Allow more false alarms, or {remedy}."
+
+
+def undetermined_note(split: Split) -> str:
+    """A sentence that counts the rows left out as undetermined; empty if there are none."""
+    counts = zip(split.n_undetermined, ("the data", "the test file"), strict=False)
+    if listed := " and ".join(f"{count:,} in {file}" for count, file in counts if count):
+        return (
+            "Undetermined flows, labelled as neither normal nor an attack, were neither trained on "
+            f"nor scored: {listed}."
         )
-    if alerts[np.asarray(test.y != NORMAL)].mean() < 0.5:
-        yield (
-            "The detector misses most of the test attacks. Allow more false alarms, or try "
-            "another method of the comparison."
-        )
+    return ""
+
+
+def summary(trial: Trial, split: Split, health: Health) -> Iterator[str]:
+    """The report in a few lines, for the console."""
+    scores = score_trials([trial], split.test).loc[0]
+    caught, alarms = percent(scores["detection_rate"]), percent(scores["false_positive_rate"])
+    if split.novelty_only:
+        yield "With no attacks to learn from, the detector alerts on flows that are unusual."
+    if split.attack.any():
+        name = "It" if split.novelty_only else trial.name
+        yield f"{name} caught {caught} of the test attacks, with {alarms} false alarms."
+    else:
+        yield f"It alerted on {alarms} of the test flows. How many attacks it catches is unknown."
+    if split.assumed[0]:
+        yield "The flows were assumed normal, so attacks among them may be learned as normal."
+    if note := undetermined_note(split):
+        yield note
+    for warning in (*health.warnings, *threshold_warnings(trial, split.test)):
+        yield f"Warning: {warning}"
+
+
+def save_with_report(
+    model_path: Path, report_path: Path, *, trials: Sequence[Trial], **contents: Any
+) -> None:
+    """Replace the model file and its report together. `contents` are as in `write_report`."""
+    with atomic_paths(staged(model_path), staged(report_path)) as (model, report):
+        trials[0].detector.save(model)
+        sha256 = hashlib.sha256(model.read_bytes()).hexdigest()
+        write_report(report, trials=trials, model_sha256=sha256, **contents)
 
 
 def write_report(
@@ -91,45 +136,75 @@ def write_report(
     split: Split,
     health: Health,
     trials: Sequence[Trial],
-    curves: Figure,
-    importance: pd.Series,
+    curves: Figure | None = None,
+    importance: pd.Series | None = None,
+    model_sha256: str | None = None,
 ) -> None:
-    """Write the page. The first of `trials` is the detector that was saved as `model_file`."""
-    saved, attack = trials[0], np.asarray(split.test.y != NORMAL)
-    alerts = saved.verdicts["alert"].to_numpy()
-    caught, false_alarms = alerts[attack], alerts[~attack]
-    picture = io.BytesIO()
-    curves.savefig(picture, format="png", dpi=170, metadata={"Software": None})
+    """Write the page. The first of `trials` is the detector that was saved as `model_file`.
 
-    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
+    `curves` need attacks among the test rows, and `importance` needs a classifier.
+    """
+    saved, attack = trials[0], split.attack
+    alerts = saved.verdicts["alert"].to_numpy()
+    if split.novelty_only:
+        template = "page_novelty.html"
+        details = {
+            "by_class": alerts_by_class(saved, split.test),
+            "unusual": unusual_features(saved, split.test).head(N_FEATURES_SHOWN),
+        }
+    else:
+        template = "page_classifier.html"
+        lost = pd.Series(dtype=float) if importance is None else importance
+        details = {
+            "novel": saved.verdicts.reindex(columns=["reason"])["reason"].eq("novelty").to_numpy(),
+            "scores": score_trials(trials, split.test),
+            "confusion": confusion(saved, split.test),
+            "importance": lost[lost > 0].head(N_FEATURES_SHOWN),
+        }
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+    )
     environment.filters |= {
         "percent": percent,
+        "rate": _rate,
         "count": "{:,}".format,
         "duration": duration,
         "quote": shlex.quote,
     }
-    template = Path(__file__).with_name("page.html").read_text("utf-8")
-    page = environment.from_string(template).render(
+    page = environment.get_template(template).render(
         source=source,
         model_file=model_file,
+        model_sha256=model_sha256,
         version=__version__,
         split=split,
         health=health,
         saved=saved,
+        detector=saved.detector,
         warnings=[*health.warnings, *threshold_warnings(saved, split.test)],
+        undetermined=undetermined_note(split),
         attack=attack,
-        novel=saved.verdicts.reindex(columns=["reason"])["reason"].eq("novelty").to_numpy(),
-        caught=caught,
-        false_alarms=false_alarms,
+        caught=alerts[attack],
+        false_alarms=alerts[~attack],
         interval=_interval,
         precision_at=precision_at,
-        scores=score_trials(trials, split.test),
-        confusion=confusion(saved, split.test),
-        importance=importance[importance > 0].head(N_FEATURES_SHOWN),
-        curves=base64.b64encode(picture.getvalue()).decode(),
+        curves=curves and _png(curves),
+        **details,
     )
     with atomic_path(path) as temporary:
         temporary.write_text(page, "utf-8", errors="replace")
+
+
+def _png(figure: Figure) -> str:
+    picture = io.BytesIO()
+    figure.savefig(picture, format="png", dpi=170, metadata={"Software": None})
+    return base64.b64encode(picture.getvalue()).decode()
+
+
+def _rate(share: float) -> str:
+    """A chosen rate in percent, without trailing zeros."""
+    return f"{100 * share:.3g}%"
 
 
 def _interval(events: np.ndarray) -> tuple[float, float]:

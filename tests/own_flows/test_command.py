@@ -1,3 +1,4 @@
+import hashlib
 import sys
 
 import pandas as pd
@@ -26,7 +27,7 @@ def make(monkeypatch, tmp_path, capsys):
 
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("IDS_OUTPUT_DIR", "")  # so that the command's own value is undone
-    # At size "small" the notebook compares three methods, not six.
+    # At size "small" the notebook compares three methods, not seven.
     execute = own_flows.execute
     monkeypatch.setattr(
         own_flows, "execute", lambda *args: execute(*args[:2], args[2] | {"size": "small"})
@@ -34,8 +35,16 @@ def make(monkeypatch, tmp_path, capsys):
     return run
 
 
-def test_the_novelty_score_can_be_turned_off():
-    assert read_arguments("train", variables(DATA="a", NOVELTY_SHARE="0"))["novelty_share"] == 0
+@pytest.mark.parametrize(("text", "value"), [("0", 0), ("auto", "auto")])
+def test_the_novelty_score_can_be_turned_off_or_left_to_the_detector(text, value):
+    given = variables(DATA="a", NOVELTY_SHARE=text)
+    assert read_arguments("train", given)["novelty_share"] == value
+
+
+@pytest.mark.parametrize(("text", "value"), [("0", False), ("1", True)])
+def test_assume_normal_is_on_or_off(text, value):
+    given = variables(DATA="a", ASSUME_NORMAL=text)
+    assert read_arguments("train", given)["assume_normal"] is value
 
 
 def test_variables_become_parameters():
@@ -57,6 +66,7 @@ def test_variables_become_parameters():
         ("train", {"DATA": "a", "FALSE_ALARMS": "5"}, "such as 0.01 or 1%, not '5'"),
         ("train", {"DATA": "a", "SKIPROWS": "two"}, "SKIPROWS must be a number"),
         ("train", {"DATA": "a", "SEED": "-1"}, "SEED must be a whole number"),
+        ("train", {"DATA": "a", "ASSUME_NORMAL": "no"}, r"must be 1 \(on\) or 0 \(off\), not 'no'"),
         ("train", {"DATA": "absent.csv"}, "DATA names absent.csv, which does not exist"),
     ],
 )
@@ -73,8 +83,10 @@ def test_from_a_file_to_verdicts_under_awkward_names(make, tmp_path):
 
     printed = make("train", DATA=data, LABEL="kind", NORMAL="fine", FALSE_ALARMS="5%")
     model = tmp_path / "output" / f"{data.stem}.ids"
-    assert "KELM caught" in printed
-    assert "LightGBM" in (model.parent / f"{data.stem}-report.html").read_text("utf-8")
+    assert "Leaf ELM caught" in printed
+    page = (model.parent / f"{data.stem}-report.html").read_text("utf-8")
+    assert "LightGBM" in page
+    assert hashlib.sha256(model.read_bytes()).hexdigest() in page
     assert (model.parent / f"{data.stem}-report.html.ipynb").exists()
 
     printed = make("detect", MODEL=model, DATA=data, OUT="{out} 'file'.csv")
@@ -85,10 +97,28 @@ def test_from_a_file_to_verdicts_under_awkward_names(make, tmp_path):
     assert f"{verdicts['alert'].sum()} of 200 flows raised an alert" in printed
 
 
+def test_from_unlabelled_flows_to_verdicts(make, flows, tmp_path):
+    quiet = flows.X[flows.y == "normal"]
+    quiet.to_csv("quiet.csv", index=False)
+    quiet.head(5).assign(size=1e6).to_csv("odd.csv", index=False)
+    printed = make("train", DATA="quiet.csv", ASSUME_NORMAL=1)
+    warnings = Detector.load("output/quiet.ids").warnings_
+    assert warnings
+    assert all(f"Warning: {warning}" in printed for warning in warnings)
+
+    printed = make("detect", MODEL="output/quiet.ids", DATA="odd.csv")
+    assert "unusual, not malicious" in printed
+    assert pd.read_csv("output/odd-verdicts.csv")["prediction"].tolist() == ["anomaly"] * 5
+    copies = [path.read_text("utf-8") for path in tmp_path.glob("output/*.ipynb")]
+    assert len(copies) == 2
+    assert not [text for text in copies if '"stderr"' in text or ".partial-" in text]
+
+
 def test_a_failure_in_the_notebook_is_one_plain_line(make, tmp_path):
-    (tmp_path / "quiet.csv").write_text("bytes,packets,label\n5,2,normal\n3,4,normal\n")
+    (tmp_path / "quiet.csv").write_text("bytes,packets\n5,2\n3,4\n")
     with pytest.raises(SystemExit) as stop:
         make("train", DATA="quiet.csv")
-    assert stop.value.code.startswith("The flows hold one class only ('normal').")
+    assert stop.value.code.startswith("The flows have no labels")
+    assert "ASSUME_NORMAL=1" in stop.value.code
     assert "\n" not in stop.value.code
     assert not list((tmp_path / "output").iterdir())

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from sklearn.metrics import confusion_matrix
 
+from ids_core import Detector
 from ids_core.own_flows import compare
 from ids_core.own_flows.split import split_flows
 
@@ -44,6 +45,35 @@ def test_confusion_merges_the_rarest_of_many_classes(flows):
     y = ["normal"] + [f"attack {kind}" for kind in range(20) for _ in range(kind + 1)]
     table = compare.confusion(trial_of(y), labelled(flows, y))
     assert np.diag(table).tolist() == [1, *range(20, 10, -1), 55]
+
+
+def test_alerts_are_counted_by_class_and_by_the_features_that_they_name(flows):
+    test = labelled(flows, ["dos"] * 3 + ["normal"] * 2)
+    trial = trial_of(["anomaly", "anomaly", "normal", "anomaly", "normal"])
+    trial.verdicts["unusual_features"] = ["a, b", "a", "", "c, a", ""]
+    counts = compare.alerts_by_class(trial, test)
+    assert list(counts.itertuples(name=None)) == [("normal", 2, 1), ("dos", 3, 2)]
+    named = compare.unusual_features(trial, test)
+    assert list(named.itertuples(name=None)) == [("a", 1, 2), ("c", 1, 0), ("b", 0, 1)]
+    trial.verdicts["unusual_features"] = ""
+    assert compare.unusual_features(trial, test).empty
+
+
+def test_the_novelty_share_is_the_detectors_own_unless_given(flows):
+    for given, expected in ((None, Detector().novelty_share), (0, 0)):
+        trial = compare.run_trial("elm", split_flows(flows), 0.05, novelty_share=given)
+        assert trial.detector.novelty_share == expected
+
+
+@pytest.mark.parametrize("assume_normal", [False, True])
+def test_the_detector_is_told_if_the_flows_are_only_assumed_normal(
+    flows, monkeypatch, assume_normal
+):
+    fit, told = Detector.fit, []
+    monkeypatch.setattr(Detector, "fit", lambda *args, **kw: told.append(kw) or fit(*args, **kw))
+    split = split_flows(flows.take(flows.y == "normal"), assume_normal=assume_normal)
+    compare.run_trial("elm", split, 0.05)
+    assert told == [{"assume_normal": assume_normal}]
 
 
 def test_the_telling_column_matters_most(flows):
