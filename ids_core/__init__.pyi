@@ -9,6 +9,7 @@ from .data.simulate import simulate_dataset as simulate_dataset
 from .detector import Detector as Detector
 from .elm.basic import ELMClassifier as ELMClassifier
 from .elm.kernel import KELMClassifier as KELMClassifier
+from .elm.leaf import LeafELMClassifier as LeafELMClassifier
 from .elm.multikernel import MKELMClassifier as MKELMClassifier
 from .elm.transfer import TransferELMClassifier as TransferELMClassifier
 from .metaheuristics.loop import maximize as maximize

@@ -1,4 +1,4 @@
-"""Thresholds for a stated false-alarm rate, and sharing that rate between two scores.
+"""Thresholds for a stated false-alarm rate, and two ways to join two scores under one threshold.
 
 A classifier's score and a novelty score have unlike units, so each is read as a surprise: −log of
 the share of held-out normal flows that score as high. Then one threshold serves both.
@@ -8,6 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 N_KNOTS = 256
+NOVELTY_WEIGHTS = (0.05, 0.1, 0.25, 0.5, 1.0)
+TOLERANCE = 0.003  # the share of known attacks that a greater novelty weight may lose
+BEYOND = 3.0  # the extra weight of a score above that of every held-out normal flow
 
 
 def alarm_threshold(normal_scores: ArrayLike, false_alarm_rate: float) -> float:
@@ -34,9 +37,12 @@ def tail_of(normal_scores: ArrayLike) -> NDArray:
 
 def surprise(scores: ArrayLike, tail: NDArray) -> NDArray:
     """Read off the tail. Past its end this goes on rising, so the worst flows keep their order."""
-    knots, surprises = tail
-    values = np.asarray(scores, dtype=float)
-    return np.interp(values, knots, surprises) + np.log(np.maximum(values / knots[-1], 1))
+    return np.interp(np.asarray(scores, dtype=float), *tail) + _excess(scores, tail)
+
+
+def _excess(scores: ArrayLike, tail: NDArray) -> NDArray:
+    """The log of the factor by which each score passes the end of the tail, or 0."""
+    return np.log(np.maximum(np.asarray(scores, dtype=float) / tail[0, -1], 1))
 
 
 def weigh(known: NDArray, novel: NDArray, novelty_share: float) -> NDArray:
@@ -46,3 +52,32 @@ def weigh(known: NDArray, novel: NDArray, novelty_share: float) -> NDArray:
     """
     with np.errstate(divide="ignore"):
         return np.array([known + np.log1p(-novelty_share), novel + np.log(novelty_share)])
+
+
+def add_surprises(parts: NDArray, tails: list[NDArray], novelty_weight: float) -> NDArray:
+    """The classifier's surprise plus a multiple of the novelty score's, as in Fisher's method.
+
+    An attack of a new kind is often somewhat suspect to both scores, and extreme to neither. A
+    sum catches it where their maximum would not.
+    """
+    known, novel = map(surprise, parts, tails)
+    return known + novelty_weight * novel + BEYOND * sum(map(_excess, parts, tails))
+
+
+def choose_novelty_weight(
+    parts: NDArray, tails: list[NDArray], normal: NDArray, false_alarm_rate: float
+) -> float:
+    """The greatest weight that catches nearly as many held-out attacks as the best one does.
+
+    Known attacks cannot show what novelty gains on other kinds, but they do show what it costs.
+    """
+    if normal.all():
+        return NOVELTY_WEIGHTS[len(NOVELTY_WEIGHTS) // 2]
+    caught = {}
+    for weight in NOVELTY_WEIGHTS:
+        score = add_surprises(parts, tails, weight)
+        # At one rate alone, a few normal flows would decide the comparison.
+        rates = np.minimum(false_alarm_rate * np.array([0.75, 1, 1.25, 1.5]), 0.99)
+        thresholds = [alarm_threshold(score[normal], rate) for rate in rates]
+        caught[weight] = np.mean(score[~normal, None] > thresholds)
+    return max(w for w in NOVELTY_WEIGHTS if caught[w] >= max(caught.values()) - TOLERANCE)

@@ -1,6 +1,8 @@
 """A detector: a classifier, a novelty score, and a threshold for a stated false-alarm rate."""
 
 import os
+import warnings
+from collections.abc import Iterator
 from numbers import Real
 from typing import Any, Self
 
@@ -11,38 +13,41 @@ from scipy.special import expit
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import check_is_fitted
 
-from ids_core.alarms import alarm_threshold, surprise, tail_of, weigh
+from ids_core import alarms, hidden_attacks
 from ids_core.blocks import row_blocks
 from ids_core.checks import check_count
-from ids_core.data.encoding import FlowEncoder, select_columns
+from ids_core.data.encoding import FlowEncoder
 from ids_core.data.flows import NORMAL, Flows
-from ids_core.data.formats import key
-from ids_core.data.splits import deal_groups, row_groups, stratified_sample
+from ids_core.data.matching import match_columns
+from ids_core.data.values import ColumnValues
+from ids_core.holdout import HoldOut, ThresholdWarning, plan_hold_out
 from ids_core.novelty import NoveltyModel
-from ids_core.recipes import RECIPES, default_encoder
-from ids_core.scores import score_and_votes
+from ids_core.recipes import RECIPES, REFITTED, default_encoder
+from ids_core.scores import score_and_attack
 from ids_core.store import load_model, save_model
+from ids_core.training_rows import check_labels, encoded_width, sample_within_budget
 
-N_FOLDS = 5
-ENOUGH_ALARMS = 10  # a threshold that rests on this many false alarms is good to about a third
-MAX_CLASSES = 100
-MAX_CELLS = 10_000_000  # of the training table; encoded, a cell takes up to 128 bytes
-BLOCK_ROWS = 8192
+ANOMALY = "anomaly"  # what a detector calls an alert if it has learned no kind of attack
+LEAST_NOVELTY_ALARMS = 4  # of held-out flows, for the novelty score's weight to be chosen
+BLOCK_ROWS, BLOCK_CELLS = 4096, 4_000_000
 
 
 class Detector(BaseEstimator):
-    """Learn from labelled flows, then give a verdict on each new one.
+    """Learn from labelled flows, or from normal ones alone, then give a verdict on each new one.
 
     >>> detector = Detector().fit(read_flows("flows.csv"))  # doctest: +SKIP
     >>> detector.predict(read_flows("new.csv"))  # doctest: +SKIP
 
     Parameters
     ----------
-    model : "kelm", "elm", "mkelm", "dnn", "lightgbm", or any scikit-learn classifier.
-    false_alarm_rate : the share of normal flows that may raise an alert.
-    novelty_share : the part of those false alarms that goes to a novelty score, which catches
-        attacks of kinds not seen in training. 0 leaves it out. So do too few normal flows to
-        set both parts of the threshold: the defaults need 400 distinct ones.
+    model : "leaf-elm", "kelm", "elm", "mkelm", "dnn", "lightgbm", or any scikit-learn classifier.
+    false_alarm_rate : the share of normal flows, repeats included, that may raise an alert.
+    novelty_share : how much to trust the novelty score, which catches attacks of kinds not seen in
+        training. "auto" gives it as much weight as costs almost no held-out attacks. A number is
+        the part of the false alarms that it gets. The novelty score is off if this is 0, or if
+        there are too few distinct normal flows: the defaults need 400.
+    contamination : for normal flows alone, the share of them that may be hidden attacks. Twice as
+        many of the most isolated flows are left out, which raises the false alarms.
     encoder : a FlowEncoder. By default, the one that suits the model.
     max_rows : a larger table is sampled down to this, and a very wide one further. Small classes
         keep all their rows.
@@ -50,26 +55,27 @@ class Detector(BaseEstimator):
 
     Attributes
     ----------
-    encoder_, model_ : the fitted classifier.
+    encoder_, model_ : the fitted classifier. `model_` is None if all the flows were normal.
     novelty_ : the fitted `NoveltyModel`, or None.
+    novelty_weight_ : the weight that "auto" chose, or None.
+    novelty_share_ : the part of the false alarms that is due to the novelty score.
     classes_ : the names that `predict` can give.
     threshold_ : a flow that scores above it raises an alert.
+    false_alarm_rate_ : the rate that holds. It is the stated one unless `warnings_` says why not.
+    warnings_ : sentences on how far to trust the threshold. `fit` also issues them as warnings.
     held_out_ : dict of `normal_rows`, `attack_rows`, `false_positive_rate` and `detection_rate`
         on the rows that set the threshold.
-    n_rows_ : the number of rows that `model_` learned from.
+    n_rows_ : the number of rows that it learned from.
     simulated_ : whether they were simulated.
     """
 
-    # What a version-1 file, which has neither, means.
-    novelty_share: float = 0.0
-    novelty_: NoveltyModel | None = None
-
     def __init__(
         self,
-        model: Any = "kelm",
+        model: Any = "leaf-elm",
         false_alarm_rate: float = 0.01,
         *,
-        novelty_share: float = 0.75,
+        novelty_share: float | str = "auto",
+        contamination: float = 0.0,
         encoder: FlowEncoder | None = None,
         max_rows: int = 200_000,
         random_state: int | None = 0,
@@ -77,42 +83,43 @@ class Detector(BaseEstimator):
         self.model = model
         self.false_alarm_rate = false_alarm_rate
         self.novelty_share = novelty_share
+        self.contamination = contamination
         self.encoder = encoder
         self.max_rows = max_rows
         self.random_state = random_state
 
-    def fit(self, flows: Flows) -> Self:
-        """Fit the model, and set the threshold on rows that it has not seen.
+    def fit(self, flows: Flows, *, assume_normal: bool = False) -> Self:
+        """Fit the models, and set the threshold on rows that they have not seen.
 
-        A fifth of the rows is held out, identical rows together. If that gives too few normal
-        rows, each fifth is held out in turn, and the final model learns from all of them.
+        Flows that are all labelled normal train a novelty score alone. So do unlabelled flows with
+        `assume_normal`, and a burst of unusual flows among those is left out as a likely attack.
+        Undetermined flows are left out, with a warning.
         """
         self._check_parameters()
-        labels = check_labels(flows)
-        n_rows = min(self.max_rows, MAX_CELLS // max(flows.X.shape[1], 1))
-        at_least = max(n_rows // (4 * labels.nunique()), 1)
-        sample = stratified_sample(labels, n_rows, self.random_state, at_least=at_least)
-        X, y = flows.X.iloc[sample], np.array(labels.iloc[sample], dtype=object)
-        normal = y == NORMAL
-        groups = row_groups(X)
-        folds = deal_groups(groups, y, N_FOLDS, self.random_state)
-        if (n_distinct := len(set(folds[normal]))) < N_FOLDS:
-            raise ValueError(
-                f"Setting a threshold takes {N_FOLDS} distinct normal flows at the very least, and "
-                f"there are {n_distinct}. Add normal traffic: a few hundred flows are a start."
-            )
-        n_held_out = len(np.unique(groups[normal & (folds == 0)]))
-        one_is_enough = n_held_out * self.false_alarm_rate >= ENOUGH_ALARMS
-        held_out = folds == 0 if one_is_enough else folds >= 0
-        with_novelty = self._can_share(len(np.unique(groups[normal & held_out])))
-        parts = np.empty((2, len(y)))
-        for fold in np.unique(folds[held_out]):
-            self._learn(X[folds != fold], y[folds != fold], with_novelty)
-            parts[:, folds == fold] = self._judge(X[folds == fold])[0]
-        if not one_is_enough:
-            self._learn(X, y, with_novelty)
-        self._set_threshold(parts[:, held_out], normal[held_out])
+        flows = flows.determined() if isinstance(flows, Flows) else flows
+        labels, encoder = check_labels(flows, assume_normal), self._new_encoder(flows.X)
+        X, y = sample_within_budget(flows.X, labels, encoder, self.max_rows, self.random_state)
+        self.warnings_: list[str] = []
+        if normal_only := bool((y == NORMAL).all()):
+            X = self._without_hidden_attacks(X, assume_normal)
+            y = y[: len(X)]
+        plan = plan_hold_out(X, y, self.false_alarm_rate, self.random_state)
+        with_novelty = normal_only or self._enough_normal_rows(plan.n_distinct)
+
+        parts, folds = np.zeros((2, len(y))), np.unique(plan.folds[plan.folds >= 0])
+        for fold in folds:
+            held_out = plan.folds == fold
+            self._fit_classifier(X[~held_out], y[~held_out])
+            self._fit_novelty(X[~held_out & plan.normal] if with_novelty else None)
+            parts[:, held_out] = self._parts(X[held_out])
+        if len(folds) > 1 or normal_only or self.model in REFITTED:
+            self._fit_classifier(X, y)
+        if len(folds) > 1 or normal_only:
+            self._fit_novelty(X[plan.normal] if with_novelty else None)
+        self._set_threshold(X, parts, plan)
         self.simulated_ = flows.simulated
+        for message in self.warnings_:
+            warnings.warn(message, ThresholdWarning, stacklevel=2)
         return self
 
     def predict(self, flows: Flows | pd.DataFrame) -> pd.DataFrame:
@@ -120,35 +127,38 @@ class Detector(BaseEstimator):
 
         `score` runs from 0 to 1 and ranks flows; it is not a calibrated probability. `alert` is
         whether it exceeds the threshold. `prediction` is then the likeliest of the attacks seen in
-        training, else "normal".
+        training, or "anomaly" if there were none. Without an alert it is "normal".
 
         A detector with a novelty score adds `reason`. It is "classifier" if that would have raised
-        the alert alone, and otherwise "novelty": the flow is merely unlike normal ones, its
-        `prediction` is a guess, and `unusual_features` names up to three features, worst first.
+        the alert alone, and otherwise "novelty": the flow is unlike normal ones, its `prediction`
+        is a guess, and `unusual_features` names up to three features, worst first.
         """
         X = self._features(flows)
-        parts, attack = self._judge(X)
-        scores = self._weigh(parts)
-        score = scores.max(axis=0)
+        score, novel = np.empty(len(X)), np.zeros(len(X), dtype=bool)
+        attack, unusual = np.empty(len(X), dtype=np.intp), np.full(len(X), "", dtype=object)
+        for rows, values in self._blocks(X):
+            parts, attack[rows], encoded = self._score(values)
+            joined, alone = self._join(parts)
+            score[rows] = np.where(self._is_exempt(values), 0, joined)
+            novel[rows] = (score[rows] > self.threshold_) & (alone <= self.threshold_)
+            if self.novelty_ is not None and (named := novel[rows]).any():
+                tops = self.novelty_._unusual_features(encoded[0][named], encoded[1])
+                unusual[rows][named] = [", ".join(top) for top in tops]
         alert = score > self.threshold_
-        prediction = pd.Series(np.where(alert, attack, NORMAL), X.index, dtype=str)
+        prediction = _text([*self.classes_, NORMAL], np.where(alert, attack, -1))
         verdicts = {"prediction": prediction, "score": score, "alert": alert}
         if self.novelty_ is not None:
-            novel = alert & (scores[0] <= self.threshold_)
-            reason = np.select([novel, alert], ["novelty", "classifier"], "")
-            unusual = np.full(len(X), "", dtype=object)
-            unusual[novel] = [", ".join(top) for top in self.novelty_.unusual_features(X[novel])]
-            verdicts["reason"] = pd.Series(reason, X.index, dtype=str)
-            verdicts["unusual_features"] = pd.Series(unusual, X.index, dtype=str)
+            verdicts["reason"] = _text(["", "classifier", "novelty"], alert.astype(int) + novel)
+            verdicts["unusual_features"] = pd.Series(unusual, dtype=str).array
         return pd.DataFrame(verdicts, X.index)
 
     def score_parts(self, flows: Flows | pd.DataFrame) -> pd.DataFrame:
-        """The two scores behind `score`, before they are joined.
+        """The two scores behind `score`, before they are joined. One that is absent is 0.
 
-        `classifier` runs from 0 to 1, with ½ for even odds. `novelty` is 0 if there is none.
+        `classifier` runs from 0 to 1, with ½ for even odds.
         """
         X = self._features(flows)
-        return pd.DataFrame(self._judge(X)[0].T, X.index, ["classifier", "novelty"])
+        return pd.DataFrame(self._parts(X).T, X.index, ["classifier", "novelty"])
 
     def count_repairs(self, flows: Flows | pd.DataFrame) -> pd.DataFrame:
         """The gaps, infinities and unseen symbols that `predict` meets, by column."""
@@ -168,6 +178,16 @@ class Detector(BaseEstimator):
             raise ValueError(f"{path} holds a {type(detector).__name__}, not a Detector.")
         return detector
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Give a detector from a model file of version 1 or 2 the attributes that it lacks."""
+        state = {"novelty_share": 0.0, "contamination": 0.0} | state
+        if "threshold_" in state:
+            older: dict[str, Any] = {"novelty_": None, "novelty_weight_": None, "exempt_": None}
+            older["novelty_share_"] = state.get("share_", 0.0) if state.get("novelty_") else 0.0
+            older["false_alarm_rate_"], older["warnings_"] = state["false_alarm_rate"], []
+            state = older | state
+        super().__setstate__(state)
+
     def _check_parameters(self) -> None:
         named = isinstance(self.model, str) and self.model in RECIPES
         if not named and not hasattr(self.model, "fit"):
@@ -180,110 +200,161 @@ class Detector(BaseEstimator):
                 f"The false-alarm rate must be between 0 and 1 (0.01 is 1%), not {rate!r}."
             )
         share: Any = self.novelty_share
-        if not isinstance(share, Real) or not 0 <= float(share) <= 1:
+        if share != "auto" and not (isinstance(share, Real) and 0 <= float(share) <= 1):
             raise ValueError(
-                f"novelty_share must be from 0 (no novelty score) to 1, not {share!r}."
+                f'novelty_share must be from 0 (no novelty score) to 1, or "auto", not {share!r}.'
             )
+        hidden: Any = self.contamination
+        if not isinstance(hidden, Real) or not 0 <= float(hidden) <= 0.2:
+            raise ValueError(f"contamination must be from 0 to 0.2 (20%), not {hidden!r}.")
         check_count("max_rows", self.max_rows, least=50)
 
-    def _can_share(self, n_normal: int) -> bool:
+    def _enough_normal_rows(self, n_normal: int) -> bool:
         """Whether each score's share of the false alarms comes to one held-out flow or more."""
-        least = min(share for share in (self.novelty_share, 1 - self.novelty_share) if share)
-        return self.novelty_share > 0 and least * self.false_alarm_rate * (n_normal + 1) >= 1
+        n_alarms, share = self.false_alarm_rate * (n_normal + 1), self.novelty_share
+        if isinstance(share, str):
+            return n_alarms >= LEAST_NOVELTY_ALARMS
+        return share > 0 and min(part for part in (share, 1 - share) if part) * n_alarms >= 1
 
-    def _learn(self, X: pd.DataFrame, y: NDArray, with_novelty: bool) -> None:
+    def _new_encoder(self, X: pd.DataFrame) -> FlowEncoder:
         given = self.encoder
-        encoder = default_encoder(self.model, X.shape[1]) if given is None else clone(given)
-        encoded = encoder.fit(X).transform(X)
-        if isinstance(self.model, str):
-            model = RECIPES[self.model](encoded, self.random_state)
-        else:
-            model = clone(self.model)
-        self.encoder_, self.model_ = encoder, model.fit(encoded, y)
-        self.classes_, self.n_rows_ = np.asarray(model.classes_, dtype=object), len(y)
-        self.novelty_ = None
-        if with_novelty:
+        return default_encoder(self.model, X.shape[1]) if given is None else clone(given)
+
+    def _without_hidden_attacks(self, X: pd.DataFrame, assume_normal: bool) -> pd.DataFrame:
+        if self.novelty_share == 0:
+            raise ValueError(
+                "All the flows are normal, so only a novelty score can be learned, but "
+                "novelty_share is 0. Leave it at its default, or add labelled attacks."
+            )
+        kept, self.warnings_ = hidden_attacks.screen(
+            X, assume_normal, self.contamination, self.random_state
+        )
+        return X[kept]
+
+    def _fit_classifier(self, X: pd.DataFrame, y: NDArray) -> None:
+        self.encoder_, self.n_rows_ = self._new_encoder(X).fit(X), len(y)
+        self.model_: Any = None
+        self.classes_ = np.array([ANOMALY, NORMAL], dtype=object)
+        if (y != NORMAL).any():
+            encoded, named = self.encoder_.transform(X), isinstance(self.model, str)
+            model = RECIPES[self.model](encoded, self.random_state) if named else clone(self.model)
+            self.model_ = model.fit(encoded, y)
+            self.classes_ = np.asarray(model.classes_, dtype=object)
+
+    def _fit_novelty(self, normal: pd.DataFrame | None) -> None:
+        self.novelty_: NoveltyModel | None = None
+        if normal is not None:
             # A column of symbols stays one, even if normal flows leave it empty.
-            symbolic = {name: "category" for name in X if str(name) in encoder.categories_}
-            normal = X[y == NORMAL].astype(symbolic)
-            self.novelty_ = NoveltyModel(random_state=self.random_state).fit(normal)
+            symbolic = {
+                name: "category" for name in normal if str(name) in self.encoder_.categories_
+            }
+            self.novelty_ = NoveltyModel(random_state=self.random_state).fit(
+                normal.astype(symbolic)
+            )
 
-    def _judge(self, X: pd.DataFrame) -> tuple[NDArray, NDArray]:
-        """Both scores, (2, n_rows), and the likeliest attacks. One block is encoded at a time."""
-        parts, attack = np.zeros((2, len(X))), np.empty(len(X), dtype=object)
-        for rows in row_blocks(len(X), BLOCK_ROWS):
-            block = X.iloc[rows]
-            parts[0, rows], votes = score_and_votes(self.model_, self.encoder_.transform(block))
-            if np.isnan(parts[0, rows]).any():
-                raise ValueError("The model gave a score that is not a number. Try another model.")
-            attack[rows] = votes.drop(columns=NORMAL).idxmax(axis=1)
-            if self.novelty_ is not None:
-                parts[1, rows] = self.novelty_.novelty(block)
-        return parts, attack
+    def _set_threshold(self, X: pd.DataFrame, parts: NDArray, plan: HoldOut) -> None:
+        """`parts` has the scores of the held-out rows. The much-repeated ones are scored here."""
+        rows = np.flatnonzero(plan.repeated)
+        _, first, copy_of = np.unique(plan.groups[rows], return_index=True, return_inverse=True)
+        repeated, exempt = X.iloc[rows[first]], plan.exempt[rows[first]]
+        own_parts = self._parts(repeated)
+        parts[:, rows] = np.where(exempt, 0, own_parts)[:, copy_of]
+        parts, normal = parts[:, plan.counted], plan.normal[plan.counted]
 
-    def _weigh(self, parts: NDArray) -> NDArray:
-        """Both scores on one scale from 0 to 1, on which the threshold comes out near ½."""
-        if self.novelty_ is None:
-            return parts
-        known, novel = map(surprise, parts, self.tails_)
-        return expit(weigh(known, novel, self.share_) + self.offset_)
-
-    def _set_threshold(self, parts: NDArray, normal: NDArray) -> None:
-        if self.novelty_ is not None:
-            self.tails_ = [tail_of(scores) for scores in parts[:, normal]]
-            self.share_, self.offset_ = self.novelty_share, float(np.log(self.false_alarm_rate))
-        score = self._weigh(parts).max(axis=0)
-        self.threshold_ = alarm_threshold(score[normal], self.false_alarm_rate)
+        self._fit_join(parts, normal)
+        score, alone = self._join(parts)
+        self.threshold_ = alarms.alarm_threshold(score[normal], self.false_alarm_rate)
         alert = score > self.threshold_
+        if self.novelty_weight_ is not None:
+            novel = alone[alert & normal] <= self.threshold_
+            self.novelty_share_ = float(novel.sum() / max(len(novel), 1))
         self.held_out_ = {
             "normal_rows": int(normal.sum()),
             "attack_rows": int((~normal).sum()),
             "false_positive_rate": float(alert[normal].mean()),
             "detection_rate": np.nan if normal.all() else float(alert[~normal].mean()),
         }
+        self.false_alarm_rate_, messages = plan.check(alert)
+        self.warnings_ += messages
+
+        self.exempt_: NDArray | None = None
+        if (loud := exempt & (self._join(own_parts)[0] > self.threshold_)).any():
+            self.exempt_ = self._raw_rows(ColumnValues(self._features(repeated[loud])))
+            self.warnings_.append(
+                f"The detector exempts {len(self.exempt_):,} much-repeated normal flows that score "
+                "like attacks. Exact copies of them never raise an alert, even those that are "
+                "attacks."
+            )
+
+    def _fit_join(self, parts: NDArray, normal: NDArray) -> None:
+        """Learn from held-out scores how to put the two on one scale."""
+        rate, share = self.false_alarm_rate, self.novelty_share
+        self.novelty_weight_: float | None = None
+        self.novelty_share_ = 0.0
+        if self.novelty_ is None:
+            return
+        self.tails_ = [alarms.tail_of(scores) for scores in parts[:, normal]]
+        self.offset_ = float(np.log(rate))
+        if self.model_ is None:
+            self.share_ = self.novelty_share_ = 1.0
+        elif isinstance(share, str):
+            self.novelty_weight_ = alarms.choose_novelty_weight(parts, self.tails_, normal, rate)
+            # The sum, and the classifier's surprise alone, each get their threshold at ½.
+            total = alarms.add_surprises(parts[:, normal], self.tails_, self.novelty_weight_)
+            known = alarms.surprise(parts[0, normal], self.tails_[0])
+            self.offset_ = -alarms.alarm_threshold(total, rate)
+            self.classifier_offset_ = -alarms.alarm_threshold(known, rate)
+        else:
+            self.share_ = self.novelty_share_ = share
+
+    def _join(self, parts: NDArray) -> tuple[NDArray, NDArray]:
+        """One score from 0 to 1 for each flow, and the classifier's own on the same scale."""
+        if self.novelty_ is None:
+            return parts[0], parts[0]
+        if self.novelty_weight_ is None:
+            known, novel = map(alarms.surprise, parts, self.tails_)
+            scores = expit(alarms.weigh(known, novel, self.share_) + self.offset_)
+            return scores.max(axis=0), scores[0]
+        total = alarms.add_surprises(parts, self.tails_, self.novelty_weight_)
+        known = alarms.surprise(parts[0], self.tails_[0])
+        return expit(total + self.offset_), expit(known + self.classifier_offset_)
+
+    def _blocks(self, X: pd.DataFrame) -> Iterator[tuple[slice, ColumnValues]]:
+        size = min(BLOCK_ROWS, BLOCK_CELLS // max(encoded_width(self.encoder_), 1) + 1)
+        return ((rows, ColumnValues(X.iloc[rows])) for rows in row_blocks(len(X), size))
+
+    def _score(self, values: ColumnValues) -> tuple[NDArray, NDArray, Any]:
+        """Both scores, (2, n_rows); the likeliest attack's number; the novelty score's input."""
+        parts, attack, encoded = np.zeros((2, len(values))), np.zeros(len(values), np.intp), None
+        if self.model_ is not None:
+            parts[0], attack = score_and_attack(self.model_, self.encoder_.transform(values))
+            if np.isnan(parts[0]).any():
+                raise ValueError("The model gave a score that is not a number. Try another model.")
+        if self.novelty_ is not None:
+            encoded = self.novelty_._encode(values)
+            parts[1] = self.novelty_._errors(encoded[0])
+        return parts, attack, encoded
+
+    def _parts(self, X: pd.DataFrame) -> NDArray:
+        blocks = self._blocks(X.set_axis(self.encoder_.columns_, axis=1))
+        return np.hstack([np.empty((2, 0)), *(self._score(values)[0] for _, values in blocks)])
+
+    def _raw_rows(self, values: ColumnValues) -> NDArray:
+        return np.vstack(self.encoder_._raw(values)).T
+
+    def _is_exempt(self, values: ColumnValues) -> NDArray:
+        found = np.zeros(len(values), dtype=bool)
+        if self.exempt_ is not None:
+            rows = self._raw_rows(values)
+            for flow in self.exempt_:
+                found |= ((rows == flow) | (np.isnan(rows) & np.isnan(flow))).all(axis=1)
+        return found
 
     def _features(self, flows: Flows | pd.DataFrame) -> pd.DataFrame:
         check_is_fitted(self, "threshold_")
         return match_columns(flows, self.encoder_.columns_)
 
 
-def match_columns(flows: Flows | pd.DataFrame, wanted: list[str]) -> pd.DataFrame:
-    """The `wanted` columns, found by name whatever its case, spaces and punctuation."""
-    if isinstance(flows, Flows):
-        # A reader may set a column aside in one file that it kept in another.
-        spare = flows.meta.drop(columns=flows.X.columns, errors="ignore")
-        flows = pd.concat([flows.X, spare.set_axis(flows.X.index)], axis=1)
-    if not isinstance(flows, pd.DataFrame):
-        raise ValueError("Give the Flows that read_flows returns, or a DataFrame.")
-    given = [str(name) for name in flows.columns]
-    absent = {key(name): name for name in wanted if name not in given}
-    names = [name if name in wanted else absent.get(key(name), name) for name in given]
-    return select_columns(flows.set_axis(names, axis=1), wanted)
-
-
-def check_labels(flows: Flows) -> pd.Series:
-    """The classes of `flows`, if a detector can learn from them."""
-    if not isinstance(flows, Flows):
-        raise ValueError(f"Give the Flows that read_flows returns, not a {type(flows).__name__}.")
-    if flows.y is None:
-        raise ValueError(
-            "The flows have no labels. Name the column that holds them with `label`, and its "
-            "value for benign traffic with `normal`."
-        )
-    if n_gaps := flows.y.isna().sum():
-        raise ValueError(f"{n_gaps:,} flows have no label. Label them, or leave them out.")
-    classes = sorted(map(str, flows.y.unique()))
-    listed = ", ".join(repr(name[:40]) for name in classes[:6])
-    if len(classes) < 2:
-        raise ValueError(
-            f"The flows hold one class only ({listed or 'none at all'}). Training needs both "
-            "normal flows and attacks: add the other kind, or check `label` and `normal`."
-        )
-    if NORMAL not in classes:
-        raise ValueError(f"No flow is normal; the classes include {listed}. Check `normal`.")
-    if len(classes) > MAX_CLASSES:
-        raise ValueError(
-            f"The label has {len(classes):,} values ({listed}, ...), and the limit is "
-            f"{MAX_CLASSES}. Check `label`, or merge the attacks into families."
-        )
-    return flows.y.astype(str)
+def _text(names: list[str], positions: NDArray) -> Any:
+    """`names` at `positions`, as pandas holds text."""
+    return pd.Series(names, dtype=str).array.take(positions)

@@ -11,7 +11,7 @@ MODULES = {
     "dnn": ("filelock", "jax", "optax", "optuna"),
     "federated": ("tenseal",),
     "flower": ("tenseal", "flwr"),
-    "notebooks": ("IPython", "lightgbm", "matplotlib", "papermill", "seaborn"),
+    "notebooks": ("IPython", "matplotlib", "papermill", "seaborn"),
 }
 
 

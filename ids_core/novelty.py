@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from ids_core.blocks import row_blocks
 from ids_core.checks import check_count
 from ids_core.data.encoding import FlowEncoder
+from ids_core.data.values import ColumnValues
 from ids_core.elm.autoencoder import ELMAutoencoder
 
 BLOCK_ROWS = 8192
@@ -52,13 +53,7 @@ class NoveltyModel(BaseEstimator):
 
     def fit(self, X: pd.DataFrame, y: object = None) -> Self:
         """Learn from flows that are all normal."""
-        if isinstance(self.numeric, str) or not len(self.numeric):
-            raise ValueError(f'numeric must list scales, as in ["log"], not {self.numeric!r}.')
-        self.encoders_ = [
-            FlowEncoder(scale, max_categories=MAX_CATEGORIES).fit(X) for scale in self.numeric
-        ]
-        self.columns_ = self.encoders_[0].columns_
-        encoded, source = self._encode(X)
+        encoded, source = self._fit_encoders(X)._encode(X)
         self.autoencoder_ = ELMAutoencoder(self.n_hidden, self.C, self.random_state).fit(encoded)
         self.gram_, self.n_rows_ = np.zeros((len(source), len(source))), 0
         return self._learn_relations(encoded, source)
@@ -73,8 +68,7 @@ class NoveltyModel(BaseEstimator):
 
     def novelty(self, X: pd.DataFrame) -> NDArray:
         """A number from 0 up for each flow. Only its rank among normal flows has a meaning."""
-        errors = [-self.autoencoder_.score_samples(encoded) for encoded, _ in self._blocks(X)]
-        return np.concatenate([np.empty(0), *errors])
+        return np.concatenate([np.empty(0), *(self._errors(block) for block, _ in self._blocks(X))])
 
     def unusual_features(self, X: pd.DataFrame, n_features: int = 3) -> list[list[str]]:
         """For each flow, the features furthest from what its others predict, the worst first.
@@ -82,16 +76,31 @@ class NoveltyModel(BaseEstimator):
         The prediction is linear. The autoencoder's own errors spread to innocent features.
         """
         check_count("n_features", n_features)
-        names = []
-        for encoded, source in self._blocks(X):
-            squares = ((encoded - self.autoencoder_.center_) @ self.departures_) ** 2
-            departures = pd.DataFrame(squares.T).groupby(source).sum().to_numpy().T
-            worst = np.argsort(-departures, axis=1, kind="stable")[:, :n_features]
-            names += [
-                [self.columns_[i] for i in top if row[i] >= WORTH_NAMING * row[top[0]]]
-                for row, top in zip(departures, worst, strict=True)
-            ]
-        return names
+        blocks = self._blocks(X)
+        return [top for block in blocks for top in self._unusual_features(*block, n_features)]
+
+    def _errors(self, encoded: NDArray) -> NDArray:
+        return self.autoencoder_._squared_errors(encoded).sum(axis=1)
+
+    def _unusual_features(
+        self, encoded: NDArray, source: NDArray, n_features: int = 3
+    ) -> list[list[str]]:
+        squares = ((encoded - self.autoencoder_.center_) @ self.departures_) ** 2
+        departures = squares @ (source[:, None] == np.arange(len(self.columns_)))
+        worst = np.argsort(-departures, axis=1, kind="stable")[:, :n_features]
+        sizes = np.take_along_axis(departures, worst, axis=1)
+        counts = (sizes >= WORTH_NAMING * sizes[:, :1]).sum(axis=1)
+        names = np.array(self.columns_, dtype=object)[worst].tolist()
+        return [top[:count] for top, count in zip(names, counts.tolist(), strict=True)]
+
+    def _fit_encoders(self, X: pd.DataFrame) -> Self:
+        if isinstance(self.numeric, str) or not len(self.numeric):
+            raise ValueError(f'numeric must list scales, as in ["log"], not {self.numeric!r}.')
+        self.encoders_ = [
+            FlowEncoder(scale, max_categories=MAX_CATEGORIES).fit(X) for scale in self.numeric
+        ]
+        self.columns_ = self.encoders_[0].columns_
+        return self
 
     def _learn_relations(self, encoded: NDArray, source: NDArray) -> Self:
         """With precision P, a feature's columns j miss their prediction by P[j, j]⁻¹ (P x)[j]."""
@@ -109,13 +118,14 @@ class NoveltyModel(BaseEstimator):
         table = pd.DataFrame(X)
         return (self._encode(table.iloc[rows]) for rows in row_blocks(len(table), BLOCK_ROWS))
 
-    def _encode(self, X: pd.DataFrame) -> tuple[NDArray, NDArray]:
+    def _encode(self, X: pd.DataFrame | ColumnValues) -> tuple[NDArray, NDArray]:
         """The autoencoder's input, and the number of the feature behind each of its columns."""
         first, *others = self.encoders_
-        encoded = first.transform(X)
+        table = first._select(X)
+        encoded = first.transform(table)
         parts, sources = [encoded], [first.source_]
         for encoder in others:
-            parts.append(encoder.transform(X)[:, ~encoder.discrete_])
+            parts.append(encoder.transform(table)[:, ~encoder.discrete_])
             sources.append(encoder.source_[~encoder.discrete_])
         # One-hot leaves a new symbol all zeros, which is easy to rebuild: give it a column.
         for name in first.categories_:
@@ -123,3 +133,9 @@ class NoveltyModel(BaseEstimator):
             parts.append(1 - encoded[:, first.source_ == position].sum(axis=1, keepdims=True))
             sources.append(np.array([position]))
         return np.hstack(parts), np.concatenate(sources)
+
+
+def novelty_width(encoder: FlowEncoder) -> int:
+    """The most columns that a default `NoveltyModel` makes of the flows that `encoder` has seen."""
+    symbolic = [min(len(own), MAX_CATEGORIES) + 1 for own in encoder.categories_.values()]
+    return 2 * (encoder.n_features_in_ - len(symbolic)) + sum(symbolic)

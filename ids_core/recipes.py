@@ -1,7 +1,8 @@
 """The models that `Detector` knows by name, set up to need no tuning.
 
-Each recipe takes the encoded training rows and a seed. The settings were chosen on rows held out
-from the training parts of UNSW-NB15, Kyoto, CIC-IDS2017 and NSL-KDD.
+Each recipe takes the encoded training rows and a seed. The leaf ELM's settings were chosen on the
+development rows of `ids_core.compare.suite`. The others were chosen on rows held out from the
+training parts of UNSW-NB15, Kyoto, CIC-IDS2017 and NSL-KDD.
 """
 
 from collections.abc import Callable
@@ -12,9 +13,10 @@ from numpy.typing import NDArray
 from ids_core.data.encoding import FlowEncoder
 from ids_core.dnn.classifier import DNNClassifier
 from ids_core.elm.basic import ELMClassifier
+from ids_core.elm.forest import import_lightgbm
 from ids_core.elm.kernel import KELMClassifier
+from ids_core.elm.leaf import LeafELMClassifier
 from ids_core.elm.multikernel import MKELMClassifier
-from ids_core.extras import install_command
 
 N_CENTERS = 2000
 MAX_CATEGORIES = 32
@@ -30,6 +32,11 @@ def default_encoder(model: Any, n_columns: int) -> FlowEncoder:
 
 def _centers(X: NDArray) -> int | None:
     return N_CENTERS if len(X) > N_CENTERS else None
+
+
+def leaf_elm(X: NDArray, seed: int | None) -> LeafELMClassifier:
+    n_leaves = min(max(round(len(X) ** 0.5 / 3), 4), 31)
+    return LeafELMClassifier(100, n_leaves, random_state=seed, attack_ratio=0.1)
 
 
 def kelm(X: NDArray, seed: int | None) -> KELMClassifier:
@@ -55,16 +62,13 @@ def dnn(X: NDArray, seed: int | None) -> DNNClassifier:
 
 
 def lightgbm(X: NDArray, seed: int | None) -> Any:
-    try:
-        from lightgbm import LGBMClassifier
-    except ImportError:
-        raise ImportError(
-            f'The model "lightgbm" needs LightGBM. Run: {install_command("lightgbm")}'
-        ) from None
     # Without a ridge, a tiny class can make it diverge. One thread gives repeatable sums.
-    return LGBMClassifier(reg_lambda=1.0, n_jobs=1, verbose=-1, random_state=seed)
+    return import_lightgbm().LGBMClassifier(reg_lambda=1.0, n_jobs=1, verbose=-1, random_state=seed)
 
 
 RECIPES: dict[str, Callable[[NDArray, int | None], Any]] = {
-    recipe.__name__: recipe for recipe in (kelm, elm, mkelm, dnn, lightgbm)
+    recipe.__name__.replace("_", "-"): recipe
+    for recipe in (leaf_elm, kelm, elm, mkelm, dnn, lightgbm)
 }
+# Quick enough to be fitted once more, on all the rows, after some have set the threshold.
+REFITTED = ("leaf-elm",)

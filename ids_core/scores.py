@@ -16,6 +16,17 @@ def score_and_votes(model: Any, X: NDArray) -> tuple[NDArray, pd.DataFrame]:
     A vote is the class's probability, or else (1 + f)/2 for a decision function f. That is what
     least squares on ±1 targets estimates of a probability, though it may stray outside [0, 1].
     """
+    score, votes = _score_and_votes(model, X)
+    return score, pd.DataFrame(votes, columns=model.classes_)
+
+
+def score_and_attack(model: Any, X: NDArray) -> tuple[NDArray, NDArray]:
+    """The attack score, and the position in `model.classes_` of the likeliest attack."""
+    score, votes = _score_and_votes(model, X)
+    return score, np.where(np.asarray(model.classes_) == NORMAL, -np.inf, votes).argmax(axis=1)
+
+
+def _score_and_votes(model: Any, X: NDArray) -> tuple[NDArray, NDArray]:
     normal = np.asarray(model.classes_) == NORMAL
     if hasattr(model, "predict_proba"):
         votes = np.asarray(model.predict_proba(X), dtype=float)
@@ -28,4 +39,4 @@ def score_and_votes(model: Any, X: NDArray) -> tuple[NDArray, pd.DataFrame]:
     else:
         votes = (model.predict(X)[:, None] == model.classes_).astype(float)
         score = votes[:, ~normal].sum(axis=1)
-    return score, pd.DataFrame(votes, columns=model.classes_)
+    return score, votes

@@ -18,7 +18,7 @@ from ids_core.files import atomic_path
 
 # Raise VERSION when an older reader would misjudge a new file, as when a model gains a score.
 # Old files then lack the new attribute, so give it a default on the class.
-VERSION = 2
+VERSION = 3
 HEADER = "ids-core.json"
 LARGEST_CONTENT = 4 * 2**30  # bytes, unpacked; the default detector has about 4 million
 TRAINING_SUMS = ("gram_", "moments_")
@@ -31,6 +31,7 @@ ALLOWED = (
     "ids_core.elm.autoencoder.ELMAutoencoder",
     "ids_core.elm.basic.ELMClassifier",
     "ids_core.elm.kernel.KELMClassifier",
+    "ids_core.elm.leaf.LeafELMClassifier",
     "ids_core.elm.multikernel.MKELMClassifier",
     "ids_core.elm.transfer.TransferELMClassifier",
     "ids_core.novelty.NoveltyModel",

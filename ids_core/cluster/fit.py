@@ -20,7 +20,6 @@ from ids_core.data.flows import UNDETERMINED, warn_undetermined
 from ids_core.elm.base import FLOATS, class_numbers
 from ids_core.elm.basic import ELMClassifier
 from ids_core.elm.kernel import KELMClassifier
-from ids_core.elm.solver import normal_equations
 from ids_core.extras import require
 
 require("dask")
@@ -163,8 +162,7 @@ def _sum_partition(partition: Partition, model: Any) -> Sums | None:
             labels = class_numbers(table[partition.label].to_numpy(), elm.classes_)
         except ValueError as error:
             raise ValueError(f"{file}: {error}") from None
-        sums = normal_equations(elm._hidden, rows, labels, len(elm.classes_))
-        total = _add(total, sums)
+        total = _add(total, elm._sums(rows, labels, elm.classes_))
     return total
 
 

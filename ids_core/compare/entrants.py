@@ -16,6 +16,7 @@ from ids_core.data.flows import NORMAL
 from ids_core.dnn.classifier import DNNClassifier
 from ids_core.elm.basic import ELMClassifier
 from ids_core.elm.kernel import KELMClassifier
+from ids_core.elm.leaf import LeafELMClassifier
 from ids_core.elm.multikernel import MKELMClassifier
 from ids_core.federated.dealt import DealtFederation
 
@@ -28,9 +29,9 @@ class Entrant(NamedTuple):
 
 
 def standard_entrants(size: int = 1000) -> dict[str, Entrant]:
-    """The papers' methods and four baselines.
+    """The papers' methods, our leaf ELM and four baselines.
 
-    An ELM gets `size` neurons or centres, and a forest a tenth as many trees.
+    An ELM gets `size` neurons or centres, and a forest or a leaf ELM a tenth as many trees.
     """
     C, trees = loguniform(1, 10_000), max(size // 10, 1)
     activation = ["sigmoid", "tanh", "relu"]
@@ -42,6 +43,10 @@ def standard_entrants(size: int = 1000) -> dict[str, Entrant]:
         "MKELM": Entrant(
             MKELMClassifier(C=100.0, search_rows=4 * size, n_centers=size),
             {"C": C, "n_kernels": [2, 4, 8]},
+        ),
+        "leaf ELM": Entrant(
+            LeafELMClassifier(trees),
+            {"C": loguniform(0.003, 1), "n_leaves": [15, 31], "normal": [NORMAL, None]},
         ),
         "federated ELM": Entrant(
             DealtFederation(ELMClassifier(size), rounds=5),

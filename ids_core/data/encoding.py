@@ -9,12 +9,16 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted
 
+from ids_core.blocks import row_blocks
+from ids_core.data.values import ColumnValues
+
 Floats = NDArray[np.float64]
 
 NUMERIC = ("minmax", "standard", "bins", "log", "ramps")
 CATEGORICAL = ("onehot", "codes")
 LARGEST_INPUT = 1e100  # a variance of such values still fits in float64
 LARGEST_OUTPUT = 1e6  # and a square of such values in float32
+BLOCK_ROWS = 2048  # few enough that the steps of `transform` work within the processor's cache
 
 
 class FlowEncoder(TransformerMixin, BaseEstimator):
@@ -79,13 +83,15 @@ class FlowEncoder(TransformerMixin, BaseEstimator):
         self.fills_ = np.zeros((self.n_features_in_, 3))  # for -inf, a gap and +inf
         self.scales_ = np.tile([0.0, 1.0], (self.n_features_in_, 1))  # offset and divisor
         self.edges_: dict[str, Floats] = {}
-        widths = []
+        widths, values = [], ColumnValues(table)
         for position, (name, column) in enumerate(table.items()):
             if column.dtype.kind in "mM":
                 raise ValueError(f"Column {name!r} holds times. Drop it, or convert it to numbers.")
             column = column.infer_objects()
-            symbolic = not pd.api.types.is_numeric_dtype(column)
-            varies = self._fit_symbols(column) if symbolic else self._fit_numbers(column, position)
+            if pd.api.types.is_numeric_dtype(column):
+                varies = self._fit_numbers(column.to_numpy(np.float64, na_value=np.nan), position)
+            else:
+                varies = self._fit_symbols(name, *values.symbols(name))
             widths.append(len(self._suffixes(name)) if varies or not self.drop_constant else 0)
         self.source_ = np.repeat(np.arange(self.n_features_in_), widths)
         self.discrete_ = np.array([name in self.categories_ for name in table])[self.source_]
@@ -95,30 +101,33 @@ class FlowEncoder(TransformerMixin, BaseEstimator):
         """Return finite values of shape (n_rows, n_outputs), in the order of the fitted columns."""
         table = self._select(X)
         encoded = np.zeros((len(table), len(self.source_)))
-        for position, start in zip(*np.unique(self.source_, return_index=True), strict=True):
-            column = table[self.columns_[position]]
-            if not self.discrete_[start]:
-                block = self._encode_numbers(column, position)
-                encoded[:, start : start + block.shape[1]] = block
-            elif self.categorical == "codes":
-                codes, n_symbols = self._codes(column), max(len(self.categories_[column.name]), 1)
+        used, starts = np.unique(self.source_, return_index=True)
+        numeric = used[~self.discrete_[starts]]
+        if len(numeric):
+            numbers = table.numbers([self.columns_[position] for position in numeric])
+            outputs = np.flatnonzero(~self.discrete_)
+            for rows in row_blocks(len(table), BLOCK_ROWS):
+                encoded[rows, outputs] = self._encode_numbers(numbers[:, rows], numeric).T
+        for start in starts[self.discrete_[starts]]:
+            name = self.columns_[self.source_[start]]
+            codes = self._codes(table, name)
+            if self.categorical == "codes":
+                n_symbols = max(len(self.categories_[name]), 1)
                 encoded[:, start] = np.where(codes < 0, 1.0, codes / n_symbols)
             else:
-                codes = self._codes(column)
-                rows = np.flatnonzero(codes >= 0)
-                encoded[rows, start + codes[rows]] = 1.0
+                known = np.flatnonzero(codes >= 0)
+                encoded[known, start + codes[known]] = 1.0
         return encoded
 
     def count_repairs(self, X: Any) -> pd.DataFrame:
         """Count the gaps, infinities and unseen symbols that `transform` meets in each column."""
-        counts = {}
-        for name, column in self._select(X).items():
-            if name in self.categories_:
-                counts[name] = (0, 0, (self._codes(column) < 0).sum())
-            else:
-                values = _numbers(column)
-                counts[name] = (np.isnan(values).sum(), np.isinf(values).sum(), 0)
-        return pd.DataFrame.from_dict(counts, "index", columns=["gaps", "infinities", "unseen"])
+        numbers, codes = self._raw(X)
+        counts = pd.DataFrame(0, self.columns_, ["gaps", "infinities", "unseen"])
+        symbolic = counts.index.isin(list(self.categories_))
+        counts.loc[~symbolic, "gaps"] = np.isnan(numbers).sum(axis=1)
+        counts.loc[~symbolic, "infinities"] = np.isinf(numbers).sum(axis=1)
+        counts.loc[symbolic, "unseen"] = (codes < 0).sum(axis=1)
+        return counts
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
         """Name the output columns; `service=http` is one-hot, and `bytes#3` a ramp."""
@@ -148,31 +157,30 @@ class FlowEncoder(TransformerMixin, BaseEstimator):
             if not isinstance(value := getattr(self, name), int | np.integer) or value < least:
                 raise ValueError(f"{name} must be a whole number from {least} up, not {value!r}.")
 
-    def _fit_symbols(self, column: pd.Series) -> bool:
+    def _fit_symbols(self, name: str, codes: NDArray, symbols: list[str]) -> bool:
         """Record the column's symbols, and say whether it varies."""
-        codes, symbols = _symbols(column)
         counts = pd.Series(np.bincount(codes), symbols).groupby(level=0).sum()
         varies = len(counts) > 1
         if len(counts) > self.max_categories:
             counts = counts[counts > 1].sort_values(ascending=False, kind="stable")
-        self.categories_[column.name] = sorted(counts.index[: self.max_categories])
+        self.categories_[name] = sorted(counts.index[: self.max_categories])
         return varies
 
-    def _fit_numbers(self, column: pd.Series, position: int) -> bool:
+    def _fit_numbers(self, values: Floats, position: int) -> bool:
         """Record the column's fill values and scale, and say whether it varies."""
-        values = _numbers(column)
+        name, own = self.columns_[position], np.array([position])
         finite = np.clip(values[np.isfinite(values)], -LARGEST_INPUT, LARGEST_INPUT)
         if len(finite):
             self.fills_[position] = finite.min(), np.median(finite), finite.max()
-        values = self._fill(values, position)
+        filled = self._fill(values[None], own)
         if self.numeric == "bins":
-            self.edges_[column.name] = _bin_edges(values, self.n_bins)
-        values = self._reshape(values, position)
+            self.edges_[name] = _bin_edges(filled[0], self.n_bins)
+        values = self._reshape(filled, own)[0]
         low, span = values.min(), np.ptp(values)
         if self.numeric == "ramps":
             knots = np.quantile(values, np.linspace(0, 1, self.n_bins + 1), method="nearest")
             knots = knots[np.diff(knots, prepend=-np.inf) >= 1 / LARGEST_INPUT]
-            self.edges_[column.name] = knots if len(knots) > 1 else np.array([low, low + 1])
+            self.edges_[name] = knots if len(knots) > 1 else np.array([low, low + 1])
         if span < 1 / LARGEST_INPUT:
             self.scales_[position] = low, 1.0
             return False
@@ -180,34 +188,53 @@ class FlowEncoder(TransformerMixin, BaseEstimator):
         self.scales_[position] = (values.mean(), values.std()) if standard else (low, span)
         return True
 
-    def _encode_numbers(self, column: pd.Series, position: int) -> Floats:
-        values = self._reshape(self._fill(_numbers(column), position), position)[:, None]
+    def _encode_numbers(self, values: Floats, positions: NDArray) -> Floats:
+        """From (n_positions, n_rows) to (n_outputs, n_rows)."""
+        values = self._reshape(self._fill(values, positions), positions)
         if self.numeric == "ramps":
-            knots = self.edges_[column.name]
-            return np.clip((values - knots[:-1]) / np.diff(knots), 0, 1) - 0.5
-        offset, divisor = self.scales_[position]
-        return np.clip((values - offset) / divisor, -LARGEST_OUTPUT, LARGEST_OUTPUT)
+            knots = [self.edges_[self.columns_[position]] for position in positions]
+            values = np.repeat(values, [len(own) - 1 for own in knots], axis=0)
+            values -= np.concatenate([own[:-1] for own in knots])[:, None]
+            values /= np.concatenate([np.diff(own) for own in knots])[:, None]
+            return np.clip(values, 0, 1) - 0.5
+        values -= self.scales_[positions, :1]
+        values /= self.scales_[positions, 1:]
+        return np.clip(values, -LARGEST_OUTPUT, LARGEST_OUTPUT, out=values)
 
-    def _fill(self, values: Floats, position: int) -> Floats:
-        if not np.isfinite(values).all():
-            low, middle, high = self.fills_[position]
-            values = np.nan_to_num(values, nan=middle, neginf=low, posinf=high)
-        return np.clip(values, -LARGEST_INPUT, LARGEST_INPUT)
+    def _fill(self, values: Floats, positions: NDArray) -> Floats:
+        filled = np.clip(values, -LARGEST_INPUT, LARGEST_INPUT)
+        for i in np.flatnonzero(~np.isfinite(values).all(axis=1)):
+            low, middle, high = self.fills_[positions[i]]
+            filled[i] = np.nan_to_num(values[i], nan=middle, neginf=low, posinf=high)
+            np.clip(filled[i], -LARGEST_INPUT, LARGEST_INPUT, out=filled[i])
+        return filled
 
-    def _reshape(self, values: Floats, position: int) -> Floats:
+    def _reshape(self, values: Floats, positions: NDArray) -> Floats:
         """Apply the step that comes before scaling, if the method has one."""
         if self.numeric in ("log", "ramps"):
             return np.copysign(np.log1p(np.abs(values)), values)
         if self.numeric == "bins":
-            return np.searchsorted(self.edges_[self.columns_[position]], values).astype(float)
+            edges = [self.edges_[self.columns_[position]] for position in positions]
+            bins = [own.searchsorted(row) for own, row in zip(edges, values, strict=True)]
+            return np.array(bins, dtype=float)
         return values
 
-    def _codes(self, column: pd.Series) -> NDArray[np.intp]:
+    def _codes(self, table: ColumnValues, name: str) -> NDArray[np.intp]:
         """Each row's place among the fitted symbols, or -1."""
-        codes, symbols = _symbols(column)
-        return pd.Index(self.categories_[column.name], dtype=object).get_indexer(symbols)[codes]
+        codes, symbols = table.symbols(name)
+        places = {symbol: place for place, symbol in enumerate(self.categories_[name])}
+        return np.array([places.get(symbol, -1) for symbol in symbols], dtype=np.intp)[codes]
 
-    def _select(self, X: Any) -> pd.DataFrame:
+    def _raw(self, X: Any) -> tuple[Floats, NDArray]:
+        """The numeric columns as they are, and the codes of the others; each (n_columns, n_rows)."""
+        table = self._select(X)
+        numbers = table.numbers([name for name in self.columns_ if name not in self.categories_])
+        codes = [self._codes(table, name) for name in self.categories_]
+        return numbers, np.reshape(codes, (len(codes), len(table)))
+
+    def _select(self, X: Any) -> ColumnValues:
+        if isinstance(X, ColumnValues):
+            return X
         check_is_fitted(self)
         table = _as_table(X)
         if not (isinstance(X, pd.DataFrame) and hasattr(self, "feature_names_in_")):
@@ -216,8 +243,8 @@ class FlowEncoder(TransformerMixin, BaseEstimator):
                     f"X has {table.shape[1]} features, but FlowEncoder is expecting "
                     f"{self.n_features_in_} features as input."
                 )
-            return table.set_axis(self.columns_, axis=1)
-        return select_columns(table, self.columns_)
+            return ColumnValues(table.set_axis(self.columns_, axis=1))
+        return ColumnValues(select_columns(table, self.columns_))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -247,29 +274,6 @@ def _as_table(X: Any) -> pd.DataFrame:
         name = table.columns[table.columns.duplicated()][0]
         raise ValueError(f"Two columns are named {name!r}. Rename or drop one.")
     return table
-
-
-def _numbers(column: pd.Series) -> Floats:
-    if not pd.api.types.is_numeric_dtype(column):
-        numbers = pd.to_numeric(column.astype(object), errors="coerce")
-        if len(text := column[numbers.isna() & column.notna()]):
-            raise ValueError(
-                f"Column {column.name!r} held numbers in training, but now holds "
-                f"{str(text.iloc[0])[:40]!r}. Correct that value, or leave it empty."
-            )
-        column = numbers
-    return column.to_numpy(dtype=np.float64, na_value=np.nan)
-
-
-def _symbols(column: pd.Series) -> tuple[NDArray[np.intp], list[str]]:
-    """Each row's code, and each code's text. A gap is "", and 6, 6.0 and "6" are one symbol."""
-    codes, values = pd.factorize(column)
-    symbols = [
-        str(int(value) if isinstance(value, float) and value.is_integer() else value)
-        for value in values.tolist()
-    ]
-    gaps = codes < 0
-    return np.where(gaps, len(symbols), codes), [*symbols, ""] if gaps.any() else symbols
 
 
 def _bin_edges(values: Floats, n_bins: int) -> Floats:

@@ -12,6 +12,7 @@ from ids_core.blocks import map_blocks, row_blocks
 from ids_core.checks import check_count, check_positive
 from ids_core.elm.base import FLOATS
 from ids_core.elm.solver import BLOCK_ROWS, solve_ridge
+from ids_core.rows import distinct_rows
 
 
 class ELMAutoencoder(BaseEstimator):
@@ -67,28 +68,39 @@ class ELMAutoencoder(BaseEstimator):
     def squared_errors(self, X: ArrayLike) -> NDArray:
         """How badly each value is rebuilt, (n_rows, n_features)."""
         check_is_fitted(self)
-        rows = validate_data(self, X, dtype=FLOATS, reset=False)
-
-        def of_block(block: slice) -> NDArray:
-            centred = rows[block] - self.center_
-            return (self._hidden(centred) @ self.coef_ - centred) ** 2
-
-        return np.concatenate(list(map_blocks(of_block, row_blocks(len(rows), 512))))
+        return self._squared_errors(validate_data(self, X, dtype=FLOATS, reset=False))
 
     def score_samples(self, X: ArrayLike) -> NDArray:
         """Minus each row's squared error: as in scikit-learn, the lower, the more abnormal."""
         return -self.squared_errors(X).sum(axis=1)
 
-    def _learn(self, X: NDArray) -> Self:
-        def of_block(block: slice) -> tuple[NDArray, NDArray]:
+    def _squared_errors(self, X: NDArray) -> NDArray:
+        def of_block(block: slice) -> NDArray:
             centred = X[block] - self.center_
-            H = self._hidden(centred)
-            return H.T @ H, H.T @ centred
+            return (self._hidden(centred) @ self.coef_ - centred) ** 2
 
-        gram, moments = self.gram_.copy(), self.moments_.copy()
-        for more_gram, more_moments in map_blocks(of_block, row_blocks(len(X), BLOCK_ROWS)):
+        return np.concatenate(list(map_blocks(of_block, row_blocks(len(X), 512))))
+
+    def _sums(self, X: NDArray) -> tuple[NDArray, NDArray]:
+        """HᵀH and HᵀX of these rows. Copies of a row within a block are computed once."""
+
+        def of_block(block: slice) -> tuple[NDArray, NDArray]:
+            first, group = distinct_rows(X[block])
+            centred, root = X[block][first] - self.center_, np.sqrt(np.bincount(group))[:, None]
+            H = self._hidden(centred)
+            H *= root
+            return H.T @ H, H.T @ (root * centred)
+
+        gram, moments = np.zeros_like(self.gram_), np.zeros_like(self.moments_)
+        for more_gram, more_moments in map_blocks(of_block, row_blocks(len(X), 2 * BLOCK_ROWS)):
             gram += more_gram
             moments += more_moments
+        return gram, moments
+
+    def _learn(self, X: NDArray) -> Self:
+        gram, moments = self._sums(X)
+        gram += self.gram_
+        moments += self.moments_
         self.coef_ = solve_ridge(gram, moments, self.C)
         self.gram_, self.moments_ = gram, moments
         return self

@@ -9,7 +9,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ids_core.blocks import map_blocks, row_blocks
-from ids_core.elm.solver import BLOCK_ROWS
+from ids_core.elm.solver import BLOCK_ROWS, normal_equations
 
 # Single precision is accepted as it is, because a converted copy would grow with the rows.
 FLOATS = (np.float64, np.float32)
@@ -22,6 +22,15 @@ class ScoreClassifier(ClassifierMixin, BaseEstimator):
 
     def _scores(self, X: NDArray) -> NDArray:
         raise NotImplementedError
+
+    def _hidden(self, X: NDArray) -> NDArray:
+        raise NotImplementedError
+
+    def _sums(
+        self, X: NDArray, labels: NDArray, classes: NDArray, weights: NDArray | None = None
+    ) -> tuple[NDArray, NDArray]:
+        """HᵀH and HᵀT of these rows, whose `labels` are positions in `classes`."""
+        return normal_equations(self._hidden, X, labels, len(classes), weights)
 
     def _check_training(self, X: ArrayLike, y: ArrayLike) -> tuple[NDArray, NDArray]:
         """Set `classes_`; return the rows and their class numbers."""

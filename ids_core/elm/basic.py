@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from ids_core.checks import check_count, check_positive, check_row_weights
 from ids_core.elm.base import FLOATS, ScoreClassifier, check_classes, class_numbers
 from ids_core.elm.projection import project
-from ids_core.elm.solver import normal_equations, solve_ridge
+from ids_core.elm.solver import solve_ridge
 from ids_core.exponentials import sigmoid_in_place
 
 # Each may overwrite its argument.
@@ -58,7 +58,7 @@ class ELMClassifier(ScoreClassifier):
         self._check_parameters()
         rows, labels = self._check_training(X, y)
         weights = check_row_weights(sample_weight, len(rows))
-        self._start()
+        self._start(rows, labels, weights)
         return self._learn(rows, labels, weights)
 
     def partial_fit(
@@ -86,7 +86,7 @@ class ELMClassifier(ScoreClassifier):
         weights = check_row_weights(sample_weight, len(rows))
         if first:
             self.classes_ = known
-            self._start()
+            self._start(rows, labels, weights)
         return self._learn(rows, labels, weights)
 
     def hidden(self, X: ArrayLike) -> NDArray:
@@ -102,17 +102,32 @@ class ELMClassifier(ScoreClassifier):
                 f"activation must be one of {list(ACTIVATIONS)}, not {self.activation!r}."
             )
 
-    def _start(self) -> None:
+    def _start(self, X: NDArray, labels: NDArray, weights: NDArray | None) -> None:
+        """Fix the hidden layer. A random one needs nothing of the first rows but their width."""
         rng = check_random_state(self.random_state)
-        self.input_weights_ = rng.uniform(-1, 1, (self.n_features_in_, self.n_hidden))
+        self.input_weights_ = rng.uniform(-1, 1, (X.shape[1], self.n_hidden))
         self.biases_ = rng.uniform(-1, 1, self.n_hidden)
-        self.gram_ = np.zeros((self.n_hidden, self.n_hidden))
-        self.moments_ = np.zeros((self.n_hidden, len(self.classes_)))
+        self._clear_sums(self.n_hidden)
+
+    def _clear_sums(self, n_hidden: int) -> None:
+        self.gram_ = np.zeros((n_hidden, n_hidden))
+        self.moments_ = np.zeros((n_hidden, len(self.classes_)))
 
     def _learn(self, X: NDArray, labels: NDArray, weights: NDArray | None) -> Self:
-        gram, moments = normal_equations(self._hidden, X, labels, len(self.classes_), weights)
-        self._solve(self.gram_ + gram, self.moments_ + moments)
+        gram, moments = self._sums(X, labels, self.classes_, weights)
+        gram += self.gram_
+        self._solve(gram, self.moments_ + moments)
         return self
+
+    def _layer_arrays(self) -> tuple[NDArray, ...]:
+        """The numbers that define the hidden layer."""
+        return self.input_weights_, self.biases_
+
+    def _copy_layer(self) -> "ELMClassifier":
+        """A model with this hidden layer and no output layer."""
+        layer = ELMClassifier(self.n_hidden, activation=self.activation)
+        layer.input_weights_, layer.biases_ = self._layer_arrays()
+        return layer
 
     def _solve(self, gram: NDArray, moments: NDArray) -> None:
         self.coef_ = solve_ridge(gram, moments, self.C)

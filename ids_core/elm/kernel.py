@@ -11,7 +11,7 @@ from sklearn.utils import check_random_state
 from ids_core.blocks import map_blocks, row_blocks
 from ids_core.checks import check_count, check_positive, check_row_weights
 from ids_core.elm.base import ScoreClassifier
-from ids_core.elm.solver import normal_equations, signed_targets, solve_in_place, solve_ridge
+from ids_core.elm.solver import signed_targets, solve_in_place, solve_ridge
 from ids_core.gaussians import check_mixture, gaussian_mixture
 from ids_core.rows import distinct_rows, first_distinct
 
@@ -102,7 +102,7 @@ class KELMClassifier(ScoreClassifier):
         centers = first_distinct(X, self.n_centers, order).astype(float)
         _refuse_if_too_large(len(centers), copies=6)
         self.centers_ = centers
-        self._solve(*normal_equations(self._hidden, X, labels, len(self.classes_), row_weights))
+        self._solve(*self._sums(X, labels, self.classes_, row_weights))
 
     def _solve(self, gram: NDArray, moments: NDArray) -> None:
         """With H = K(X, centres): (HᵀH + K(centres, centres)/C) β = HᵀT."""

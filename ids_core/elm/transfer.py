@@ -20,7 +20,7 @@ from sklearn.utils.validation import validate_data
 from ids_core.elm.base import FLOATS, ScoreClassifier
 from ids_core.elm.basic import ELMClassifier
 from ids_core.elm.penalties import DEFAULT_C1, DEFAULT_C2, check_penalties
-from ids_core.elm.solver import normal_equations, solve_ridge
+from ids_core.elm.solver import solve_ridge
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Sums:
                 "is trained: `partial_fit(X, y, classes=[...])`, or `cloud --classes`."
             )
         numbers = np.searchsorted(classes, labels)
-        gram, moments = normal_equations(layer._hidden, rows, numbers, len(classes))
+        gram, moments = layer._sums(rows, numbers, classes)
         return cls(gram, moments, np.bincount(numbers, minlength=len(classes)))
 
     def __add__(self, more: Self) -> Self:
@@ -130,8 +130,7 @@ class TransferELMClassifier(ScoreClassifier):
         self, layer: ELMClassifier, classes: NDArray, coef: NDArray, multipliers: NDArray
     ) -> Self:
         # A copy, so that refitting the source later cannot change this model.
-        self.layer_ = ELMClassifier(layer.n_hidden, activation=layer.activation)
-        self.layer_.input_weights_, self.layer_.biases_ = layer.input_weights_, layer.biases_
+        self.layer_ = layer._copy_layer()
         self.n_features_in_ = layer.n_features_in_
         if hasattr(layer, "feature_names_in_"):
             self.feature_names_in_ = layer.feature_names_in_

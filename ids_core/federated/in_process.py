@@ -11,6 +11,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils.multiclass import unique_labels
 
 from ids_core.elm.basic import ELMClassifier
+from ids_core.elm.leaf import LeafELMClassifier
 from ids_core.elm.penalties import DEFAULT_C1, DEFAULT_C2
 from ids_core.federated.messages import Cipher, NoCipher
 from ids_core.federated.party import Model, Party, cloud_elm, sum_rows, with_encoder
@@ -90,7 +91,8 @@ def fit_pooled(
     Parameters
     ----------
     estimator : an ELMClassifier, left unchanged. If it is fitted, its hidden layer and classes
-        are kept. A Pipeline that ends in an ELM must be fitted, so that all parties encode alike.
+        are kept. A leaf ELM, or a Pipeline that ends in an ELM, must be fitted, so that all
+        parties use the same trees and encoding.
     parties : (X, y) for each organisation.
     encrypted : False sends the same messages in the clear, and does not need TenSEAL.
     warm_start : also pool the (public) rows that `estimator` was fitted on.
@@ -98,7 +100,8 @@ def fit_pooled(
     data = _listed(parties)
     model = estimator.estimator if isinstance(estimator, FrozenEstimator) else estimator
     plan = Plan("pooled", len(data))
-    if isinstance(model, ELMClassifier) and not hasattr(model, "coef_") and not warm_start:
+    random_layer = isinstance(model, ELMClassifier) and not isinstance(model, LeafELMClassifier)
+    if random_layer and not hasattr(model, "coef_") and not warm_start:
         # One row draws the hidden layer, and its sums are dropped below.
         (X, y), classes = data[0], unique_labels(*(labels for _, labels in data))
         model = clone(model).partial_fit(X[:1], y[:1], classes=classes)

@@ -34,7 +34,7 @@ class Party:
         # A cloud model keeps its public sums through any rounds, so later runs have this anchor.
         self._public_weights = solve_ridge(cloud.gram_, cloud.moments_, cloud.C)
         names = repr((cloud.classes_.tolist(), cloud.activation, encoder_id)).encode()
-        layer = b"".join(a.tobytes() for a in (cloud.input_weights_, cloud.biases_, cloud.moments_))
+        layer = b"".join(a.tobytes() for a in (*cloud._layer_arrays(), cloud.moments_))
         self._model_id = hashlib.sha256(names + layer).hexdigest()[:16]
 
     def answer(self, request: Request) -> Reply:

@@ -12,13 +12,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-# Okabe and Ito's palette, a grey for controls, and Tol's wine.
+# Okabe and Ito's palette, a grey for controls, and Tol's wine and indigo.
 BLUE, ORANGE, GREEN, RED = "#0072B2", "#E69F00", "#009E73", "#D55E00"
 SKY, PINK, GREY, BLACK = "#56B4E9", "#CC79A7", "#8C8C8C", "#222222"
-WINE = "#882255"
+WINE, INDIGO = "#882255", "#332288"
 PALETTE = (BLUE, ORANGE, GREEN, RED, PINK, SKY, GREY, BLACK)
 # For a method that `LOOKS` lacks, so that it is not taken for one of ours.
-SPARE_COLOURS, SPARE_MARKERS = ("#332288", "#999933", "#8B4513"), "*>pd"
+SPARE_COLOURS, SPARE_MARKERS = ("#44AA99", "#999933", "#8B4513"), "8>pd"
 
 # A method's colour and marker, by its name in lower case. Names that meet in a figure differ.
 LOOKS = {
@@ -31,6 +31,7 @@ LOOKS = {
         (PINK, "v", ["de", "lightgbm", "pooled", "u2r"]),
         (SKY, "<", ["random forest", "isolation forest", "fltrelm from pooled"]),
         (WINE, "h", ["fltrelm", "federated elm"]),
+        (INDIGO, "*", ["leaf elm", "default"]),
         (GREY, "X", ["random", "random search", "always attack", "svm"]),
         (BLACK, "P", ["paper", "logistic regression", "knn"]),
     ]

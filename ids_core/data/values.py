@@ -1,0 +1,57 @@
+"""A table's columns as plain arrays, converted once however many encoders read them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+
+class ColumnValues:
+    """The numbers and symbols of a table whose column names are distinct strings.
+
+    For a few rows, pandas' work on each column costs far more than the arithmetic that follows.
+    """
+
+    def __init__(self, table: pd.DataFrame) -> None:
+        self.table = table
+        self._numbers: dict[tuple[str, ...], NDArray] = {}
+        self._symbols: dict[str, tuple[NDArray[np.intp], list[str]]] = {}
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def numbers(self, names: Sequence[str]) -> NDArray[np.float64]:
+        """These columns as (n_names, n_rows), with gaps as NaN. The caller must not change it."""
+        if (key := tuple(names)) not in self._numbers:
+            part = self.table if key == tuple(self.table.columns) else self.table[list(key)]
+            if all(isinstance(dtype, np.dtype) and dtype.kind in "fiub" for dtype in part.dtypes):
+                self._numbers[key] = np.ascontiguousarray(part.to_numpy(np.float64).T)
+            else:
+                self._numbers[key] = np.array([_numbers(column) for _, column in part.items()])
+        return self._numbers[key]
+
+    def symbols(self, name: str) -> tuple[NDArray[np.intp], list[str]]:
+        """Each row's code, and each code's text. A gap is "", and 6, 6.0 and "6" are one symbol."""
+        if name not in self._symbols:
+            codes, values = self.table[name].array.factorize()
+            symbols = [
+                str(int(value) if isinstance(value, float) and value.is_integer() else value)
+                for value in values.tolist()
+            ]
+            if (gaps := codes < 0).any():
+                codes, symbols = np.where(gaps, len(symbols), codes), [*symbols, ""]
+            self._symbols[name] = codes, symbols
+        return self._symbols[name]
+
+
+def _numbers(column: pd.Series) -> NDArray[np.float64]:
+    if not pd.api.types.is_numeric_dtype(column):
+        numbers = pd.to_numeric(column.astype(object), errors="coerce")
+        if len(text := column[numbers.isna() & column.notna()]):
+            raise ValueError(
+                f"Column {column.name!r} held numbers in training, but now holds "
+                f"{str(text.iloc[0])[:40]!r}. Correct that value, or leave it empty."
+            )
+        column = numbers
+    return column.to_numpy(dtype=np.float64, na_value=np.nan)

@@ -1,0 +1,110 @@
+"""Boosted trees as a hidden layer: growing them, and finding each row's leaf in each tree.
+
+LightGBM grows the trees. They are then kept as plain arrays, so a stored model needs no LightGBM.
+
+To find a leaf, every split of the tree is tested, as in QuickScorer (Lucchese et al., SIGIR 2015).
+Leaves are numbered from left to right, with one bit for each. A split that sends the row to the
+right clears the bits of the leaves on its left, and the lowest bit that remains is the row's leaf.
+Nothing branches, so the processor tests several rows at once.
+"""
+
+from typing import Any
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from ids_core.blocks import row_blocks
+
+MAX_LEAVES = 64  # the bits of a mask
+ALL_LEAVES = 2**MAX_LEAVES - 1
+BLOCK_ROWS = 512
+SPLIT = np.dtype([("tree", "i8"), ("feature", "i8"), ("threshold", "f8"), ("keeps", "u8")])
+
+
+def import_lightgbm() -> Any:
+    """The module, or a message that names the system library that it lacks."""
+    try:
+        import lightgbm
+    except OSError as error:
+        raise ImportError(
+            "Growing trees needs LightGBM, which could not load OpenMP. Install libgomp1 (Debian, "
+            'Ubuntu), libgomp (Fedora) or libomp (Homebrew), or use Detector("kelm").'
+        ) from error
+    return lightgbm
+
+
+def grow_trees(
+    X: NDArray, labels: NDArray, weights: NDArray, n_rounds: int, **settings: Any
+) -> list[dict]:
+    """The roots of boosted trees for class numbers from 0: one a round, or one for each class."""
+    lightgbm = import_lightgbm()
+    n_classes = int(labels.max()) + 1
+    task = {"objective": "multiclass", "num_class": n_classes} if n_classes > 2 else {}
+    # On one thread the sums, and so the trees, are the same on any machine.
+    fixed = {"objective": "binary", "num_threads": 1, "force_col_wise": True, "use_missing": False}
+    rows = lightgbm.Dataset(X, labels, weight=weights)
+    booster = lightgbm.train(fixed | task | {"verbose": -1} | settings, rows, n_rounds)
+    return [tree["tree_structure"] for tree in booster.dump_model()["tree_info"]]
+
+
+def list_splits(roots: list[dict]) -> NDArray:
+    """All the trees' splits, tree by tree. `keeps` masks the leaves left open by going right."""
+    splits = []
+
+    def visit(tree: int, node: dict, first: int) -> int:
+        """Number the node's leaves from `first`, and return the next free number."""
+        if "threshold" not in node:
+            return first + 1
+        middle = visit(tree, node["left_child"], first)
+        on_the_left = 2**middle - 2**first
+        splits.append((tree, node["split_feature"], node["threshold"], ALL_LEAVES - on_the_left))
+        return visit(tree, node["right_child"], middle)
+
+    for tree, root in enumerate(roots):
+        visit(tree, root, 0)
+    return np.array(splits, dtype=SPLIT)
+
+
+def first_leaves(splits: NDArray) -> NDArray:
+    """(n_trees + 1,): each tree's first leaf in a count through all trees, then their number."""
+    return np.append(0, np.cumsum(np.bincount(splits["tree"], minlength=1) + 1))
+
+
+def find_leaves(X: NDArray, splits: NDArray) -> NDArray:
+    """(n_trees, n_rows): the leaf that each row reaches, counted through all trees."""
+    first = first_leaves(splits)
+    if len(splits) and not 0 <= splits["feature"].min() <= splits["feature"].max() < X.shape[1]:
+        raise ValueError("The trees test a column that the rows lack: the model is damaged.")
+    leaves = np.empty((len(first) - 1, len(X)), dtype=np.int32)
+    for rows in row_blocks(len(X), BLOCK_ROWS):
+        masks = np.full((len(leaves), rows.stop - rows.start), ALL_LEAVES, dtype=np.uint64)
+        _test_splits(np.ascontiguousarray(X[rows].T, dtype=float), splits, masks)
+        leaves[:, rows] = np.bitwise_count(~masks & (masks - 1))  # the zeros below the lowest bit
+    leaves += first[:-1, None].astype(np.int32)
+    if (leaves >= first[1:, None]).any():
+        raise ValueError("A row reached no leaf of a tree: the model is damaged.")
+    return leaves
+
+
+@njit(nogil=True, cache=True)
+def _test_splits(columns: NDArray, splits: NDArray, masks: NDArray) -> None:
+    for split in splits:
+        values, mask = columns[split["feature"]], masks[split["tree"]]
+        threshold, keeps = split["threshold"], split["keeps"]
+        for row in range(len(mask)):
+            mask[row] &= keeps if values[row] > threshold else np.uint64(ALL_LEAVES)
+
+
+@njit(nogil=True, cache=True)
+def shared_rows(leaves: NDArray, weights: NDArray, n_leaves: int) -> NDArray:
+    """For each two leaves, the weight of the rows that reach both. This is HᵀH."""
+    gram = np.zeros((n_leaves, n_leaves))
+    for one in range(len(leaves)):
+        for other in range(one + 1):  # each pair of trees fills one small block of the matrix
+            for row in range(len(weights)):
+                gram[leaves[one, row], leaves[other, row]] += weights[row]
+    for i in range(n_leaves):
+        for j in range(i):
+            gram[j, i] = gram[i, j]
+    return gram
