@@ -12,6 +12,7 @@ from .elm.kernel import KELMClassifier as KELMClassifier
 from .elm.leaf import LeafELMClassifier as LeafELMClassifier
 from .elm.multikernel import MKELMClassifier as MKELMClassifier
 from .elm.transfer import TransferELMClassifier as TransferELMClassifier
+from .holdout import ThresholdWarning as ThresholdWarning
 from .metaheuristics.loop import maximize as maximize
 from .metrics import detection_scores as detection_scores
 from .relieff import ReliefF as ReliefF

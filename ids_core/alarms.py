@@ -8,8 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 N_KNOTS = 256
-NOVELTY_WEIGHTS = (0.05, 0.1, 0.25, 0.5, 1.0)
-TOLERANCE = 0.003  # the share of known attacks that a greater novelty weight may lose
+NOVELTY_WEIGHTS = (0.02, 0.1, 0.25, 0.5, 1.0)
+# As shares of the held-out attacks: the net loss that a greater weight may cause, and the most
+# gain that may offset a loss. A larger gain means that the ROC curve is steep, and is mostly luck.
+TOLERATED_LOSS, COUNTED_GAIN = 0.002, 0.005
 BEYOND = 3.0  # the extra weight of a score above that of every held-out normal flow
 
 
@@ -60,24 +62,35 @@ def add_surprises(parts: NDArray, tails: list[NDArray], novelty_weight: float) -
     An attack of a new kind is often somewhat suspect to both scores, and extreme to neither. A
     sum catches it where their maximum would not.
     """
-    known, novel = map(surprise, parts, tails)
-    return known + novelty_weight * novel + BEYOND * sum(map(_excess, parts, tails))
+    known, novel = (
+        surprise(scores, tail) + BEYOND * _excess(scores, tail)
+        for scores, tail in zip(parts, tails, strict=True)
+    )
+    return known + novelty_weight * novel
 
 
 def choose_novelty_weight(
     parts: NDArray, tails: list[NDArray], normal: NDArray, false_alarm_rate: float
 ) -> float:
-    """The greatest weight that catches nearly as many held-out attacks as the best one does.
+    """The greatest weight that loses almost none of the held-out attacks that the least catches.
 
     Known attacks cannot show what novelty gains on other kinds, but they do show what it costs.
     """
     if normal.all():
         return NOVELTY_WEIGHTS[len(NOVELTY_WEIGHTS) // 2]
-    caught = {}
-    for weight in NOVELTY_WEIGHTS:
+    # At one rate alone, a few normal flows would decide the comparison.
+    rates = np.minimum(false_alarm_rate * np.array([0.5, 0.75, 1, 1.25, 1.5]), 0.99)
+
+    def caught(weight: float) -> NDArray:
         score = add_surprises(parts, tails, weight)
-        # At one rate alone, a few normal flows would decide the comparison.
-        rates = np.minimum(false_alarm_rate * np.array([0.75, 1, 1.25, 1.5]), 0.99)
-        thresholds = [alarm_threshold(score[normal], rate) for rate in rates]
-        caught[weight] = np.mean(score[~normal, None] > thresholds)
-    return max(w for w in NOVELTY_WEIGHTS if caught[w] >= max(caught.values()) - TOLERANCE)
+        return score[~normal, None] > [alarm_threshold(score[normal], rate) for rate in rates]
+
+    chosen, *greater = NOVELTY_WEIGHTS
+    before = caught(chosen)
+    for weight in greater:
+        after = caught(weight)
+        lost, gained = np.mean(before & ~after), np.mean(after & ~before)
+        if lost - min(float(gained), COUNTED_GAIN) > TOLERATED_LOSS:
+            break
+        chosen = weight
+    return chosen

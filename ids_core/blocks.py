@@ -38,8 +38,8 @@ def map_blocks(function: Callable[[Block], Result], blocks: Sequence[Block]) -> 
     Our threads take the place of BLAS's and are as many, so `OMP_NUM_THREADS`, `threadpoolctl`
     and joblib's workers limit them too.
     """
-    allowed = min((library["num_threads"] for library in _blas().info()), default=1)
-    n_threads = min(allowed, len(blocks))
+    libraries = _blas().info() if len(blocks) > 1 else []
+    n_threads = min(min((library["num_threads"] for library in libraries), default=1), len(blocks))
     if n_threads <= 1:
         yield from map(function, blocks)
         return

@@ -8,18 +8,20 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy.special import expit
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import check_is_fitted
 
-from ids_core import alarms, hidden_attacks
+from ids_core import alarms
 from ids_core.blocks import row_blocks
 from ids_core.checks import check_count
 from ids_core.data.encoding import FlowEncoder
 from ids_core.data.flows import NORMAL, Flows
 from ids_core.data.matching import match_columns
+from ids_core.data.splits import row_groups
 from ids_core.data.values import ColumnValues
+from ids_core.hidden_attacks import in_bursts
 from ids_core.holdout import HoldOut, ThresholdWarning, plan_hold_out
 from ids_core.novelty import NoveltyModel
 from ids_core.recipes import RECIPES, REFITTED, default_encoder
@@ -29,7 +31,8 @@ from ids_core.training_rows import check_labels, encoded_width, sample_within_bu
 
 ANOMALY = "anomaly"  # what a detector calls an alert if it has learned no kind of attack
 LEAST_NOVELTY_ALARMS = 4  # of held-out flows, for the novelty score's weight to be chosen
-BLOCK_ROWS, BLOCK_CELLS = 4096, 4_000_000
+MANY_ROWS, BLOCK_ROWS, BLOCK_CELLS = 100, 4096, 4_000_000
+TEXT = pd.Series(dtype=str).dtype
 
 
 class Detector(BaseEstimator):
@@ -46,8 +49,6 @@ class Detector(BaseEstimator):
         training. "auto" gives it as much weight as costs almost no held-out attacks. A number is
         the part of the false alarms that it gets. The novelty score is off if this is 0, or if
         there are too few distinct normal flows: the defaults need 400.
-    contamination : for normal flows alone, the share of them that may be hidden attacks. Twice as
-        many of the most isolated flows are left out, which raises the false alarms.
     encoder : a FlowEncoder. By default, the one that suits the model.
     max_rows : a larger table is sampled down to this, and a very wide one further. Small classes
         keep all their rows.
@@ -75,7 +76,6 @@ class Detector(BaseEstimator):
         false_alarm_rate: float = 0.01,
         *,
         novelty_share: float | str = "auto",
-        contamination: float = 0.0,
         encoder: FlowEncoder | None = None,
         max_rows: int = 200_000,
         random_state: int | None = 0,
@@ -83,7 +83,6 @@ class Detector(BaseEstimator):
         self.model = model
         self.false_alarm_rate = false_alarm_rate
         self.novelty_share = novelty_share
-        self.contamination = contamination
         self.encoder = encoder
         self.max_rows = max_rows
         self.random_state = random_state
@@ -134,6 +133,13 @@ class Detector(BaseEstimator):
         is a guess, and `unusual_features` names up to three features, worst first.
         """
         X = self._features(flows)
+        if len(X) < MANY_ROWS:
+            return self._verdicts(X)
+        groups = row_groups(X)  # flows repeat a great deal, and each need be scored only once
+        distinct = X.iloc[np.unique(groups, return_index=True)[1]]
+        return self._verdicts(distinct).iloc[groups].set_axis(X.index)
+
+    def _verdicts(self, X: pd.DataFrame) -> pd.DataFrame:
         score, novel = np.empty(len(X)), np.zeros(len(X), dtype=bool)
         attack, unusual = np.empty(len(X), dtype=np.intp), np.full(len(X), "", dtype=object)
         for rows, values in self._blocks(X):
@@ -149,8 +155,8 @@ class Detector(BaseEstimator):
         verdicts = {"prediction": prediction, "score": score, "alert": alert}
         if self.novelty_ is not None:
             verdicts["reason"] = _text(["", "classifier", "novelty"], alert.astype(int) + novel)
-            verdicts["unusual_features"] = pd.Series(unusual, dtype=str).array
-        return pd.DataFrame(verdicts, X.index)
+            verdicts["unusual_features"] = _text(unusual)
+        return pd.DataFrame(verdicts, X.index, copy=False)
 
     def score_parts(self, flows: Flows | pd.DataFrame) -> pd.DataFrame:
         """The two scores behind `score`, before they are joined. One that is absent is 0.
@@ -180,7 +186,7 @@ class Detector(BaseEstimator):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """Give a detector from a model file of version 1 or 2 the attributes that it lacks."""
-        state = {"novelty_share": 0.0, "contamination": 0.0} | state
+        state = {"novelty_share": 0.0} | state
         if "threshold_" in state:
             older: dict[str, Any] = {"novelty_": None, "novelty_weight_": None, "exempt_": None}
             older["novelty_share_"] = state.get("share_", 0.0) if state.get("novelty_") else 0.0
@@ -204,9 +210,6 @@ class Detector(BaseEstimator):
             raise ValueError(
                 f'novelty_share must be from 0 (no novelty score) to 1, or "auto", not {share!r}.'
             )
-        hidden: Any = self.contamination
-        if not isinstance(hidden, Real) or not 0 <= float(hidden) <= 0.2:
-            raise ValueError(f"contamination must be from 0 to 0.2 (20%), not {hidden!r}.")
         check_count("max_rows", self.max_rows, least=50)
 
     def _enough_normal_rows(self, n_normal: int) -> bool:
@@ -226,10 +229,14 @@ class Detector(BaseEstimator):
                 "All the flows are normal, so only a novelty score can be learned, but "
                 "novelty_share is 0. Leave it at its default, or add labelled attacks."
             )
-        kept, self.warnings_ = hidden_attacks.screen(
-            X, assume_normal, self.contamination, self.random_state
-        )
-        return X[kept]
+        if assume_normal and (burst := in_bursts(X, self.random_state)).any():
+            self.warnings_.append(
+                f"{burst.sum():,} flows came in a burst and are unlike those of other times, so "
+                "they were left out as possible attacks. If they are normal, flows like them can "
+                f"add up to {burst.mean():.1%} to the false alarms."
+            )
+            return X[~burst]
+        return X
 
     def _fit_classifier(self, X: pd.DataFrame, y: NDArray) -> None:
         self.encoder_, self.n_rows_ = self._new_encoder(X).fit(X), len(y)
@@ -248,9 +255,10 @@ class Detector(BaseEstimator):
             symbolic = {
                 name: "category" for name in normal if str(name) in self.encoder_.categories_
             }
-            self.novelty_ = NoveltyModel(random_state=self.random_state).fit(
-                normal.astype(symbolic)
-            )
+            # In a sum with the classifier, half the neurons do as well and take half the time.
+            in_sum = self.model_ is not None and isinstance(self.novelty_share, str)
+            novelty = NoveltyModel(n_hidden=500 if in_sum else 1000, random_state=self.random_state)
+            self.novelty_ = novelty.fit(normal.astype(symbolic))
 
     def _set_threshold(self, X: pd.DataFrame, parts: NDArray, plan: HoldOut) -> None:
         """`parts` has the scores of the held-out rows. The much-repeated ones are scored here."""
@@ -321,7 +329,8 @@ class Detector(BaseEstimator):
 
     def _blocks(self, X: pd.DataFrame) -> Iterator[tuple[slice, ColumnValues]]:
         size = min(BLOCK_ROWS, BLOCK_CELLS // max(encoded_width(self.encoder_), 1) + 1)
-        return ((rows, ColumnValues(X.iloc[rows])) for rows in row_blocks(len(X), size))
+        for rows in row_blocks(len(X), size):
+            yield rows, ColumnValues(X if len(X) <= size else X.iloc[rows])
 
     def _score(self, values: ColumnValues) -> tuple[NDArray, NDArray, Any]:
         """Both scores, (2, n_rows); the likeliest attack's number; the novelty score's input."""
@@ -355,6 +364,6 @@ class Detector(BaseEstimator):
         return match_columns(flows, self.encoder_.columns_)
 
 
-def _text(names: list[str], positions: NDArray) -> Any:
+def _text(names: ArrayLike, positions: Any = slice(None)) -> Any:
     """`names` at `positions`, as pandas holds text."""
-    return pd.Series(names, dtype=str).array.take(positions)
+    return pd.array(np.asarray(names, dtype=object)[positions], dtype=TEXT)

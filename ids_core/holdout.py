@@ -7,6 +7,7 @@ it is never held out, and it counts with the score that the final model gives it
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from math import ceil
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,8 @@ from ids_core.data.flows import NORMAL
 from ids_core.data.splits import deal_groups, row_groups
 
 N_FOLDS = 5
+# A novelty score improves so fast with more rows that fifths would set its threshold too high.
+N_FOLDS_NORMAL_ONLY = 10
 ENOUGH_ALARMS = 10  # a threshold that rests on this many false alarms is good to about a third
 FEW_ALARMS = 3
 # A flow is much repeated if it has this many copies, and they could use up this part of the
@@ -93,23 +96,24 @@ class HoldOut:
 
 
 def plan_hold_out(X: pd.DataFrame, y: NDArray, rate: float, seed: int | None) -> HoldOut:
-    """Hold out a fifth of the rows; or each fifth in turn, if one has too few normal flows."""
+    """Hold out folds of the rows in turn, until they have enough distinct normal flows."""
     normal, groups = y == NORMAL, row_groups(X)
     normals, attacks = (np.bincount(groups, side)[groups] for side in (normal, ~normal))
     repeated = _is_many(normals, rate * normal.sum()) | _is_many(attacks, rate * (~normal).sum())
     if len(np.unique(groups[normal & ~repeated])) < N_FOLDS:
         repeated[:] = False  # nothing else is left to hold out
+    n_normal = len(np.unique(groups[normal & ~repeated]))
+    n_folds = N_FOLDS_NORMAL_ONLY if normal.all() else N_FOLDS
     folds = np.full(len(y), -1)
-    folds[~repeated] = deal_groups(pd.factorize(groups[~repeated])[0], y[~repeated], N_FOLDS, seed)
-    if (n_distinct := len(set(folds[normal]) - {-1})) < N_FOLDS:
+    folds[~repeated] = deal_groups(pd.factorize(groups[~repeated])[0], y[~repeated], n_folds, seed)
+    if len(set(folds[normal]) - {-1}) < N_FOLDS:
         raise ValueError(
             f"Setting a threshold takes {N_FOLDS} distinct normal flows at the very least, and "
-            f"there are {max(n_distinct, 1)}. Add normal traffic: a few hundred flows are a start."
+            f"there are {n_normal}. Add normal traffic: a few hundred flows are a start."
         )
-    counted = (folds >= 0) | repeated
-    if len(np.unique(groups[normal & (folds == 0)])) * rate >= ENOUGH_ALARMS:
-        folds[folds > 0] = -1
-        counted = (folds == 0) | (repeated & (np.cumsum(repeated) % N_FOLDS == 0))
+    n_used = min(ceil(n_folds * ENOUGH_ALARMS / (n_normal * rate)), n_folds)
+    folds[folds >= n_used] = -1
+    counted = (folds >= 0) | (repeated & (np.cumsum(repeated) % n_folds < n_used))
     exempt = repeated & ((normals > attacks) | (normals > rate * normal.sum()))
     return HoldOut(rate, normal, groups, folds, repeated, exempt, counted)
 

@@ -5,7 +5,10 @@ on the development rows. The final rows are scored only when the design is fixed
 """
 
 import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.metrics import roc_curve
 
+from ids_core.compare.labels import classes_of
 from ids_core.data.flows import NORMAL, Flows
 from ids_core.data.splits import row_groups
 
@@ -56,5 +59,16 @@ def attack_kinds(flows: Flows) -> list[str]:
 
     A set with one kind has none, because leaving it out leaves a classifier nothing to learn.
     """
-    counts = flows.y.value_counts().drop(NORMAL)
+    counts = classes_of(flows).value_counts().drop(NORMAL)
     return sorted(counts.index[counts >= LEAST_KIND_ROWS]) if len(counts) > 1 else []
+
+
+def detection_at(scores: ArrayLike, attack: ArrayLike, false_alarm_rate: float) -> float:
+    """The share of attacks caught at exactly this false-alarm rate, or NaN if there are none.
+
+    Where scores tie, this is the mean result of alerting on a random part of the tied flows.
+    """
+    if not np.any(attack):
+        return np.nan
+    false_alarms, caught, _ = roc_curve(attack, scores)
+    return float(np.interp(false_alarm_rate, false_alarms, caught))

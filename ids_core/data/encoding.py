@@ -226,7 +226,7 @@ class FlowEncoder(TransformerMixin, BaseEstimator):
         return np.array([places.get(symbol, -1) for symbol in symbols], dtype=np.intp)[codes]
 
     def _raw(self, X: Any) -> tuple[Floats, NDArray]:
-        """The numeric columns as they are, and the codes of the others; each (n_columns, n_rows)."""
+        """The numeric columns as they are, and the others' codes; each (n_columns, n_rows)."""
         table = self._select(X)
         numbers = table.numbers([name for name in self.columns_ if name not in self.categories_])
         codes = [self._codes(table, name) for name in self.categories_]

@@ -15,6 +15,7 @@ class ColumnValues:
 
     def __init__(self, table: pd.DataFrame) -> None:
         self.table = table
+        self._places = {name: place for place, name in enumerate(table.columns.tolist())}
         self._numbers: dict[tuple[str, ...], NDArray] = {}
         self._symbols: dict[str, tuple[NDArray[np.intp], list[str]]] = {}
 
@@ -24,11 +25,13 @@ class ColumnValues:
     def numbers(self, names: Sequence[str]) -> NDArray[np.float64]:
         """These columns as (n_names, n_rows), with gaps as NaN. The caller must not change it."""
         if (key := tuple(names)) not in self._numbers:
-            part = self.table if key == tuple(self.table.columns) else self.table[list(key)]
-            if all(isinstance(dtype, np.dtype) and dtype.kind in "fiub" for dtype in part.dtypes):
-                self._numbers[key] = np.ascontiguousarray(part.to_numpy(np.float64).T)
-            else:
-                self._numbers[key] = np.array([_numbers(column) for _, column in part.items()])
+            places = [self._places[name] for name in key]
+            whole = places == list(range(len(self._places)))
+            part = self.table if whole else self.table.take(places, axis=1)
+            values = part.to_numpy().T
+            if values.dtype != np.float64:
+                values = np.reshape([_numbers(column) for _, column in part.items()], values.shape)
+            self._numbers[key] = np.ascontiguousarray(values, dtype=np.float64)
         return self._numbers[key]
 
     def symbols(self, name: str) -> tuple[NDArray[np.intp], list[str]]:

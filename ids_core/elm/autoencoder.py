@@ -79,7 +79,7 @@ class ELMAutoencoder(BaseEstimator):
             centred = X[block] - self.center_
             return (self._hidden(centred) @ self.coef_ - centred) ** 2
 
-        return np.concatenate(list(map_blocks(of_block, row_blocks(len(X), 512))))
+        return np.concatenate(list(map_blocks(of_block, row_blocks(len(X), 128))))
 
     def _sums(self, X: NDArray) -> tuple[NDArray, NDArray]:
         """HᵀH and HᵀX of these rows. Copies of a row within a block are computed once."""

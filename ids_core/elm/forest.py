@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 from numba import njit
+from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
 from ids_core.blocks import row_blocks
@@ -74,26 +75,42 @@ def first_leaves(splits: NDArray) -> NDArray:
 def find_leaves(X: NDArray, splits: NDArray) -> NDArray:
     """(n_trees, n_rows): the leaf that each row reaches, counted through all trees."""
     first = first_leaves(splits)
+    # The compiled loops check no bounds, and the splits may come from a damaged file.
     if len(splits) and not 0 <= splits["feature"].min() <= splits["feature"].max() < X.shape[1]:
         raise ValueError("The trees test a column that the rows lack: the model is damaged.")
-    leaves = np.empty((len(first) - 1, len(X)), dtype=np.int32)
-    for rows in row_blocks(len(X), BLOCK_ROWS):
-        masks = np.full((len(leaves), rows.stop - rows.start), ALL_LEAVES, dtype=np.uint64)
-        _test_splits(np.ascontiguousarray(X[rows].T, dtype=float), splits, masks)
-        leaves[:, rows] = np.bitwise_count(~masks & (masks - 1))  # the zeros below the lowest bit
-    leaves += first[:-1, None].astype(np.int32)
-    if (leaves >= first[1:, None]).any():
-        raise ValueError("A row reached no leaf of a tree: the model is damaged.")
+    blocks = [
+        _find_leaves(np.ascontiguousarray(X[rows].T, dtype=float), splits, first)
+        for rows in row_blocks(len(X), BLOCK_ROWS)
+    ]
+    return blocks[0] if len(blocks) == 1 else np.hstack(blocks)
+
+
+@njit(nogil=True, cache=True)
+def _find_leaves(columns: NDArray, splits: NDArray, first: NDArray) -> NDArray:
+    n_rows = columns.shape[1]
+    leaves, masks = np.empty((len(first) - 1, n_rows), np.int32), np.empty(n_rows, np.uint64)
+    for tree in range(len(leaves)):
+        masks[:] = ALL_LEAVES
+        for split in splits[first[tree] - tree : first[tree + 1] - tree - 1]:
+            values, threshold, keeps = columns[split["feature"]], split["threshold"], split["keeps"]
+            for row in range(n_rows):
+                masks[row] &= keeps if values[row] > threshold else np.uint64(ALL_LEAVES)
+        for row in range(n_rows):
+            leaf = first[tree] + np.int64(trailing_zeros(masks[row]))
+            leaves[tree, row] = min(leaf, first[tree + 1] - 1)
     return leaves
 
 
 @njit(nogil=True, cache=True)
-def _test_splits(columns: NDArray, splits: NDArray, masks: NDArray) -> None:
-    for split in splits:
-        values, mask = columns[split["feature"]], masks[split["tree"]]
-        threshold, keeps = split["threshold"], split["keeps"]
-        for row in range(len(mask)):
-            mask[row] &= keeps if values[row] > threshold else np.uint64(ALL_LEAVES)
+def sum_over_leaves(leaves: NDArray, values: NDArray) -> NDArray:
+    """For each row, the sum of `values` (n_leaves, n_outputs) at its leaves. This is Hβ."""
+    sums = np.zeros((leaves.shape[1], values.shape[1]))
+    for tree in range(len(leaves)):
+        for row in range(len(sums)):
+            leaf = leaves[tree, row]
+            for output in range(values.shape[1]):
+                sums[row, output] += values[leaf, output]
+    return sums
 
 
 @njit(nogil=True, cache=True)

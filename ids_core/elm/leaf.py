@@ -22,7 +22,10 @@ BOOSTING = {
     "min_data_in_leaf": 5,
     "lambda_l2": 1.0,
 }
+# On few rows all the trees would make the same few splits. Random ones give a smoother score.
+FEW_ROWS, RANDOMISED = 500, {"extra_trees": True}
 WEIGHT_IN_TREES = 3.3  # attacks weigh this much more in the trees than in the output layer
+SHIFT = 0.6  # 1 would be exact without the ridge, and overshoots with it
 
 
 class LeafELMClassifier(ELMClassifier):
@@ -83,6 +86,7 @@ class LeafELMClassifier(ELMClassifier):
     def _start(self, X: NDArray, labels: NDArray, weights: NDArray | None) -> None:
         X, labels, weights = _merge_copies(X, labels, weights)
         attack = self._is_attack(self.classes_)[labels]
+        settings = BOOSTING | (RANDOMISED if weights.sum() < FEW_ROWS else {})
         self.attack_weight_ = 1.0
         if attack.any() and not attack.all():
             if self.attack_ratio is not None:
@@ -95,7 +99,7 @@ class LeafELMClassifier(ELMClassifier):
             raise ValueError("The first rows grow the trees, so they need more than one class.")
         n_rounds = self.n_trees if len(present) == 2 else ceil(self.n_trees / len(present))
         seed = check_random_state(self.random_state).randint(2**31)
-        settings = BOOSTING | {"num_leaves": self.n_leaves, "seed": seed}
+        settings |= {"num_leaves": self.n_leaves, "seed": seed}
         self.splits_ = forest.list_splits(
             forest.grow_trees(X, targets, weights, n_rounds, **settings)
         )
@@ -107,8 +111,8 @@ class LeafELMClassifier(ELMClassifier):
         X, labels, weights = _merge_copies(X, labels, weights)
         attack, lighter = self._is_attack(classes), self.attack_weight_
         weights = np.where(attack[labels], lighter * weights, weights)
-        # Lighter attacks pull every score towards normal. This shift puts even odds back at 0.
-        shift = np.where(attack, 1, -1) * (1 - lighter) / (1 + lighter)
+        # Lighter attacks pull every score towards normal. This shift puts even odds back near 0.
+        shift = np.where(attack, SHIFT, -SHIFT) * (1 - lighter) / (1 + lighter)
         targets = signed_targets(labels, len(classes)) + shift
         leaves = forest.find_leaves(X, self.splits_)
         H = self._one_hot(leaves)
@@ -135,7 +139,10 @@ class LeafELMClassifier(ELMClassifier):
         return self._one_hot(forest.find_leaves(X, self.splits_)).toarray()
 
     def _scores(self, X: NDArray) -> NDArray:
-        return self._one_hot(forest.find_leaves(X, self.splits_)) @ self.coef_
+        leaves = forest.find_leaves(X, self.splits_)
+        if len(self.coef_) != len(self.splits_) + len(leaves):
+            raise ValueError("The output weights do not match the trees: the model is damaged.")
+        return forest.sum_over_leaves(leaves, np.ascontiguousarray(self.coef_))
 
 
 def _merge_copies(
