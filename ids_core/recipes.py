@@ -15,7 +15,7 @@ from ids_core.dnn.classifier import DNNClassifier
 from ids_core.elm.basic import ELMClassifier
 from ids_core.elm.forest import import_lightgbm
 from ids_core.elm.kernel import KELMClassifier
-from ids_core.elm.leaf import LeafELMClassifier
+from ids_core.elm.leaf import FEW_ROWS, LeafELMClassifier
 from ids_core.elm.multikernel import MKELMClassifier
 
 N_CENTERS = 2000
@@ -36,7 +36,8 @@ def _centers(X: NDArray) -> int | None:
 
 def leaf_elm(X: NDArray, seed: int | None) -> LeafELMClassifier:
     n_leaves = min(max(round(len(X) ** 0.5 / 3), 4), 31)
-    return LeafELMClassifier(100, n_leaves, random_state=seed, attack_ratio=0.1)
+    n_trees = 300 if len(X) < FEW_ROWS else 100
+    return LeafELMClassifier(n_trees, n_leaves, 3 / n_trees, seed, attack_ratio=0.1)
 
 
 def kelm(X: NDArray, seed: int | None) -> KELMClassifier:

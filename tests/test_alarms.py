@@ -4,7 +4,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from ids_core.alarms import alarm_threshold, surprise, tail_of, weigh
+from ids_core.alarms import (
+    add_surprises,
+    alarm_threshold,
+    choose_novelty_weight,
+    surprise,
+    tail_of,
+    weigh,
+)
 
 rng = np.random.default_rng(0)
 
@@ -37,3 +44,18 @@ def test_surprise_is_finite_and_keeps_the_order(normal, scores):
 def test_each_score_raises_its_share_of_the_false_alarms(share):
     alarms = weigh(*rng.exponential(size=(2, 200_000)), share) > -np.log(0.04)
     assert_allclose(alarms.mean(axis=1), [0.04 * (1 - share), 0.04 * share], atol=0.002)
+
+
+def test_the_sum_of_surprises_by_hand():
+    # Among four normal flows, 2 has a surprise of log(5/3). The last flow is e times past the tail.
+    tails = [tail_of([1, 1, 2, 4])] * 2
+    found = add_surprises(np.array([[2, 1], [2, 4.004 * np.e]]), tails, 0.5)
+    assert_allclose(found, [1.5 * np.log(5 / 3), 0.5 * (np.log(5) + 1 + 3)])
+
+
+@pytest.mark.parametrize(("known", "novel", "weight"), [(50, 1, 1), (5, 0, 0.1)])
+def test_novelty_gets_weight_only_where_it_loses_no_known_attacks(known, novel, weight):
+    normal = np.random.default_rng(0).exponential(size=(2, 20_000))
+    attacks = np.array([known + normal[0, :1000] / 10, np.full(1000, novel)])
+    parts, tails = np.hstack([normal, attacks]), [tail_of(scores) for scores in normal]
+    assert choose_novelty_weight(parts, tails, np.arange(21_000) < 20_000, 0.01) == weight

@@ -17,28 +17,13 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import LinearSVC
 
-from ids_core import Detector, FlowEncoder, Flows
+from ids_core import Detector, FlowEncoder, Flows, training_rows
 from ids_core import detector as module
 from ids_core.recipes import RECIPES
 from ids_core.store import save_model
+from tests.made_up import as_flows, make_flows
 
-
-def as_flows(X, y):
-    return Flows(X, pd.Series(y, X.index), pd.Series(y, X.index), X[[]])
-
-
-def make_flows(n_rows, seed=0, gap=5.0):
-    """Floods are large, scans are long, and each lies `gap` deviations from normal."""
-    rng = np.random.default_rng(seed)
-    y = rng.choice(["normal", "flood", "scan"], n_rows, p=[0.6, 0.2, 0.2])
-    X = pd.DataFrame(
-        {
-            "src_bytes": np.exp(rng.normal(5 + gap * (y == "flood"))),
-            "duration": np.exp(rng.normal(5 + gap * (y == "scan"))),
-            "protocol": rng.choice(["tcp", "udp"], n_rows),
-        }
-    )
-    return as_flows(X, y)
+pytestmark = pytest.mark.filterwarnings("ignore::ids_core.ThresholdWarning")
 
 
 class FirstColumn(ClassifierMixin, BaseEstimator):
@@ -176,9 +161,9 @@ def test_a_missing_column_is_named(detector, new):
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (lambda f: f.take(f.y == "normal"), r"one class only \('normal'\)"),
+        (lambda f: f.take(f.y == "none"), "no flows to learn from"),
         (lambda f: f.take(f.y != "normal"), "No flow is normal.*'flood', 'scan'"),
-        (lambda f: replace(f, y=None), "no labels.*`label`"),
+        (lambda f: replace(f, y=None), "no labels.*`label`.*`assume_normal`"),
         (lambda f: replace(f, y=f.y.where(f.y.index > 2)), "3 flows have no label"),
         (lambda f: replace(f, y=f.y.where(f.y.index < 9, f.y.index.astype(str))), "limit is 100"),
         (lambda f: replace(f, X=f.X[["protocol"]]), "distinct normal flows"),
@@ -193,7 +178,7 @@ def test_flows_that_cannot_be_learned_are_explained(spoil, message):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"model": "svm"}, "model must be one of kelm"),
+        ({"model": "svm"}, "model must be one of leaf-elm, kelm"),
         ({"false_alarm_rate": 1}, r"between 0 and 1 \(0.01 is 1%\)"),
         ({"novelty_share": 75}, "novelty_share must be from 0"),
         ({"max_rows": 0}, "max_rows"),
@@ -214,7 +199,7 @@ def test_fitting_repeats_and_leaves_the_given_model_alone(detector, new):
 @pytest.fixture(scope="module")
 def watchful():
     """Enough normal flows for a novelty score."""
-    return Detector(LogisticRegression(C=100), 0.05).fit(make_flows(2000))
+    return Detector(LogisticRegression(C=100), 0.05, novelty_share=0.75).fit(make_flows(2000))
 
 
 @pytest.fixture(scope="module")
@@ -251,10 +236,13 @@ def test_false_alarms_are_shared_as_stated():
 
 
 @pytest.mark.parametrize(("n_normal", "used"), [(78, False), (80, True)])
-def test_novelty_needs_a_held_out_flow_for_each_share(n_normal, used):
+@pytest.mark.parametrize("share", [0.75, "auto"])
+def test_novelty_needs_a_held_out_flow_for_each_share(n_normal, used, share):
     flows = make_flows(300)
     flows = flows.take((flows.y != "normal") | ((flows.y == "normal").cumsum() <= n_normal))
-    assert (Detector(GaussianNB(), 0.05).fit(flows).novelty_ is not None) == used
+    assert (
+        Detector(GaussianNB(), 0.05, novelty_share=share).fit(flows).novelty_ is not None
+    ) == used
 
 
 def test_a_symbol_that_only_attacks_have_stays_a_symbol():
@@ -302,3 +290,54 @@ def test_a_file_of_another_estimator_is_not_a_detector(tmp_path):
     save_model(FlowEncoder(), tmp_path / "encoder.ids")
     with pytest.raises(ValueError, match="holds a FlowEncoder, not a Detector"):
         Detector.load(tmp_path / "encoder.ids")
+
+
+@pytest.mark.parametrize(("gap", "weight"), [(8, 1.0), (1.5, 0.02)])
+def test_novelty_gets_more_weight_where_known_attacks_can_spare_it(gap, weight):
+    flows = make_flows(3000, gap=gap)
+    # With these, a flow's novelty says nothing of its class.
+    noise = pd.DataFrame(np.random.default_rng(0).lognormal(size=(3000, 4 if gap < 2 else 0)))
+    flows = as_flows(flows.X.join(noise.add_prefix("noise")), flows.y)
+    assert Detector(false_alarm_rate=0.02).fit(flows).novelty_weight_ == weight
+
+
+def test_the_default_catches_a_new_kind_and_survives_saving(strange, new, tmp_path):
+    detector = Detector(false_alarm_rate=0.02).fit(make_flows(2000, gap=8))
+    verdicts = detector.predict(strange)
+    assert verdicts["reason"].tolist() == ["", "classifier", "novelty", "novelty"]
+    assert verdicts["unusual_features"].iloc[2].startswith("duration")
+    detector.save(tmp_path / "model.ids")
+    loaded = Detector.load(tmp_path / "model.ids")
+    assert_frame_equal(loaded.predict(new), detector.predict(new), check_exact=True)
+    assert (loaded.novelty_weight_, loaded.novelty_share_) == (1, detector.novelty_share_)
+
+
+def test_repeated_flows_get_the_verdicts_of_their_first_copies(watchful, new):
+    rows = np.random.default_rng(0).integers(50, size=500)
+    expected = watchful.predict(new.take(np.arange(50))).iloc[rows]
+    assert_frame_equal(watchful.predict(new.take(rows)), expected, atol=1e-9)
+
+
+def test_undetermined_flows_are_counted_and_change_nothing(detector, new):
+    flows, odd = make_flows(200), make_flows(30, seed=5)
+    y = [*flows.y, *["undetermined"] * 30]
+    with pytest.warns(UserWarning, match="30 of .*230"):
+        found = Detector().fit(as_flows(pd.concat([flows.X, odd.X], ignore_index=True), y))
+    assert_frame_equal(found.predict(new), detector.predict(new))
+
+
+def categories(n_rows, n_columns):
+    codes = np.random.default_rng(0).integers(32, size=(n_rows, n_columns))
+    X = pd.DataFrame(codes).add_prefix("c").astype("category")
+    return as_flows(X, np.where(codes[:, 0] < 8, "attack", "normal"))
+
+
+def test_a_table_that_is_too_wide_once_encoded_is_refused_before_it_is(monkeypatch):
+    monkeypatch.delattr(FlowEncoder, "transform")
+    with pytest.raises(ValueError, match=r"13,200 columns once they are encoded.*limit is 6,000"):
+        Detector().fit(categories(1000, 400))
+
+
+def test_rows_are_budgeted_by_their_encoded_width(monkeypatch):
+    monkeypatch.setattr(training_rows, "MAX_ENCODED_CELLS", 33 * 5 * 400)
+    assert Detector(GaussianNB(), novelty_share=0).fit(categories(3000, 5)).n_rows_ == 400

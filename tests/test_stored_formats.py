@@ -30,6 +30,22 @@ def test_a_model_file_gives_the_verdicts_that_it_always_gave(version, novelty_sh
         assert verdicts[column].tolist() == expected[column].fillna("").tolist()
 
 
+@pytest.mark.parametrize(
+    "name",
+    ["v2_kelm", "v2_mkelm", "v2_elm", "v2_dnn", "v2_lightgbm", "v3_default", "v3_normal_only"],
+)
+def test_each_kind_of_stored_detector_gives_the_verdicts_that_it_gave(name):
+    detector = Detector.load(FIXTURES / "detectors" / f"simulated_{name}.ids")
+    expected = pd.read_csv(FIXTURES / "detectors" / f"simulated_{name}.csv")
+    verdicts = detector.predict(expected)
+    assert_allclose(verdicts["score"], expected["score"], atol=1e-6)
+    for column in ("prediction", "alert", "reason", "unusual_features"):
+        assert verdicts[column].tolist() == expected[column].fillna("").tolist()
+    assert (detector.false_alarm_rate_, detector.simulated_) == (0.05, True)
+    if name.startswith("v2"):
+        assert (detector.novelty_share_, detector.warnings_) == (0.75, [])
+
+
 def test_a_stored_search_keeps_its_trials_and_goes_on(tmp_path):
     storage = tmp_path / "search.db"
     storage.write_bytes(gzip.decompress((FIXTURES / "search_v1.db.gz").read_bytes()))

@@ -23,7 +23,7 @@ BOOSTING = {
     "lambda_l2": 1.0,
 }
 # On few rows all the trees would make the same few splits. Random ones give a smoother score.
-FEW_ROWS, RANDOMISED = 500, {"extra_trees": True}
+FEW_ROWS, RANDOMISED = 500, {"extra_trees": True, "learning_rate": 0.02}
 WEIGHT_IN_TREES = 3.3  # attacks weigh this much more in the trees than in the output layer
 SHIFT = 0.6  # 1 would be exact without the ridge, and overshoots with it
 
