@@ -68,7 +68,10 @@ def findings() -> None:
         rows.append((f"{len(gaps)} methods under one protocol, {test}", "", found, "41"))
 
     unseen = _result("unseen_scores").query("threshold == 'training'").groupby("method")
-    names = {"KELM + novelty": "Our `Detector`", "LightGBM": "LightGBM, threshold lowered"}
+    names = {
+        "KELM + novelty": "A kernel ELM with a novelty score",
+        "LightGBM": "LightGBM, threshold lowered",
+    }
     for method, name in names.items():
         mean = 100 * unseen.get_group(method).mean(numeric_only=True)
         found = f"{mean.accuracy:.1f}, at {mean.false_positive_rate:.1f}% false alarms"

@@ -38,8 +38,8 @@ def in_bursts(flows: pd.DataFrame, seed: int | None) -> NDArray:
     errors = []
     for number, period in enumerate(periods):
         others = [i for i in range(N_PERIODS) if abs(i - number) > 1]
-        sums = (sum(parts[i] for i in others) for parts in (grams, moments))
-        model.coef_ = solve_ridge(*map(np.asarray, sums), model.C)
+        gram, moment = (np.sum([sums[i] for i in others], axis=0) for sums in (grams, moments))
+        model.coef_ = solve_ridge(gram, moment, model.C)
         errors.append(-model.score_samples(period))
     limit = np.median([np.quantile(own, 1 - UNUSUAL) for own in errors])
     unusual = [own > limit for own in errors]

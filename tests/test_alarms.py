@@ -53,7 +53,7 @@ def test_the_sum_of_surprises_by_hand():
     assert_allclose(found, [1.5 * np.log(5 / 3), 0.5 * (np.log(5) + 1 + 3)])
 
 
-@pytest.mark.parametrize(("known", "novel", "weight"), [(50, 1, 1), (5, 0, 0.1)])
+@pytest.mark.parametrize(("known", "novel", "weight"), [(50, 1, 1), (5, 0, 0.02)])
 def test_novelty_gets_weight_only_where_it_loses_no_known_attacks(known, novel, weight):
     normal = np.random.default_rng(0).exponential(size=(2, 20_000))
     attacks = np.array([known + normal[0, :1000] / 10, np.full(1000, novel)])

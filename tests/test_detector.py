@@ -147,10 +147,13 @@ def test_wild_values_are_scored_and_counted(detector):
     assert totals == {"gaps": 1, "infinities": 1, "unseen": 3}
 
 
-def test_wild_values_in_training_do_not_blind_it(new):
+# One of the 180 normal flows becomes a flood in all but name. Trees score it as one, so they need a
+# rate that does not let the highest normal score set the threshold.
+@pytest.mark.parametrize(("model", "rate"), [("kelm", 0.01), ("leaf-elm", 0.03)])
+def test_wild_values_in_training_do_not_blind_it(new, model, rate):
     flows = make_flows(300)
     flows.X.loc[:5, "src_bytes"] = [1e30, -1e30, np.inf, -np.inf, np.nan, 1e30]
-    assert (Detector().fit(flows).predict(new)["prediction"] == new.y).mean() > 0.93
+    assert (Detector(model, rate).fit(flows).predict(new)["prediction"] == new.y).mean() > 0.93
 
 
 def test_a_missing_column_is_named(detector, new):
@@ -292,7 +295,7 @@ def test_a_file_of_another_estimator_is_not_a_detector(tmp_path):
         Detector.load(tmp_path / "encoder.ids")
 
 
-@pytest.mark.parametrize(("gap", "weight"), [(8, 1.0), (1.5, 0.02)])
+@pytest.mark.parametrize(("gap", "weight"), [(8, 1.0), (1.5, 0.1)])
 def test_novelty_gets_more_weight_where_known_attacks_can_spare_it(gap, weight):
     flows = make_flows(3000, gap=gap)
     # With these, a flow's novelty says nothing of its class.

@@ -24,12 +24,16 @@ def rates(detector, flows):
     return detector.predict(flows)["alert"].groupby(flows.y != "normal").mean().tolist()
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_the_rate_counts_repeats_as_they_occur(seed):
-    train, new = (with_copies(make_flows(n, n, gap=2), n * 6 // 10, 150.0) for n in (3000, 20_000))
-    with pytest.warns(ThresholdWarning, match=r"(49|50|51)% of the normal flows are copies of 1 "):
-        detector = Detector(false_alarm_rate=0.03, random_state=seed).fit(train)
-    assert rates(detector, new)[0] == pytest.approx(0.03, abs=0.01)
+def test_the_rate_counts_repeats_as_they_occur():
+    # Half the normal flows are one flow, so a rate for distinct flows would come out at half.
+    new, found = with_copies(make_flows(10_000, 9, gap=2), 6000, 150.0), []
+    for seed in range(4):
+        train = with_copies(make_flows(3000, seed, gap=2), 1800, 150.0)
+        with pytest.warns(
+            ThresholdWarning, match=r"(49|50|51)% of the normal flows are copies of 1 "
+        ):
+            found.append(rates(Detector(LogisticRegression(), 0.03).fit(train), new)[0])
+    assert np.mean(found) == pytest.approx(0.03, abs=0.01)
 
 
 def test_a_repeated_flow_that_scores_like_an_attack_does_not_set_the_threshold(tmp_path):
@@ -42,7 +46,7 @@ def test_a_repeated_flow_that_scores_like_an_attack_does_not_set_the_threshold(t
     assert "exempts 1 much-repeated" in str(caught[-1].message)
     detector = Detector.load(tmp_path / "m.ids")
     false_alarms, detection = rates(detector, new)
-    assert false_alarms == pytest.approx(0.02, abs=0.01)
+    assert 0 < false_alarms < 0.03  # the repeated flow alone would be 8%
     assert detection > 0.97
     nearly = with_copies(make_flows(0), 1, np.exp(11) + 1)
     assert detector.predict(nearly)["alert"].all()

@@ -47,7 +47,7 @@ def test_a_burst_is_found_wherever_it_lies(start):
     rows = np.insert(normal, start, floods[:60])
     found = rows[in_bursts(flows.X.iloc[rows], 0)]
     assert np.isin(floods[:60], found).all()
-    assert len(found) <= 66
+    assert len(found) - 60 < 0.01 * len(normal)
 
 
 def test_a_hidden_burst_is_left_out_and_its_kind_is_caught():

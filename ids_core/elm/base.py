@@ -1,6 +1,7 @@
 """What all ELM classifiers share: a score for each class, and the highest wins."""
 
 from collections.abc import Callable
+from typing import TypeGuard
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -38,10 +39,17 @@ class ScoreClassifier(ClassifierMixin, BaseEstimator):
         self.classes_ = check_classes(labels)
         return rows, class_numbers(labels, self.classes_)
 
+    def _is_clean(self, X: ArrayLike) -> TypeGuard[NDArray]:
+        """A quick pass for a single encoded row, where scikit-learn's checks outlast the work."""
+        plain = (
+            type(X) is np.ndarray and X.dtype == float and not hasattr(self, "feature_names_in_")
+        )
+        return plain and np.shape(X) == (1, self.n_features_in_) and bool(np.isfinite(X).all())
+
     def _from_scores(self, X: ArrayLike, answer: Callable[[NDArray], NDArray]) -> NDArray:
         """`answer` of each block's scores, written straight into the one array that grows."""
         check_is_fitted(self)
-        rows = validate_data(self, X, dtype=FLOATS, reset=False)
+        rows = X if self._is_clean(X) else validate_data(self, X, dtype=FLOATS, reset=False)
         blocks = row_blocks(len(rows), 512)
         parts = map_blocks(lambda block: answer(self._scores(rows[block])), blocks)
         for block, part in zip(blocks, parts, strict=True):

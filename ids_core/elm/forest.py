@@ -96,7 +96,7 @@ def _find_leaves(columns: NDArray, splits: NDArray, first: NDArray) -> NDArray:
             for row in range(n_rows):
                 masks[row] &= keeps if values[row] > threshold else np.uint64(ALL_LEAVES)
         for row in range(n_rows):
-            leaf = first[tree] + np.int64(trailing_zeros(masks[row]))
+            leaf = first[tree] + np.int64(trailing_zeros(masks[row]))  # type: ignore[call-arg]
             leaves[tree, row] = min(leaf, first[tree + 1] - 1)
     return leaves
 

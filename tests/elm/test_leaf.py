@@ -39,6 +39,7 @@ def test_rows_share_a_leaf_just_where_lightgbm_says_so(n_leaves, seed):
     )
     on_a_split = np.tile(rows[0], (len(splits), 1))
     on_a_split[np.arange(len(splits)), splits["feature"]] = splits["threshold"]
+    on_a_split[np.abs(on_a_split) < 1e-30] = 0  # as LightGBM reads them
     rows = np.vstack([rows, on_a_split])
     theirs = trees.booster_.predict(rows, pred_leaf=True).T
     for our, their in zip(forest.find_leaves(rows, splits), theirs, strict=True):
