@@ -60,8 +60,8 @@ def contend(job, file):
             peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
             return time.process_time() - start, peak
     one = new[:1]
-    many = len(new) / least_seconds(lambda: predict(new), 1, 3)
-    return many, 1000 * least_seconds(lambda: predict(one), 5, 8)
+    many = len(new) / least_seconds(lambda: predict(new), 1, 5)
+    return many, 1000 * least_seconds(lambda: predict(one), 5, 20)
 
 
 def measure(job, home, file):

@@ -6,16 +6,20 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+FEW_ROWS = 8
+
 
 class ColumnValues:
     """The numbers and symbols of a table whose column names are distinct strings.
 
-    For a few rows, pandas' work on each column costs far more than the arithmetic that follows.
+    For a few rows, pandas' work on each column costs far more than the arithmetic that follows, so
+    their cells are taken out of pandas in one step.
     """
 
     def __init__(self, table: pd.DataFrame) -> None:
         self.table = table
         self._places = {name: place for place, name in enumerate(table.columns.tolist())}
+        self._cells = table.to_numpy(object).T if len(table) <= FEW_ROWS else None
         self._numbers: dict[tuple[str, ...], NDArray] = {}
         self._symbols: dict[str, tuple[NDArray[np.intp], list[str]]] = {}
 
@@ -25,19 +29,14 @@ class ColumnValues:
     def numbers(self, names: Sequence[str]) -> NDArray[np.float64]:
         """These columns as (n_names, n_rows), with gaps as NaN. The caller must not change it."""
         if (key := tuple(names)) not in self._numbers:
-            places = [self._places[name] for name in key]
-            whole = places == list(range(len(self._places)))
-            part = self.table if whole else self.table.take(places, axis=1)
-            values = part.to_numpy().T
-            if values.dtype != np.float64:
-                values = np.reshape([_numbers(column) for _, column in part.items()], values.shape)
-            self._numbers[key] = np.ascontiguousarray(values, dtype=np.float64)
+            self._numbers[key] = self._as_numbers([self._places[name] for name in key])
         return self._numbers[key]
 
     def symbols(self, name: str) -> tuple[NDArray[np.intp], list[str]]:
         """Each row's code, and each code's text. A gap is "", and 6, 6.0 and "6" are one symbol."""
         if name not in self._symbols:
-            codes, values = self.table[name].array.factorize()
+            column = self.table[name] if self._cells is None else self._cells[self._places[name]]
+            codes, values = pd.factorize(column)
             symbols = [
                 str(int(value) if isinstance(value, float) and value.is_integer() else value)
                 for value in values.tolist()
@@ -46,6 +45,15 @@ class ColumnValues:
                 codes, symbols = np.where(gaps, len(symbols), codes), [*symbols, ""]
             self._symbols[name] = codes, symbols
         return self._symbols[name]
+
+    def _as_numbers(self, places: list[int]) -> NDArray[np.float64]:
+        if self._cells is not None and set(map(type, self._cells[places].flat)) <= {float, int}:
+            return self._cells[places].astype(np.float64)
+        part = self.table.take(places, axis=1)
+        values = part.to_numpy().T
+        if values.dtype != np.float64:
+            values = np.reshape([_numbers(column) for _, column in part.items()], values.shape)
+        return np.ascontiguousarray(values, dtype=np.float64)
 
 
 def _numbers(column: pd.Series) -> NDArray[np.float64]:

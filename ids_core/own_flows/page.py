@@ -57,6 +57,8 @@ def plot_curves(trials: Sequence[Trial], test: Flows) -> Figure:
         roc.plot(100 * np.maximum(false_alarms, least), 100 * caught, color=look["color"], lw=1.2)
         pr.plot(100 * recall, 100 * precision, color=look["color"], lw=1.2)
         mark = look | {"markersize": 8, "markeredgecolor": "white", "zorder": 3}
+        if name == trials[0].name:  # the saved detector must not lie hidden under the others
+            mark |= {"markersize": 14 if look["marker"] == "*" else 10, "zorder": 4}
         detected = 100 * alert[attack].mean()
         roc.plot(100 * max(alert[~attack].mean(), least), detected, label=name, **mark)
         if alert.any():

@@ -176,3 +176,20 @@ def test_times_and_unknown_options_are_refused(table):
         FlowEncoder().fit(table.assign(when=pd.Timestamp("2020-01-01")))
     with pytest.raises(ValueError, match="numeric must be one of minmax"):
         FlowEncoder("zscore").fit(table)
+
+
+@pytest.mark.parametrize("numeric", ["minmax", "log", "bins", "ramps"])
+def test_a_row_alone_is_encoded_as_it_is_among_many(numeric):
+    table = pd.DataFrame(
+        {
+            "floats": np.float32([0.1, np.nan, np.inf, 7] * 5),
+            "whole": pd.array([1, None, 3, 2**60] * 5, dtype="Int64"),
+            "flags": [True, False, True, True] * 5,
+            "text": pd.array(["tcp", None, "6", "udp"] * 5, dtype="string"),
+            "codes": pd.Categorical([6, None, 17, 6] * 5),
+            "mixed": [6.0, "icmp", None, 6] * 5,
+        }
+    )
+    encoder = FlowEncoder(numeric).fit(table)
+    alone = np.vstack([encoder.transform(table.iloc[[row]]) for row in range(4)])
+    np.testing.assert_array_equal(alone, encoder.transform(table)[:4])
