@@ -68,7 +68,7 @@ class HoldOut:
         n_rows = int(normal.sum() * copies.sum() / (copies @ copies))
         holds, warnings = self.rate, []
         if self.rate * (n_rows + 1) < FEW_ALARMS:
-            holds = max(self.rate, 1 / (n_rows + 1))
+            holds = max(int(self.rate * (n_rows + 1)), 1) / (n_rows + 1)
             warnings.append(
                 f"{self.n_distinct:,} distinct normal flows are too few to set a threshold for "
                 f"{asked} false alarms well. Expect about {_percent(holds)}, but one or two flows "

@@ -111,7 +111,7 @@ def test_a_failure_midway_keeps_the_old_verdicts(detector, flows, tmp_path):
 
 def test_an_alert_from_novelty_is_explained_in_inert_text(flows, tmp_path):
     flows = replace(flows, X=flows.X.rename(columns={"service": "=service()"}))
-    detector = Detector(GaussianNB(), 0.1).fit(flows)
+    detector = Detector(GaussianNB(), 0.1, novelty_share=0.75).fit(flows)
     plain = flows.take((flows.X["bytes"] - 100).abs() < 2)
     odd = replace(plain, X=plain.X.assign(**{"=service()": "irc"}))
     write_verdicts(detector, [odd], tmp_path / "out.csv")

@@ -41,7 +41,7 @@ class Task:
     costs: pd.DataFrame | None = None
 
     def __post_init__(self) -> None:
-        if self.train.undetermined.any() or self.test.undetermined.any():
+        if any(isinstance(f, Flows) and f.undetermined.any() for f in (self.train, self.test)):
             raise ValueError("A task cannot hold undetermined flows. Give it flows.determined().")
 
     @classmethod
