@@ -12,10 +12,10 @@ READY := .venv/.installed
 endif
 # With exec, the SIGTERM that make passes on reaches Python, and not just a shell.
 RUN := exec "$(BIN)/python" -m
-# The README's and the docs' tables of figures come from docs/quoted.py.
-COG := $(RUN) cogapp -I docs -p 'import quoted' -P -n utf-8 -U --verbosity=1
+# The README's and the docs' tables of figures come from tools/quoted.py.
+COG := $(RUN) cogapp -I . -p 'from tools import quoted' -P -n utf-8 -U --verbosity=1
 PAGES := README.md docs/*.md
-BATCH = $(RUN) ids_core.lab.batch $(1) --paper "$$PAPER" --notebooks "$$NOTEBOOKS"
+BATCH = $(RUN) tools.batch $(1) --paper "$$PAPER" --notebooks "$$NOTEBOOKS"
 
 # File names and labels reach Python through the environment, so no shell ever reads them.
 ARGUMENTS := DATA MODEL TEST OUT LABEL NORMAL SEP DECIMAL SKIPROWS SYMBOLIC SPLIT FALSE_ALARMS NOVELTY_SHARE METHOD SEED ASSUME_NORMAL
@@ -52,11 +52,11 @@ verify: $(READY) ## recompute the committed notebooks and compare, changing noth
 
 bench: $(READY) build/peers/.installed ## time us beside the peers, afresh, and refresh notebooks 6x
 	@rm -rf build/checkpoints/6* build/reproduce/6*
-	@$(RUN) ids_core.lab.batch reproduce --paper bench --notebooks "$$NOTEBOOKS"
+	@$(RUN) tools.batch reproduce --paper bench --notebooks "$$NOTEBOOKS"
 	@$(COG) -r $(PAGES)
 
 report: $(READY) ## the notebooks and docs as an offline site, in build/report
-	@$(RUN) ids_core.lab.site
+	@$(RUN) tools.site
 
 docs: $(READY) ## bring the tables in the README and docs up to date with results and code
 	@$(COG) -r $(PAGES)
@@ -73,10 +73,10 @@ federate: $(READY) ## train with three parties on this machine, over TLS and enc
 	@$(RUN) ids_core.federated.demo $(ARGS)
 
 train: $(READY) ## DATA=flows.csv: a report and a detector from your own flows
-	@$(RUN) ids_core.own_flows train
+	@$(RUN) tools.own_flows train
 
 detect: $(READY) ## MODEL=... DATA=new.csv: a verdict on each flow
-	@$(RUN) ids_core.own_flows detect
+	@$(RUN) tools.own_flows detect
 
 clean: ## remove the notebooks' runs, checkpoints and site from build/
 	rm -rf build/small build/full build/reproduce build/checkpoints build/verify-* build/report

@@ -29,7 +29,7 @@ def measure(command, **variables):
     """Seconds and peak megabytes."""
     environment = os.environ | {f"IDS_ARG_{name}": str(value) for name, value in variables.items()}
     start, peak = time.perf_counter(), 0
-    arguments = [sys.executable, "-m", "ids_core.own_flows", command]
+    arguments = [sys.executable, "-m", "tools.own_flows", command]
     process = psutil.Popen(arguments, env=environment, stderr=subprocess.DEVNULL)
     while process.poll() is None:
         with suppress(psutil.Error):

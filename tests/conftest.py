@@ -34,3 +34,14 @@ def samples_dir(data_dir):
     if not folder.is_dir():
         _absent("needs the excerpts of public files, in `samples` beside the data folder")
     return folder
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(content, name="flows.csv"):
+        path = tmp_path / name
+        path.parent.mkdir(exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    return write

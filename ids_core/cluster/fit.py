@@ -13,14 +13,14 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import validate_data
 
-from ids_core.checks import check_count
+from ids_core._utils.checks import check_count
+from ids_core._utils.extras import require
 from ids_core.cluster.jobs import Scheduler, connect, on_one_thread
 from ids_core.cluster.partitions import Partition, list_partitions
 from ids_core.data.flows import UNDETERMINED, warn_undetermined
 from ids_core.elm.base import FLOATS, class_numbers
 from ids_core.elm.basic import ELMClassifier
 from ids_core.elm.kernel import KELMClassifier
-from ids_core.extras import require
 
 require("dask")
 

@@ -12,8 +12,8 @@ from typing import Any, TypeVar
 
 from threadpoolctl import threadpool_limits
 
-from ids_core.blocks import THREAD_COUNTS
-from ids_core.extras import require
+from ids_core._utils.blocks import THREAD_COUNTS
+from ids_core._utils.extras import require
 
 require("dask")
 

@@ -2,7 +2,7 @@
 
 import lazy_loader
 
-from ids_core.extras import require
+from ids_core._utils.extras import require
 
 require("notebooks")
 

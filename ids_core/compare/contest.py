@@ -14,14 +14,14 @@ from sklearn.metrics import matthews_corrcoef
 from sklearn.model_selection import ParameterSampler
 from threadpoolctl import threadpool_limits
 
-from ids_core.checks import check_count
+from ids_core._utils.checks import check_count
 from ids_core.compare.costs import cheapest_class
 from ids_core.compare.entrants import Entrant
 from ids_core.compare.tasks import Task
-from ids_core.data.encoding import FlowEncoder
 from ids_core.data.flows import Flows
 from ids_core.data.splits import grouped_split, row_groups
-from ids_core.scores import score_and_votes
+from ids_core.detector.scores import score_and_votes
+from ids_core.features.encoding import FlowEncoder
 
 ENCODINGS = ("log", "ramps", "bins", "minmax")
 RANDOM_ROWS = 20_000

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ids_core.checks import check_count
+from ids_core._utils.checks import check_count
 from ids_core.compare.labels import classes_of, types_of
 from ids_core.data.flows import NORMAL, UNDETERMINED, Flows, two_classes
 from ids_core.data.splits import deal_groups, row_groups, stratified_sample

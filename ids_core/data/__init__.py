@@ -1,1 +1,1 @@
-"""Flows: from files on disk to encoded arrays."""
+"""`Flows`, and the public data sets: their download, splits and simulation."""

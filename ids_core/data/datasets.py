@@ -7,9 +7,9 @@ import pandas as pd
 
 from ids_core.data.download import fetch
 from ids_core.data.flows import Flows
-from ids_core.data.formats import KYOTO, KYOTO_DETECTORS
-from ids_core.data.read import read_flows
 from ids_core.data.registry import DATASETS, ON_DEMAND, remote_file
+from ids_core.io.formats import KYOTO, KYOTO_DETECTORS
+from ids_core.io.read import read_flows
 
 
 def load_dataset(name: str, split: str, *, detectors: bool = False) -> Flows:

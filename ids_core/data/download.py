@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pooch
 
+from ids_core._utils.files import atomic_path
 from ids_core.data.registry import RemoteFile
-from ids_core.files import atomic_path
 
 _CHECKOUT = Path(__file__).parents[2]
 _TIMEOUT_SECONDS = 20

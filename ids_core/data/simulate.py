@@ -14,11 +14,11 @@ import pandas as pd
 from numpy.random import Generator
 from scipy.special import expit
 
-from ids_core.checks import check_count
-from ids_core.data import formats
+from ids_core._utils.checks import check_count
 from ids_core.data.datasets import with_detectors
 from ids_core.data.flows import NORMAL, UNDETERMINED, Flows
 from ids_core.data.registry import remote_file
+from ids_core.io import formats
 
 _LATENT = 8
 _CLASS_SPREAD, _TYPE_SPREAD, _SPLIT_SHIFT = 1.25, 0.55, 0.25

@@ -11,8 +11,8 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from ids_core._utils.extras import require
 from ids_core.dnn.network import ACTIVATIONS, cross_entropy, initial_layers, log_probabilities
-from ids_core.extras import require
 
 # An epoch on a few hundred rows is a step or two: too little to call a plateau.
 MIN_PLATEAU_STEPS = 100

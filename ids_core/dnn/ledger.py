@@ -16,8 +16,8 @@ from filelock import FileLock, Timeout
 from optuna.trial import FrozenTrial, TrialState
 from sqlalchemy import URL, NullPool
 
+from ids_core._utils.files import atomic_path
 from ids_core.dnn.space import Setting
-from ids_core.files import atomic_path
 
 FORMAT = 1
 STUDY = "bayes_search"

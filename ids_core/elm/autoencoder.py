@@ -8,11 +8,11 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ids_core.blocks import map_blocks, row_blocks
-from ids_core.checks import check_count, check_positive
+from ids_core._utils.blocks import map_blocks, row_blocks
+from ids_core._utils.checks import check_count, check_positive
+from ids_core._utils.rows import distinct_rows
 from ids_core.elm.base import FLOATS
 from ids_core.elm.solver import BLOCK_ROWS, solve_ridge
-from ids_core.rows import distinct_rows
 
 
 class ELMAutoencoder(BaseEstimator):

@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ids_core.blocks import map_blocks, row_blocks
+from ids_core._utils.blocks import map_blocks, row_blocks
 from ids_core.elm.solver import BLOCK_ROWS, normal_equations
 
 # Single precision is accepted as it is, because a converted copy would grow with the rows.

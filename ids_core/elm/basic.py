@@ -8,11 +8,11 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ids_core.checks import check_count, check_positive, check_row_weights
+from ids_core._utils.checks import check_count, check_positive, check_row_weights
 from ids_core.elm.base import FLOATS, ScoreClassifier, check_classes, class_numbers
+from ids_core.elm.exponentials import sigmoid_in_place
 from ids_core.elm.projection import project
 from ids_core.elm.solver import solve_ridge
-from ids_core.exponentials import sigmoid_in_place
 
 # Each may overwrite its argument.
 ACTIVATIONS: dict[str, Callable[[NDArray], NDArray]] = {

@@ -15,7 +15,7 @@ from numba import njit
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
-from ids_core.blocks import row_blocks
+from ids_core._utils.blocks import row_blocks
 
 MAX_LEAVES = 64  # the bits of a mask
 ALL_LEAVES = 2**MAX_LEAVES - 1

@@ -8,12 +8,12 @@ import psutil
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import check_random_state
 
-from ids_core.blocks import map_blocks, row_blocks
-from ids_core.checks import check_count, check_positive, check_row_weights
+from ids_core._utils.blocks import map_blocks, row_blocks
+from ids_core._utils.checks import check_count, check_positive, check_row_weights
+from ids_core._utils.rows import distinct_rows, first_distinct
 from ids_core.elm.base import ScoreClassifier
+from ids_core.elm.gaussians import check_mixture, gaussian_mixture
 from ids_core.elm.solver import signed_targets, solve_in_place, solve_ridge
-from ids_core.gaussians import check_mixture, gaussian_mixture
-from ids_core.rows import distinct_rows, first_distinct
 
 CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 DRAWS = 1_000_000  # the most rows looked at for centres; a shuffle of more would grow with them

@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from sklearn.utils import check_random_state
 
-from ids_core.checks import check_count, check_positive
+from ids_core._utils.checks import check_count, check_positive
+from ids_core._utils.rows import distinct_rows
 from ids_core.elm import forest
 from ids_core.elm.basic import ELMClassifier
 from ids_core.elm.solver import signed_targets
-from ids_core.rows import distinct_rows
 
 MAX_HIDDEN = 10_000  # HᵀH then takes 800 MB
 # Each split chooses among few columns, so the trees also learn the second-best signs of an attack.

@@ -7,14 +7,14 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import check_random_state
 
-from ids_core.alignment import KernelAlignment
-from ids_core.checks import check_count, check_positive
+from ids_core._utils.checks import check_count, check_positive
+from ids_core._utils.rows import first_distinct
 from ids_core.data.splits import stratified_sample
+from ids_core.elm.alignment import KernelAlignment
 from ids_core.elm.base import ScoreClassifier
 from ids_core.elm.kernel import KELMClassifier
 from ids_core.metaheuristics.box import Optimizer
 from ids_core.metaheuristics.loop import maximize
-from ids_core.rows import first_distinct
 
 LOG2_WIDTHS = (-10.0, 10.0)
 SEARCH_ROWS = {"alignment": 30_000, "accuracy": 3_000}

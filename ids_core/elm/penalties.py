@@ -2,7 +2,7 @@
 
 from numbers import Real
 
-from ids_core.checks import check_positive
+from ids_core._utils.checks import check_positive
 
 # Chosen on hold-outs of KDDTrain+; docs/fltrelm.md has the reasons. The paper keeps C1 in [0, 1].
 DEFAULT_C1, DEFAULT_C2 = 10.0, 8.0

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import LinAlgError, cho_factor, cho_solve
 
-from ids_core.blocks import map_blocks, row_blocks
-from ids_core.rows import distinct_rows
+from ids_core._utils.blocks import map_blocks, row_blocks
+from ids_core._utils.rows import distinct_rows
 
 BLOCK_ROWS = 2048
 FOLD_FROM = 200_000  # rows; a shorter fit is over too soon to repay a search for repeats

@@ -6,8 +6,8 @@ import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from ids_core._utils.extras import require
 from ids_core.elm.penalties import DEFAULT_C1, DEFAULT_C2
-from ids_core.extras import require
 from ids_core.federated.deploy.processes import LOOPBACK, exit_on_termination
 from ids_core.federated.protocol import DEFAULT_ROUNDS, DEFAULT_TOL, METHODS
 

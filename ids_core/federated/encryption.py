@@ -17,9 +17,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ids_core.extras import require
+from ids_core._utils.extras import require
+from ids_core._utils.files import atomic_path
 from ids_core.federated.messages import Sealed, checked_vector
-from ids_core.files import atomic_path
 
 require("federated")
 

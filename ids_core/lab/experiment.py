@@ -13,12 +13,12 @@ import pandas as pd
 from IPython import get_ipython
 from IPython.display import Image, display
 
+from ids_core._utils.files import atomic_path
 from ids_core.data.datasets import dataset_sha256, load_dataset
 from ids_core.data.download import DataUnavailable
 from ids_core.data.flows import Flows
 from ids_core.data.simulate import simulate_dataset
 from ids_core.data.splits import stratified_sample
-from ids_core.files import atomic_path
 from ids_core.lab.fingerprint import digest, file_digest, fingerprint, versions
 from ids_core.lab.folders import BUILD, FIGURES, PROVENANCE, PUBLISHED, RESULTS, ROOT
 from ids_core.lab.jobs import Rows, run_grid

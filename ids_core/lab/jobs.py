@@ -11,7 +11,7 @@ import joblib
 import pandas as pd
 from tqdm import tqdm
 
-from ids_core.files import atomic_path
+from ids_core._utils.files import atomic_path
 from ids_core.lab.fingerprint import digest
 
 Rows: TypeAlias = Mapping[str, Any] | list[Mapping[str, Any]] | pd.DataFrame

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from ids_core.files import atomic_path
+from ids_core._utils.files import atomic_path
 
 LABEL = "simulated_traffic"
 MEASUREMENT = re.compile(r"(^|_)(seconds|mb|speedup)$")  # columns that no two runs share

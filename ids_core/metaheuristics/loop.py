@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.optimize import OptimizeResult
 
-from ids_core.checks import check_count
+from ids_core._utils.checks import check_count
 from ids_core.metaheuristics.ba import bats
 from ids_core.metaheuristics.box import Box, Optimizer
 from ids_core.metaheuristics.de import differential_evolution

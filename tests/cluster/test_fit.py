@@ -16,7 +16,7 @@ from sklearn.preprocessing import StandardScaler
 from ids_core import ELMClassifier, FlowEncoder, KELMClassifier, MKELMClassifier
 from ids_core.cluster import fit_parquet, partitions
 from ids_core.data.simulate import simulate_dataset
-from ids_core.store import load_model, save_model
+from ids_core.detector.model_file import load_model, save_model
 
 ELM = ELMClassifier(20, random_state=0)
 KELM = KELMClassifier(widths=0.2, n_centers=20, random_state=0)

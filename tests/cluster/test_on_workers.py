@@ -19,7 +19,7 @@ from sklearn.pipeline import make_pipeline
 from threadpoolctl import threadpool_info
 
 from ids_core import ELMClassifier, FlowEncoder, KELMClassifier
-from ids_core.blocks import map_blocks
+from ids_core._utils.blocks import map_blocks
 from ids_core.cluster import fit_parquet, partitions
 from ids_core.data.simulate import simulate_dataset
 from ids_core.dnn import bayes_search

@@ -81,7 +81,7 @@ def test_a_bad_proxy_setting_is_not_blamed_on_the_file(mirrors, monkeypatch):
 
 
 def test_a_download_is_an_ordinary_file_and_leaves_no_trace_in_a_notebook(mirrors, write, capsys):
-    from ids_core.lab.execute import PROGRESS_BAR
+    from tools.execute import PROGRESS_BAR
 
     mirrors("good")
     load_dataset("toy", "all")

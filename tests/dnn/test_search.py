@@ -21,9 +21,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 from ids_core import ELMClassifier, FlowEncoder, KELMClassifier
+from ids_core.detector.model_file import save_model
 from ids_core.dnn import PAPER_SPACE, DNNClassifier, bayes_search
 from ids_core.dnn.fingerprint import fingerprint
-from ids_core.store import save_model
 
 X, y = make_moons(300, noise=0.2, random_state=0)
 SPACE = {"x": (-2.0, 2.0), "n": (1, 9), "kind": ["a", "b"]}
@@ -324,8 +324,8 @@ def test_without_the_extra_a_model_predicts_and_the_rest_names_the_command(tmp_p
     script = """if True:
         import sys
         sys.modules.update(jax=None, optax=None, optuna=None)
-        from ids_core import dnn, store
-        model = store.load_model(sys.argv[1])
+        from ids_core import dnn, load_model
+        model = load_model(sys.argv[1])
         print(model.predict_proba([[0, 1]])[0, 1])
         for use in (lambda: model.fit([[0], [1]], [0, 1]), lambda: dnn.bayes_search):
             try:

@@ -8,9 +8,9 @@ from numpy.testing import assert_allclose
 from sklearn.linear_model import Ridge
 from sklearn.utils.estimator_checks import check_estimator
 
+from ids_core.detector.model_file import load_model, save_model
 from ids_core.elm.autoencoder import ELMAutoencoder
 from ids_core.elm.solver import solve_ridge
-from ids_core.store import load_model, save_model
 
 X = np.random.default_rng(0).random((2500, 4))
 

@@ -12,7 +12,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from ids_core import KELMClassifier
 from ids_core.elm import kernel
-from ids_core.gaussians import gaussian_mixture
+from ids_core.elm.gaussians import gaussian_mixture
 
 
 def repeated_rows(seed, n_rows=400):

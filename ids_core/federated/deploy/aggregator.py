@@ -5,12 +5,12 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from ids_core._utils.files import atomic_path
 from ids_core.federated.deploy import credentials
 from ids_core.federated.deploy.attendance import Attendance
 from ids_core.federated.deploy.flower import superlink
 from ids_core.federated.encryption import Key
 from ids_core.federated.protocol import Plan, coordinate
-from ids_core.files import atomic_path
 
 REPORT_FORMAT = 1
 

@@ -6,11 +6,11 @@ from typing import Any
 
 from sklearn.pipeline import make_pipeline
 
-from ids_core.data.encoding import FlowEncoder
-from ids_core.data.read import read_flows
+from ids_core.detector.model_file import save_model
 from ids_core.elm.basic import ELMClassifier
+from ids_core.features.encoding import FlowEncoder
 from ids_core.federated.deploy.credentials import CLOUD_MODEL
-from ids_core.store import save_model
+from ids_core.io.read import read_flows
 
 
 def make_cloud(

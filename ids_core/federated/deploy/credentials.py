@@ -17,9 +17,9 @@ from cryptography.hazmat.primitives.serialization import (
     load_ssh_public_key,
 )
 
+from ids_core._utils.files import atomic_path
 from ids_core.federated.deploy.processes import LOOPBACK
 from ids_core.federated.encryption import Key
-from ids_core.files import atomic_path
 
 SECRET_KEY, PUBLIC_KEY = "secret.key", "public.key"
 IDENTITY, IDENTITY_PUBLIC, ROSTER = "identity", "identity.pub", "parties"

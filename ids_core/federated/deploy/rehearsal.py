@@ -11,19 +11,19 @@ from subprocess import Popen
 import numpy as np
 import pandas as pd
 
+from ids_core._utils.files import atomic_path
 from ids_core.data.datasets import load_dataset
 from ids_core.data.download import DataUnavailable
 from ids_core.data.flows import Flows
-from ids_core.data.read import read_flows
 from ids_core.data.simulate import simulate_dataset
 from ids_core.data.splits import row_groups
+from ids_core.detector.model_file import load_model
 from ids_core.elm.transfer import TransferELMClassifier
 from ids_core.federated.deploy import credentials
 from ids_core.federated.deploy.cloud import make_cloud
 from ids_core.federated.deploy.processes import LOOPBACK, POLL_SECONDS, free_port, tethered
 from ids_core.federated.in_process import fit_fltrelm, fit_pooled
-from ids_core.files import atomic_path
-from ids_core.store import load_model
+from ids_core.io.read import read_flows
 
 PARTIES = ("party-a", "party-b", "party-c")
 N_LABELS = 500

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 import numpy as np
 from sklearn.pipeline import Pipeline
 
-from ids_core.data.read import iter_flows
+from ids_core.detector.model_file import load_model, save_model
 from ids_core.elm.transfer import Sums
 from ids_core.federated.deploy import credentials
 from ids_core.federated.deploy.flower import supernode
@@ -17,7 +17,7 @@ from ids_core.federated.deploy.processes import POLL_SECONDS, is_listening
 from ids_core.federated.deploy.wire import REFUSAL, Wire, read_request, write_reply
 from ids_core.federated.encryption import Key
 from ids_core.federated.party import Party, cloud_elm, sum_rows, with_encoder
-from ids_core.store import load_model, save_model
+from ids_core.io.read import iter_flows
 
 PROBE_SECONDS, SILENCE_SECONDS = 2, 30
 LINGER_SECONDS = 15  # for the SuperNode to deliver the last reply

@@ -13,8 +13,8 @@ import psutil
 import pytest
 
 from ids_core import read_flows
+from ids_core.detector.model_file import load_model
 from ids_core.federated.deploy.processes import free_port
-from ids_core.store import load_model
 
 GIVE_UP_SECONDS = 600
 

@@ -10,6 +10,7 @@ pytest.importorskip("tenseal")
 pytest.importorskip("ids_core.federated.deploy.flower")
 
 from ids_core import read_flows, simulate_dataset
+from ids_core.detector.model_file import load_model, save_model
 from ids_core.federated import fit_fltrelm, fit_pooled
 from ids_core.federated.__main__ import main
 from ids_core.federated.deploy import site
@@ -18,7 +19,6 @@ from ids_core.federated.deploy.cloud import make_cloud
 from ids_core.federated.deploy.site import Site
 from ids_core.federated.encryption import Key
 from ids_core.federated.protocol import Plan, coordinate
-from ids_core.store import load_model, save_model
 
 
 class Line:

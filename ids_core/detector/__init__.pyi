@@ -1,0 +1,2 @@
+# Released model files name the class as ids_core.detector.Detector.
+from .detector import Detector as Detector

@@ -1,0 +1,141 @@
+"""The model file: a skops archive with a version, read against a fixed list of types.
+
+skops stores an object as JSON and NumPy arrays. On loading it builds only scikit-learn's
+estimators and the types listed here, so a file cannot name code for us to run.
+"""
+
+import io
+import json
+import os
+import zipfile
+from collections.abc import Iterator
+from copy import deepcopy
+from pathlib import Path
+from typing import Any
+
+from ids_core import __version__
+from ids_core._utils.files import atomic_path
+
+# Raise VERSION when an older reader would misjudge a new file, as when a model gains a score.
+# Old files then lack the new attribute, so give it a default on the class.
+VERSION = 3
+HEADER = "ids-core.json"
+LARGEST_CONTENT = 4 * 2**30  # bytes, unpacked; the default detector has about 4 million
+TRAINING_SUMS = ("gram_", "moments_")
+
+# Files name types by module, so a type that moves must stay importable from its old path.
+MOVED = {
+    "ids_core.data.encoding.FlowEncoder": "ids_core.features.encoding.FlowEncoder",
+    "ids_core.detector.Detector": "ids_core.detector.detector.Detector",
+    "ids_core.novelty.NoveltyModel": "ids_core.detector.novelty.NoveltyModel",
+    "ids_core.relieff.ReliefF": "ids_core.features.relieff.ReliefF",
+}
+ALLOWED = (
+    *MOVED,
+    "ids_core.features.encoding.FlowEncoder",
+    "ids_core.detector.detector.Detector",
+    "ids_core.dnn.classifier.DNNClassifier",
+    "ids_core.elm.autoencoder.ELMAutoencoder",
+    "ids_core.elm.basic.ELMClassifier",
+    "ids_core.elm.kernel.KELMClassifier",
+    "ids_core.elm.leaf.LeafELMClassifier",
+    "ids_core.elm.multikernel.MKELMClassifier",
+    "ids_core.elm.transfer.TransferELMClassifier",
+    "ids_core.detector.novelty.NoveltyModel",
+    "ids_core.features.relieff.ReliefF",
+    "collections.OrderedDict",
+    "lightgbm.basic.Booster",
+    "lightgbm.sklearn.LGBMClassifier",
+    "numpy.dtype",
+    # The parts of scikit-learn's classifiers that skops leaves to its user to allow.
+    "sklearn.calibration._CalibratedClassifier",
+    "sklearn.calibration._SigmoidCalibration",
+    "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
+    "sklearn.gaussian_process._gpc._BinaryGaussianProcessClassifierLaplace",
+    "sklearn.gaussian_process.kernels.ConstantKernel",
+    "sklearn.gaussian_process.kernels.Product",
+    "sklearn.gaussian_process.kernels.RBF",
+    "sklearn.metrics._dist_metrics.EuclideanDistance64",
+    "sklearn.metrics._dist_metrics.ManhattanDistance64",
+    "sklearn.multiclass._ConstantPredictor",
+    "sklearn.neighbors._ball_tree.BallTree",
+    "sklearn.neighbors._kd_tree.KDTree",
+    "sklearn.neural_network._stochastic_optimizers.AdamOptimizer",
+    "sklearn.neural_network._stochastic_optimizers.SGDOptimizer",
+    "sklearn.tree._tree.Tree",
+    "sklearn.utils._bunch.Bunch",
+)
+
+
+def save_model(model: Any, path: str | os.PathLike[str], *, keep_sums: bool = False) -> None:
+    """Write a fitted estimator, pipeline or detector, replacing `path` in one step.
+
+    An ELM's HᵀH and HᵀT are most of its size, and only further training needs them. They are
+    left out unless `keep_sums` is set. A model that `load_model` would refuse is not written.
+    """
+    # Importing skops takes seconds: it loads all of scikit-learn, and with that Dask.
+    import skops.io
+    from skops.io.exceptions import UnsupportedTypeException
+
+    if not keep_sums:
+        model = deepcopy(model)
+        for attributes in _attributes(model, set()):
+            for name in TRAINING_SUMS:
+                attributes.pop(name, None)
+    try:
+        content = io.BytesIO(skops.io.dumps(model, compression=zipfile.ZIP_DEFLATED))
+    except UnsupportedTypeException as error:
+        raise ValueError(f"This model cannot be saved. {error}") from None
+    if foreign := set(skops.io.get_untrusted_types(data=content.getvalue())) - set(ALLOWED):
+        raise ValueError(
+            f"A model file cannot hold {', '.join(sorted(foreign))}, because loading it would run "
+            "code. Use the estimators of ids_core, scikit-learn or LightGBM, with an optimiser "
+            "given by name; docs/extending.md shows how to register your own."
+        )
+    with zipfile.ZipFile(content, "a") as archive:
+        archive.writestr(HEADER, json.dumps({"version": VERSION, "ids_core": __version__}))
+    with atomic_path(path) as temporary:
+        temporary.write_bytes(content.getbuffer())
+
+
+def load_model(path: str | os.PathLike[str]) -> Any:
+    """Read what `save_model` wrote. A damaged, foreign or newer file raises ValueError."""
+    import skops.io
+    from skops.io.exceptions import UntrustedTypesFoundException
+
+    file = Path(path)
+    if not file.is_file():
+        raise ValueError(f"There is no model file at {file}.")
+    damaged = f"{file} is damaged, or is not an ids-core model. Copy it again, or train again."
+    with file.open("rb") as stream:
+        # Broken bytes can raise almost anything inside zipfile, json, NumPy or skops.
+        try:
+            with zipfile.ZipFile(stream) as archive:
+                size = sum(member.file_size for member in archive.infolist())
+                header = json.loads(archive.read(HEADER)) if size <= LARGEST_CONTENT else {}
+            version = int(header["version"])
+            if version <= VERSION:
+                return skops.io.load(stream, trusted=list(ALLOWED))
+        except UntrustedTypesFoundException as error:
+            raise ValueError(f"{file} was refused, and nothing in it was run. {error}") from None
+        except ImportError as error:
+            raise ValueError(f"{file} needs the package {error.name}: install it.") from None
+        except Exception as error:
+            raise ValueError(damaged) from error
+    raise ValueError(
+        f"{file} is a version-{version} model file, from a newer ids-core; this one "
+        f"({__version__}) reads up to version {VERSION}. Upgrade ids-core."
+    )
+
+
+def _attributes(value: Any, seen: set[int]) -> Iterator[dict[str, Any]]:
+    """The attribute table of every estimator in `value`, however deeply it is wrapped."""
+    if id(value) in seen:
+        return
+    seen.add(id(value))
+    if hasattr(type(value), "get_params"):
+        yield vars(value)
+        value = list(vars(value).values())
+    if isinstance(value, list | tuple):
+        for part in value:
+            yield from _attributes(part, seen)

@@ -1,0 +1,141 @@
+"""How unlike normal traffic a flow is, and in which features. It needs no attack to learn from."""
+
+from collections.abc import Iterator, Sequence
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from ids_core._utils.blocks import row_blocks
+from ids_core._utils.checks import check_count
+from ids_core.elm.autoencoder import ELMAutoencoder
+from ids_core.features.encoding import FlowEncoder
+from ids_core.features.values import ColumnValues
+
+BLOCK_ROWS = 8192
+MAX_CATEGORIES = 32
+WORTH_NAMING = 0.1  # of the row's largest squared departure
+LEAST_VARIANCE = 1e-3  # of an encoded column, so that one which never varied can be scaled
+
+
+class NoveltyModel(BaseEstimator):
+    """An ELM autoencoder of normal flows. A flow's novelty is its error in being rebuilt.
+
+    Parameters
+    ----------
+    numeric : the `FlowEncoder` scales on which each number is shown to it. "log" tells how far
+        beyond the usual range a value is, and "bins" where it ranks within that range.
+    n_hidden, C, random_state : as in `ELMAutoencoder`.
+
+    Attributes
+    ----------
+    encoders_, autoencoder_ : the fitted parts.
+    columns_ : the names of the features.
+    gram_, n_rows_ : XᵀX of the centred, encoded flows, and their number.
+    departures_ : maps such a flow to each column's departure from what the other features
+        predict, in standard deviations.
+    """
+
+    def __init__(
+        self,
+        numeric: Sequence[str] = ("log", "bins"),
+        n_hidden: int = 1000,
+        C: float = 8.0,
+        random_state: int | None = None,
+    ) -> None:
+        self.numeric = numeric
+        self.n_hidden = n_hidden
+        self.C = C
+        self.random_state = random_state
+
+    def fit(self, X: pd.DataFrame, y: object = None) -> Self:
+        """Learn from flows that are all normal."""
+        encoded, source = self._fit_encoders(X)._encode(X)
+        self.autoencoder_ = ELMAutoencoder(self.n_hidden, self.C, self.random_state).fit(encoded)
+        self.gram_, self.n_rows_ = np.zeros((len(source), len(source))), 0
+        return self._learn_relations(encoded, source)
+
+    def partial_fit(self, X: pd.DataFrame, y: object = None) -> Self:
+        """Add normal flows. The first call fixes the encoding, so give it a fair sample."""
+        if not hasattr(self, "autoencoder_"):
+            return self.fit(X)
+        encoded, source = self._encode(X)
+        self.autoencoder_.partial_fit(encoded)
+        return self._learn_relations(encoded, source)
+
+    def novelty(self, X: pd.DataFrame) -> NDArray:
+        """A number from 0 up for each flow. Only its rank among normal flows has a meaning."""
+        return np.concatenate([np.empty(0), *(self._errors(block) for block, _ in self._blocks(X))])
+
+    def unusual_features(self, X: pd.DataFrame, n_features: int = 3) -> list[list[str]]:
+        """For each flow, the features furthest from what its others predict, the worst first.
+
+        The prediction is linear. The autoencoder's own errors spread to innocent features.
+        """
+        check_count("n_features", n_features)
+        blocks = self._blocks(X)
+        return [top for block in blocks for top in self._unusual_features(*block, n_features)]
+
+    def _errors(self, encoded: NDArray) -> NDArray:
+        return self.autoencoder_._squared_errors(encoded).sum(axis=1)
+
+    def _unusual_features(
+        self, encoded: NDArray, source: NDArray, n_features: int = 3
+    ) -> list[list[str]]:
+        squares = ((encoded - self.autoencoder_.center_) @ self.departures_) ** 2
+        departures = squares @ (source[:, None] == np.arange(len(self.columns_)))
+        worst = np.argsort(-departures, axis=1, kind="stable")[:, :n_features]
+        sizes = np.take_along_axis(departures, worst, axis=1)
+        counts = (sizes >= WORTH_NAMING * sizes[:, :1]).sum(axis=1)
+        names = np.array(self.columns_, dtype=object)[worst].tolist()
+        return [top[:count] for top, count in zip(names, counts.tolist(), strict=True)]
+
+    def _fit_encoders(self, X: pd.DataFrame) -> Self:
+        if isinstance(self.numeric, str) or not len(self.numeric):
+            raise ValueError(f'numeric must list scales, as in ["log"], not {self.numeric!r}.')
+        self.encoders_ = [
+            FlowEncoder(scale, max_categories=MAX_CATEGORIES).fit(X) for scale in self.numeric
+        ]
+        self.columns_ = self.encoders_[0].columns_
+        return self
+
+    def _learn_relations(self, encoded: NDArray, source: NDArray) -> Self:
+        """With precision P, a feature's columns j miss their prediction by P[j, j]⁻¹ (P x)[j]."""
+        centred = encoded - self.autoencoder_.center_
+        self.gram_, self.n_rows_ = self.gram_ + centred.T @ centred, self.n_rows_ + len(centred)
+        precision = np.linalg.inv(self.gram_ / self.n_rows_ + LEAST_VARIANCE * np.eye(len(source)))
+        self.departures_ = np.empty_like(precision)
+        for own in pd.Series(source).groupby(source).indices.values():
+            root = np.linalg.cholesky(precision[np.ix_(own, own)])
+            self.departures_[:, own] = np.linalg.solve(root, precision[own]).T
+        return self
+
+    def _blocks(self, X: pd.DataFrame) -> Iterator[tuple[NDArray, NDArray]]:
+        check_is_fitted(self)
+        table = pd.DataFrame(X)
+        return (self._encode(table.iloc[rows]) for rows in row_blocks(len(table), BLOCK_ROWS))
+
+    def _encode(self, X: pd.DataFrame | ColumnValues) -> tuple[NDArray, NDArray]:
+        """The autoencoder's input, and the number of the feature behind each of its columns."""
+        first, *others = self.encoders_
+        table = first._select(X)
+        encoded = first.transform(table)
+        parts, sources = [encoded], [first.source_]
+        for encoder in others:
+            parts.append(encoder.transform(table)[:, ~encoder.discrete_])
+            sources.append(encoder.source_[~encoder.discrete_])
+        # One-hot leaves a new symbol all zeros, which is easy to rebuild: give it a column.
+        for name in first.categories_:
+            position = first.columns_.index(name)
+            parts.append(1 - encoded[:, first.source_ == position].sum(axis=1, keepdims=True))
+            sources.append(np.array([position]))
+        return np.hstack(parts), np.concatenate(sources)
+
+
+def novelty_width(encoder: FlowEncoder) -> int:
+    """The most columns that a default `NoveltyModel` makes of the flows that `encoder` has seen."""
+    symbolic = [min(len(own), MAX_CATEGORIES) + 1 for own in encoder.categories_.values()]
+    return 2 * (encoder.n_features_in_ - len(symbolic)) + sum(symbolic)

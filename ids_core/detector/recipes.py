@@ -1,0 +1,75 @@
+"""The models that `Detector` knows by name, set up to need no tuning.
+
+Each recipe takes the encoded training rows and a seed. The leaf ELM's settings were chosen on the
+development rows of `ids_core.compare.suite`. The others were chosen on rows held out from the
+training parts of UNSW-NB15, Kyoto, CIC-IDS2017 and NSL-KDD.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from numpy.typing import NDArray
+
+from ids_core.dnn.classifier import DNNClassifier
+from ids_core.elm.basic import ELMClassifier
+from ids_core.elm.forest import import_lightgbm
+from ids_core.elm.kernel import KELMClassifier
+from ids_core.elm.leaf import FEW_ROWS, LeafELMClassifier
+from ids_core.elm.multikernel import MKELMClassifier
+from ids_core.features.encoding import FlowEncoder
+
+N_CENTERS = 2000
+MAX_CATEGORIES = 32
+MAX_RAMPS = 1600  # in all, so that a very wide table stays quick
+
+
+def default_encoder(model: Any, n_columns: int) -> FlowEncoder:
+    """Ramps sharpen a kernel or a trained network, but saturate random neurons; trees need none."""
+    numeric = "ramps" if model in ("kelm", "mkelm", "dnn") else "log"
+    n_bins = min(max(MAX_RAMPS // max(n_columns, 1), 2), 16)
+    return FlowEncoder(numeric, n_bins=n_bins, max_categories=MAX_CATEGORIES)
+
+
+def _centers(X: NDArray) -> int | None:
+    return N_CENTERS if len(X) > N_CENTERS else None
+
+
+def leaf_elm(X: NDArray, seed: int | None) -> LeafELMClassifier:
+    n_leaves = min(max(round(len(X) ** 0.5 / 3), 4), 31)
+    n_trees = 300 if len(X) < FEW_ROWS else 100
+    return LeafELMClassifier(n_trees, n_leaves, 3 / n_trees, seed, attack_ratio=0.1)
+
+
+def kelm(X: NDArray, seed: int | None) -> KELMClassifier:
+    # Half the mean squared distance between rows, so that the widths suit any set of columns.
+    spread = X[:: len(X) // 10_000 + 1].var(axis=0).sum() or 1.0
+    widths = [float(spread * factor) for factor in (0.25, 1, 4)]
+    return KELMClassifier(10.0, widths, n_centers=_centers(X), random_state=seed)
+
+
+def elm(X: NDArray, seed: int | None) -> ELMClassifier:
+    return ELMClassifier(min(max(len(X) // 4, 100), N_CENTERS), C=10.0, random_state=seed)
+
+
+def mkelm(X: NDArray, seed: int | None) -> MKELMClassifier:
+    return MKELMClassifier(C=10.0, random_state=seed, search_rows=4000, n_centers=_centers(X))
+
+
+def dnn(X: NDArray, seed: int | None) -> DNNClassifier:
+    batch_size = 512 if len(X) > 10_000 else 64
+    return DNNClassifier(
+        3, 128, learning_rate=0.002, epochs=60, batch_size=batch_size, random_state=seed, patience=8
+    )
+
+
+def lightgbm(X: NDArray, seed: int | None) -> Any:
+    # Without a ridge, a tiny class can make it diverge. One thread gives repeatable sums.
+    return import_lightgbm().LGBMClassifier(reg_lambda=1.0, n_jobs=1, verbose=-1, random_state=seed)
+
+
+RECIPES: dict[str, Callable[[NDArray, int | None], Any]] = {
+    recipe.__name__.replace("_", "-"): recipe
+    for recipe in (leaf_elm, kelm, elm, mkelm, dnn, lightgbm)
+}
+# Quick enough to be fitted once more, on all the rows, after some have set the threshold.
+REFITTED = ("leaf-elm",)

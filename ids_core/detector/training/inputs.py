@@ -1,0 +1,79 @@
+"""Reading the files that `make train` is given, with or without labels."""
+
+from dataclasses import replace
+from typing import Any
+
+from ids_core.data.flows import Flows
+from ids_core.io.formats import SECOND_LABEL, key
+from ids_core.io.labels import BENIGN, spelling
+from ids_core.io.read import iter_flows, read_flows
+
+# A column of a few values that include one of these words holds labels, whatever it is called.
+LABEL_WORDS = BENIGN | {
+    *("attack", "malicious", "malware", "anomaly", "anomalous", "intrusion", "legitimate"),
+    *("dos", "ddos", "bot", "botnet", "scan", "portscan", "bruteforce"),
+}
+MAX_LABELS = 100
+
+
+def read_inputs(
+    data: str | Flows,
+    test: str | None = None,
+    *,
+    assume_normal: bool = False,
+    label: str | None = None,
+    normal: Any = None,
+    symbolic: Any = None,
+    **layout: Any,
+) -> tuple[Flows, Flows | None]:
+    """The flows to train on, and those of the `test` file if there is one.
+
+    With `assume_normal`, `label` and `normal` apply only to the files that have that column.
+    `layout` holds `sep`, `decimal` and `skiprows`, as in `read_flows`.
+    """
+    paths = [path for path in (data, test) if path and not isinstance(path, Flows)]
+    unlabelled = []
+    if assume_normal and label and len(paths) == 2:
+        unlabelled = [path for path in paths if not _has_column(path, label, layout)]
+
+    def read(path: str, symbolic: Any) -> Flows:
+        # If neither file has the column, the reader says so.
+        if unlabelled == [path]:
+            return read_flows(path, symbolic=symbolic, **layout)
+        return read_flows(path, label=label, normal=normal, symbolic=symbolic, **layout)
+
+    flows = data if isinstance(data, Flows) else read(data, symbolic or ())
+    if flows.y is None:
+        flows = _without_labels(flows, [symbolic] if isinstance(symbolic, str) else symbolic or ())
+    if not test:
+        return flows, None
+    second = read(test, list(flows.X.select_dtypes(exclude="number")))
+    return flows, _without_labels(second, flows.X.columns) if second.y is None else second
+
+
+def unread_labels(flows: Flows) -> list[str]:
+    """The columns of unlabelled flows that look like labels."""
+    if flows.y is not None:
+        return []
+    return [name for name, reason in flows.set_aside.items() if reason == SECOND_LABEL]
+
+
+def _has_column(path: str, name: str, layout: dict[str, Any]) -> bool:
+    first = next(iter_flows(path, label=False, chunk_rows=1, **layout))
+    return key(name) in map(key, [*first.X, *first.set_aside])
+
+
+def _without_labels(flows: Flows, keep: Any) -> Flows:
+    """Set aside the columns whose values are labels. The reader knows labels only by name."""
+    kept, found = set(map(key, keep)), []
+    for name, column in flows.X.select_dtypes(exclude="number").items():
+        values = column.dropna().unique()
+        few = len(values) <= MAX_LABELS
+        if few and key(name) not in kept and not LABEL_WORDS.isdisjoint(map(spelling, values)):
+            found.append(name)
+    return replace(
+        flows,
+        X=flows.X.drop(columns=found),
+        meta=flows.meta.join(flows.X[found]),
+        set_aside={**flows.set_aside, **dict.fromkeys(found, SECOND_LABEL)},
+    )

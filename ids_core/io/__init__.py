@@ -1,0 +1,1 @@
+"""Reading a file of flows into `Flows`: containers, formats and labels."""

@@ -1,0 +1,79 @@
+"""Which columns of an unknown table are not features, by their names or by their values."""
+
+import re
+from collections.abc import Sequence
+
+from ids_core.io import formats
+from ids_core.io.formats import key
+from ids_core.io.numerals import to_any_number
+
+_END = "(s|d|src|dst|dest|source|destination|client|server|orig|resp|remote|local|peer|nat|sender)"
+_MOMENT = "(start|end|stop|first|last|begin|created|captured|received|event|capture|frame|unix)"
+_CLOCK = "(time|timestamp|ts|date|datetime|epoch|seen|at|on|(milli|micro|nano)?sec(ond)?s?|ms|utc)"
+
+# Matched against the whole key.
+_KEYS = {
+    formats.INDEX: r"|unnamed\d*|index|idx|row(id|no|num|number|names?)?|no|nr|level0|indexlevel\d",
+    formats.IDENTIFIER: (
+        "(flow|session|record|conn|connection|event|community|sensor|device|user|pkseq|sample)?"
+        "(id|uid|uuid|guid|identifier)|(flow|record|serial|seq)(no|num|number)|seq|sourcefile"
+    ),
+    formats.ADDRESS: (
+        f"(ipv?[46]?|eth)?{_END}?(ip|ipv[46]|mac|host)?(ip|ipv[46]|mac|addr|address|host|hostname)"
+        f"(v[46])?|(ip|eth|mac)?{_END}(?<!^[sd])|sa|da"
+    ),
+    formats.PORT: f"(l4|tcp|udp)?{_END}?(transport)?port(no|num|number)?|{_END}pt|sp|dp",
+    formats.TIME: (
+        f"(flow|bidirectional|src2dst|dst2src)?({_MOMENT}{_CLOCK}+|(time|ts|date){_CLOCK}*"
+        f"{_MOMENT}{_CLOCK}*)|.*timestamp.*|(time|ts|date|datetime|epoch){_CLOCK}*|te|stime|ltime"
+        "|day|when|start|end|stop|first|last|created"
+    ),
+    formats.DIFFICULTY: "difficulty(level|score)?",
+    formats.SECOND_LABEL: (
+        ".*label(s|l?ed|encoded|enc|num|code|id|name|binary|multi|[0-9]+)?|.*attack.*|y|tag|target"
+        "|(binary|multi|sub|traffic)?class(es|name)?|(sub)?category|outcome|verdict|groundtruth"
+        "|(is)?(malicious|benign|anomaly|intrusion|normal)|threat"
+    ),
+}
+# Matched against each value.
+_DAY = r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d)"
+_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_VALUES = {
+    formats.TIME: (
+        rf"{_DAY}([ t,].*)?|\d\d?:\d\d(:\d\d)?([.,]\d+)?( ?[ap]m)?"
+        rf"|([a-z]+,? )?(\d\d?[ -]{_MONTH}|{_MONTH}\.? +\d\d?),?[ -]\d\d.*"
+    ),
+    formats.ADDRESS: (
+        r"((25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)\.){3}\d{1,3}([-:/].*)?"
+        r"|(?=.*:.*:)[0-9a-f:]+|([0-9a-f]{2}-){5}[0-9a-f]{2}"
+    ),
+    formats.IDENTIFIER: r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|(?=.*[a-f])[0-9a-f]{24,}",
+}
+# Unix times from 2001 to 2039, in seconds down to nanoseconds.
+_EPOCHS = [(1e9 * unit, 2.2e9 * unit) for unit in (1, 1e3, 1e6, 1e9)]
+
+
+def reason_by_name(name: str) -> str | None:
+    """Why a column of this name is not a feature; None if it may be one."""
+    for reason, pattern in _KEYS.items():
+        if len(name) < 100 and re.fullmatch(pattern, key(name)):
+            return reason
+    return formats.IDENTIFIER if re.search(r"[\W_](id|uid|uuid)$", name.casefold()) else None
+
+
+def reason_by_values(values: Sequence[str]) -> str | None:
+    """Why a column with these distinct values, gaps apart, is not a feature."""
+    if not values:
+        return None
+    numbers = [to_any_number(value) for value in values]
+    if len(values) > 2 and all(numbers):
+        low, high = min(filter(None, numbers)), max(filter(None, numbers))
+        if high < 1.05 * low and any(start <= low <= end for start, end in _EPOCHS):
+            return formats.TIME
+    if 2 * sum(number is not None for number in numbers) > len(values):
+        return None  # "1.234.567.890" is an address only among addresses
+    for reason, pattern in _VALUES.items():
+        matches = sum(bool(re.fullmatch(pattern, value[:100].casefold())) for value in values)
+        if matches >= 0.9 * len(values):
+            return reason
+    return None

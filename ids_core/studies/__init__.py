@@ -1,0 +1,1 @@
+"""Each paper's protocol, baselines and claims, as the notebooks call them."""

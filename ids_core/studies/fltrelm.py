@@ -1,0 +1,110 @@
+"""What the FLTrELM notebooks share: the three data sets, and flows dealt out to organisations."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from ids_core.data.flows import Flows
+from ids_core.data.splits import row_groups, stratified_sample
+from ids_core.elm.basic import ELMClassifier
+from ids_core.features.encoding import FlowEncoder
+from ids_core.io.read import read_flows
+from ids_core.lab.experiment import Experiment
+
+Labelled = tuple[NDArray, NDArray]
+
+ISCX_SHARE = 0.03  # the paper's 2% for training and 1% for testing
+
+
+def load_benchmarks(run: Experiment, iscx2012: str = "") -> dict[str, tuple[Flows, Flows]]:
+    """(train, test) by name, for NSL-KDD, KDD99 and a third set.
+
+    The third is ISCX2012 if its file or folder is given, else the CIC-IDS2017 sample. Neither has
+    an official split, so it is split two to one at random.
+    """
+    benchmarks = {
+        title: (run.load(name, "train", small_rows=900), run.load(name, "test", small_rows=900))
+        for title, name in [("NSL-KDD", "nsl-kdd"), ("KDD99", "kdd99")]
+    }
+    if iscx2012:
+        title, flows = "ISCX2012", read_flows(iscx2012)
+        if flows.y is None:
+            raise ValueError(f"{iscx2012} has no labels. Give ISCX2012's labelled flow files.")
+        flows = flows.take(stratified_sample(flows.y, round(ISCX_SHARE * len(flows)), 0))
+    else:
+        title, flows = "CIC-IDS2017 sample", run.load("cic-ids2017", "sample", small_rows=1500)
+    held_out = deal(flows, 3, 0) == 2
+    return benchmarks | {title: (flows.take(~held_out), flows.take(held_out))}
+
+
+def distinct(train: Flows, test: Flows) -> tuple[Flows, Flows]:
+    """Each row once, where it first occurs, so that no scored row can have been trained on."""
+    repeated = pd.Series(row_groups(pd.concat([train.X, test.X]))).duplicated().to_numpy()
+    return train.take(~repeated[: len(train)]), test.take(~repeated[len(train) :])
+
+
+def sample(flows: Flows, n_rows: int, seed: int) -> Flows:
+    """`n_rows` rows in the class mix, except that a rare class gets 4% of them if it has enough."""
+    return flows.take(stratified_sample(np.asarray(flows.y), n_rows, seed, at_least=n_rows // 25))
+
+
+def deal(flows: Flows, n_hands: int, seed: int) -> NDArray:
+    """A hand number for each row, dealt like cards so that all hands have one class mix."""
+    shuffled = np.random.default_rng(seed).permutation(len(flows))
+    by_class = shuffled[np.argsort(np.asarray(flows.y)[shuffled], kind="stable")]
+    return np.argsort(by_class) % n_hands
+
+
+def shares(flows: Flows, n_hands: int, seed: int) -> list[Flows]:
+    """The hands that `deal` gives."""
+    hand = deal(flows, n_hands, seed)
+    return [flows.take(hand == number) for number in range(n_hands)]
+
+
+def draw(flows: Flows, sizes: Sequence[int], seed: int) -> tuple[list[Flows], Flows]:
+    """Disjoint random samples of these sizes, each in random order, and the rows left over."""
+    if sum(sizes) >= len(flows):
+        raise ValueError(
+            f"{sum(sizes):,} labels leave none of {len(flows):,} rows to score. Ask for fewer "
+            "labels, or give more data."
+        )
+    shuffled = np.random.default_rng(seed).permutation(len(flows))
+    *drawn, rest = np.split(shuffled, np.cumsum(sizes))
+    return [flows.take(rows) for rows in drawn], flows.take(rest)
+
+
+class Commons:
+    """What public rows fix for everyone: the encoder, hidden layer, classes and cloud model."""
+
+    def __init__(self, public: Flows, classes: Sequence[str], n_hidden: int, seed: int) -> None:
+        # The paper's encoding: integer codes scaled to [0, 1] for symbols, z-scores for numbers.
+        self.encoder = FlowEncoder(numeric="standard", categorical="codes").fit(public.X)
+        self.classes, self.n_hidden, self.seed = sorted(set(classes)), n_hidden, seed
+        self.public = self.encode(public)
+        self.cloud = self.fit_elm(self.public)
+
+    def encode(self, flows: Flows) -> Labelled:
+        return self.encoder.transform(flows.X), np.asarray(flows.y, dtype=str)
+
+    def fit_elm(self, rows: Labelled) -> ELMClassifier:
+        """An ELM on these rows alone, with the shared hidden layer."""
+        elm = ELMClassifier(self.n_hidden, random_state=self.seed)
+        return elm.partial_fit(*rows, classes=self.classes)
+
+
+def stack(*parts: Labelled) -> Labelled:
+    return np.vstack([X for X, _ in parts]), np.concatenate([y for _, y in parts])
+
+
+def predict_own(models: Sequence[Any], scored: Sequence[Labelled]) -> tuple[NDArray, NDArray]:
+    """(truth, prediction) over all organisations, each of which uses its model on its own rows."""
+    guesses = [model.predict(X) for model, (X, _) in zip(models, scored, strict=True)]
+    return np.concatenate([y for _, y in scored]), np.concatenate(guesses)
+
+
+def own_accuracy(models: Sequence[Any], scored: Sequence[Labelled]) -> float:
+    """The share of `predict_own`'s rows that get their very class."""
+    return float(np.equal(*predict_own(models, scored)).mean())

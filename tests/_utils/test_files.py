@@ -1,0 +1,73 @@
+import os
+import signal
+from pathlib import Path
+
+import pytest
+
+from ids_core._utils.files import STOP_SIGNALS, atomic_path, atomic_paths
+
+OLD = {"model": "old", "report": "old", "stale": "old"}
+NEW = {"model": "new", "copy": "new", "report": "new"}
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, text in OLD.items():
+        Path(name).write_text(text)
+
+
+def contents():
+    return {path.name: path.read_text() for path in Path().iterdir()}
+
+
+def replace_all(names=tuple(NEW)):
+    with atomic_paths(*NEW, delete=[Path("stale")]) as temporaries:
+        for name, temporary in zip(NEW, temporaries, strict=True):
+            if name in names:
+                temporary.write_text("new")
+
+
+def test_a_set_is_replaced_and_nothing_else_is_left():
+    replace_all()
+    assert contents() == NEW
+
+
+def test_a_block_that_fails_changes_nothing():
+    with pytest.raises(KeyboardInterrupt), atomic_path("model") as temporary:
+        temporary.write_text("half")
+        raise KeyboardInterrupt
+    assert contents() == OLD
+
+
+@pytest.mark.parametrize("has_links", [True, False])
+def test_a_last_rename_that_fails_undoes_the_others(monkeypatch, has_links):
+    def refuse(*args, **options):
+        raise PermissionError
+
+    if not has_links:
+        monkeypatch.setattr(os, "link", refuse)
+    with pytest.raises(FileNotFoundError):
+        replace_all(["model", "copy"])
+    assert contents() == OLD
+
+
+@pytest.mark.parametrize("number", STOP_SIGNALS)
+def test_a_signal_between_two_renames_arrives_after_the_last(monkeypatch, number):
+    seen, rename = [], Path.replace
+
+    def rename_and_signal(source, target):
+        rename(source, target)
+        os.kill(os.getpid(), number)
+
+    def handler(*_):
+        seen.append(contents())
+
+    monkeypatch.setattr(Path, "replace", rename_and_signal)
+    before = signal.signal(number, handler)
+    try:
+        replace_all()
+        assert signal.getsignal(number) is handler
+    finally:
+        signal.signal(number, before)
+    assert seen == [NEW]

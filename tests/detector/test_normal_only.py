@@ -1,0 +1,69 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from pandas.testing import assert_frame_equal
+
+from ids_core import Detector, ThresholdWarning
+from ids_core.detector.hidden_attacks import in_bursts
+from ids_core.detector.novelty import NoveltyModel
+from tests.made_up import make_flows
+
+flows, new = make_flows(3400, gap=8), make_flows(5000, seed=1, gap=8)
+normal, floods = np.flatnonzero(flows.y == "normal"), np.flatnonzero(flows.y == "flood")
+
+
+def unlabelled(rows):
+    return replace(flows.take(rows), y=None, attack=None)
+
+
+@pytest.fixture(scope="module")
+def detector():
+    return Detector(false_alarm_rate=0.05).fit(flows.take(normal))
+
+
+def test_normal_flows_alone_catch_attacks_at_the_stated_rate(detector):
+    verdicts, attack = detector.predict(new), new.y != "normal"
+    assert verdicts["alert"][attack].mean() > 0.99
+    assert verdicts["alert"][~attack].mean() == pytest.approx(0.05, abs=0.03)
+    alerts = verdicts[verdicts["alert"]]
+    assert (set(alerts["prediction"]), set(alerts["reason"])) == ({"anomaly"}, {"novelty"})
+    assert detector.model_ is None
+    assert np.isnan(detector.held_out_["detection_rate"])
+
+
+def test_its_score_is_the_novelty_of_all_the_flows(detector):
+    bare = NoveltyModel(random_state=0).fit(flows.X.iloc[normal]).novelty(new.X)
+    np.testing.assert_allclose(detector.score_parts(new)["novelty"], bare)
+
+
+def test_clean_unlabelled_flows_give_the_same_detector(detector):
+    assumed = Detector(false_alarm_rate=0.05).fit(unlabelled(normal), assume_normal=True)
+    assert_frame_equal(assumed.predict(new), detector.predict(new))
+
+
+@pytest.mark.parametrize("start", [0, 390, 1000])  # the second lies across two periods
+def test_a_burst_is_found_wherever_it_lies(start):
+    rows = np.insert(normal, start, floods[:60])
+    found = rows[in_bursts(flows.X.iloc[rows], 0)]
+    assert np.isin(floods[:60], found).all()
+    assert len(found) - 60 < 0.01 * len(normal)
+
+
+def test_a_hidden_burst_is_left_out_and_its_kind_is_caught():
+    with pytest.warns(ThresholdWarning, match=r"10\d flows came in a burst"):
+        detector = Detector(false_alarm_rate=0.02).fit(
+            unlabelled(np.insert(normal, 700, floods[:100])), assume_normal=True
+        )
+    assert detector.predict(new)["alert"][new.y == "flood"].mean() > 0.99
+
+
+def test_a_lasting_change_of_traffic_is_no_burst():
+    assert not in_bursts(flows.X.iloc[np.r_[normal[:1500], floods[:300]]], 0).any()
+
+
+def test_settings_that_contradict_the_flows_are_explained():
+    with pytest.raises(ValueError, match="labels include attacks"):
+        Detector().fit(flows, assume_normal=True)
+    with pytest.raises(ValueError, match="novelty_share is 0"):
+        Detector(novelty_share=0).fit(flows.take(normal))

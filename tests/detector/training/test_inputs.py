@@ -1,0 +1,46 @@
+import pytest
+
+from ids_core.detector.training.health import check_health
+from ids_core.detector.training.inputs import read_inputs
+from ids_core.detector.training.split import split_flows
+
+
+def written(flows, path, **columns):
+    flows.X.assign(**columns).to_csv(path, index=False)
+    return str(path)
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("verdict", ("ok", "bad")),
+        ("label", (0, 1)),
+        ("kind", ("Benign", "x")),
+        ("note", ("", "DoS")),
+    ],
+)
+def test_an_unrecognised_label_is_no_feature_and_is_reported(flows, tmp_path, name, values):
+    column = flows.y.map(dict(zip(("normal", "flood"), values, strict=True)))
+    path = written(flows, tmp_path / "a.csv", **{name: column})
+    read, _ = read_inputs(path, assume_normal=True)
+    split = split_flows(read, assume_normal=True)
+    assert sorted(split.train.X) == sorted(flows.X)
+    [warning] = check_health(split).warnings
+    assert warning.startswith(f"What looks like a label, in '{name}',")
+    with pytest.raises(ValueError, match=f"perhaps '{name}'"):
+        split_flows(read)
+
+
+def test_symbolic_keeps_a_column_that_only_looks_like_a_label(flows, tmp_path):
+    path = written(flows, tmp_path / "a.csv", priority=["normal", "high"] * 200)
+    assert "priority" in read_inputs(path, assume_normal=True, symbolic=["Priority"])[0].X
+
+
+def test_the_label_can_be_in_the_test_file_alone(flows, tmp_path):
+    data = written(flows, tmp_path / "a.csv")
+    test = written(flows, tmp_path / "b.csv", kind=flows.y.replace("normal", "fine"))
+    first, second = read_inputs(data, test, assume_normal=True, label="kind", normal="fine")
+    assert first.y is None
+    assert second.y.tolist() == flows.y.tolist()
+    with pytest.raises(ValueError, match="no column 'knid'"):
+        read_inputs(data, test, assume_normal=True, label="knid", normal="fine")

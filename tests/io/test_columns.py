@@ -1,0 +1,114 @@
+"""Which columns are features, and what the labels mean."""
+
+import pytest
+
+from ids_core.io import formats
+
+NAMES = {
+    formats.INDEX: ["Unnamed: 0", "index", "Row No."],
+    formats.IDENTIFIER: ["id", "FlowID", "customer_id", "uid", "source_file"],
+    formats.ADDRESS: ["Src IP", "dstip", "IPV4_SRC_ADDR", "source.ip", "saddr", "Destination"],
+    formats.PORT: ["sport", "L4_DST_PORT", "Source Port"],
+    formats.TIME: ["Timestamp", "ts", "StartTime", "FLOW_END_MILLISECONDS", "Date first seen"],
+    formats.DIFFICULTY: ["difficulty"],
+    formats.SECOND_LABEL: ["attack_cat", "is_attack", "Label.1", "binary_label", "class"],
+    None: [
+        "duration",
+        "idle_time",
+        "src_bytes",
+        "transport",
+        "valid",
+        "dst_host_count",
+        "received",
+    ],
+}
+
+
+@pytest.mark.parametrize(("name", "reason"), [(n, r) for r, names in NAMES.items() for n in names])
+def test_a_column_is_set_aside_by_its_name(name, reason, read):
+    flows = read(f"{name},size,kind\n1,2,ok\n3,4,bad\n", label="kind", normal="ok")
+    assert flows.set_aside.get(name) == reason
+    assert (flows.X.shape[1], flows.meta.shape[1]) == ((1, 1) if reason else (2, 0))
+
+
+@pytest.mark.parametrize(
+    ("value", "reason"),
+    [
+        ("192.0.2.{}", formats.ADDRESS),
+        ("2001:db8::{}", formats.ADDRESS),
+        ("2024-03-0{} 10:00:00", formats.TIME),
+        ("{}/3/2024", formats.TIME),
+        ("Mar {} 10:00:00", formats.TIME),
+        ("170000000{}.25", formats.TIME),
+        ("123e4567-e89b-12d3-a456-42661417400{}", formats.IDENTIFIER),
+        ("type {}", None),
+        ("{}000000000", None),
+    ],
+)
+def test_a_column_is_set_aside_by_its_values(value, reason, read):
+    values = [value.format(i) for i in (1, 2, 3)]
+    flows = read("size,other\n" + "".join(f"5,{value}\n" for value in values))
+    assert flows.set_aside.get("other") == reason
+    assert reason is None or flows.meta["other"].tolist() == values
+
+
+def test_a_second_label_is_known_by_agreeing_with_the_first(read):
+    text = "size,type,priority,label\n1,normal,high,0\n2,scan,normal,1\n3,normal,normal,0\n"
+    flows = read(text, label="label", normal=0)
+    assert list(flows.X) == ["priority", "size"]
+    assert flows.set_aside == {"type": formats.SECOND_LABEL}
+
+
+@pytest.mark.parametrize(
+    ("labels", "normal", "expected"),
+    [
+        (["Normal.", "BENIGN", "abnormal"], None, ["normal", "normal", "abnormal"]),
+        (["0", "1", "0.0"], 0, ["normal", "attack", "normal"]),
+        (["0", "1", "2"], "1", ["0", "normal", "2"]),
+        (["False", "True", "FALSE"], False, ["normal", "attack", "normal"]),
+        (["ok", "Fine", "Worm"], ["OK", "fine"], ["normal", "normal", "worm"]),
+        (["None", "scan", "none"], "none", ["normal", "scan", "normal"]),
+        (["worm", "worm", "worm"], "ok", ["worm", "worm", "worm"]),
+    ],
+)
+def test_labels(labels, normal, expected, read):
+    text = "size,Kind\n" + "".join(f"1,{label}\n" for label in labels)
+    assert read(text, label="kind", normal=normal).y.tolist() == expected
+
+
+@pytest.mark.parametrize(
+    ("labels", "options", "message"),
+    [
+        (["0", "1"], {}, "codes such as 0. Pass normal"),
+        (["good", "bad"], {}, "holds 'bad', 'good'. Pass normal"),
+        (["good", "bad"], {"normal": "god"}, "no label is 'god'"),
+        (["good", "normal"], {"normal": "good"}, "holds 'normal', which normal does not list"),
+        (["good", "bad"], {"label": "knd"}, "no column 'knd'.*'kind', 'size'"),
+    ],
+)
+def test_labels_in_doubt_are_refused(labels, options, message, read):
+    with pytest.raises(ValueError, match=message):
+        read(
+            "size,kind\n" + "".join(f"1,{label}\n" for label in labels),
+            **{"label": "kind"} | options,
+        )
+
+
+def test_unlabelled_flows(read):
+    assert read("a,b\n1,2\n").y is None
+    unknown = read("a,label\n1,good\n2,bad\n")
+    ignored = read("a,label\n1,benign\n2,\n", label=False)
+    for flows in (unknown, ignored):
+        assert (flows.y, flows.attack, list(flows.X)) == (None, None, ["a"])
+
+
+def test_an_absent_symbolic_column_is_left_to_the_model_when_scoring(read):
+    assert list(read("a,b\n1,2\n", label=False, symbolic=["c"]).X) == ["a", "b"]
+    with pytest.raises(ValueError, match="no column 'c', which symbolic names"):
+        read("a,b\n1,2\n", symbolic=["c"])
+
+
+def test_normal_alone_finds_the_one_label_column(read):
+    assert read("a,class\n1,good\n2,bad\n", normal="good").y.tolist() == ["normal", "bad"]
+    with pytest.raises(ValueError, match="Pass one of them as label"):
+        read("a,class,target\n1,good,0\n2,bad,1\n", normal="good")

@@ -1,0 +1,57 @@
+import os
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from tools import bench, stopwatch
+from tools.batch import without_bench
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="memory is measured on Linux only")
+def test_a_fresh_process_has_the_threads_given_and_only_the_timed_memory_counts():
+    def contender(timed, rows):
+        np.ones(3 * len(rows) * 10_000)  # an earlier, higher peak
+        with timed:
+            np.ones(len(rows) * 10_000)
+        return os.getpid(), os.environ["OMP_NUM_THREADS"], len(rows)
+
+    found = bench.Bench(3).measure(contender, np.arange(1000), warm_rows=1, repeats=1)
+    assert found["answer"][0] != os.getpid()
+    assert found["answer"][1:] == ("3", 1000)
+    assert found["mb"] == pytest.approx(80, abs=5)
+
+
+def test_the_first_call_is_apart_and_repeats_end_when_time_is_spent(monkeypatch):
+    ticks = iter([0, 50, 0, 1, 0, 2, 0, 9])
+    monkeypatch.setattr(stopwatch, "perf_counter", lambda: next(ticks))
+
+    def contender(timed, rows):
+        with timed:
+            return len(rows)
+
+    found = stopwatch.run(contender, [range(9)], warm_rows=2, repeats=5)
+    del found["mb"]
+    assert found == {"first_seconds": 50, "seconds": 2, "best_seconds": 1, "answer": 9}
+
+
+def test_a_peer_is_found_in_its_own_environment_or_else_not_run(tmp_path, monkeypatch):
+    monkeypatch.setattr(bench, "PEERS", tmp_path)
+    (record := tmp_path / "lib/python3.11/site-packages/fast_select-1.2.dist-info").mkdir(
+        parents=True
+    )
+    (record / "METADATA").write_text("Name: fast-select\nVersion: 1.2\n")
+    assert bench.Bench().peer_version("fast-select") == "1.2"
+    assert bench.Bench(rehearsal=True).peer_version("fast-select") is None
+    assert bench.Bench().measure(None, peer="numpy")["answer"] is None
+
+
+def test_a_contender_that_fails_says_why():
+    with pytest.raises(RuntimeError, match="ZeroDivisionError"):
+        bench.Bench().measure(lambda timed: 1 / 0)
+
+
+def test_only_the_timing_notebooks_are_left_out():
+    notebooks = [Path(name) for name in ("16_a.ipynb", "52_b.ipynb", "61_c.ipynb")]
+    assert without_bench(notebooks) == notebooks[:2]

@@ -1,0 +1,124 @@
+import hashlib
+import sys
+
+import pandas as pd
+import pytest
+
+from ids_core import Detector, read_flows
+from ids_core.data.simulate import simulate_dataset
+from tools import own_flows
+from tools.own_flows import read_arguments
+
+
+def variables(**values):
+    return {f"IDS_ARG_{name}": str(value) for name, value in values.items()}
+
+
+@pytest.fixture
+def make(monkeypatch, tmp_path, capsys):
+    def run(command, **values):
+        monkeypatch.setattr(sys, "argv", ["own_flows", command])
+        for name, value in variables(**values).items():
+            monkeypatch.setenv(name, value)
+        own_flows.main()
+        for name in variables(**values):
+            monkeypatch.delenv(name)
+        return capsys.readouterr().out
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("IDS_OUTPUT_DIR", "")  # so that the command's own value is undone
+    # At size "small" the notebook compares three methods, not seven.
+    execute = own_flows.execute
+    monkeypatch.setattr(
+        own_flows, "execute", lambda *args: execute(*args[:2], args[2] | {"size": "small"})
+    )
+    return run
+
+
+@pytest.mark.parametrize(("text", "value"), [("0", 0), ("auto", "auto")])
+def test_the_novelty_score_can_be_turned_off_or_left_to_the_detector(text, value):
+    given = variables(DATA="a", NOVELTY_SHARE=text)
+    assert read_arguments("train", given)["novelty_share"] == value
+
+
+@pytest.mark.parametrize(("text", "value"), [("0", False), ("1", True)])
+def test_assume_normal_is_on_or_off(text, value):
+    given = variables(DATA="a", ASSUME_NORMAL=text)
+    assert read_arguments("train", given)["assume_normal"] is value
+
+
+def test_variables_become_parameters():
+    given = variables(DATA="a b.csv", NORMAL="ok, 0", SKIPROWS="2", FALSE_ALARMS="0,5%", OUT="")
+    assert read_arguments("train", given | {"DATA": "not ours"}) == {
+        "data": "a b.csv",
+        "normal": ["ok", "0"],
+        "skiprows": 2,
+        "false_alarms": 0.005,
+    }
+
+
+@pytest.mark.parametrize(
+    ("command", "values", "message"),
+    [
+        ("train", {}, "DATA must be given, as in: make train DATA="),
+        ("detect", {"DATA": "a"}, "MODEL must be given"),
+        ("detect", {"DATA": "a", "MODEL": "b", "FALSE_ALARMS": "1%"}, "not FALSE_ALARMS"),
+        ("train", {"DATA": "a", "FALSE_ALARMS": "5"}, "such as 0.01 or 1%, not '5'"),
+        ("train", {"DATA": "a", "SKIPROWS": "two"}, "SKIPROWS must be a number"),
+        ("train", {"DATA": "a", "SEED": "-1"}, "SEED must be a whole number"),
+        ("train", {"DATA": "a", "ASSUME_NORMAL": "no"}, r"must be 1 \(on\) or 0 \(off\), not 'no'"),
+        ("train", {"DATA": "absent.csv"}, "DATA names absent.csv, which does not exist"),
+    ],
+)
+def test_bad_variables_are_explained(make, command, values, message):
+    with pytest.raises(SystemExit, match=message):
+        make(command, **values)
+
+
+def test_from_a_file_to_verdicts_under_awkward_names(make, tmp_path):
+    flows = simulate_dataset("kyoto", "2015-01", 200)
+    data = tmp_path / """it's "$HOME" {0} é.csv"""
+    table = flows.X.iloc[:, :4].assign(ip=flows.meta["src_ip"])
+    table.assign(kind=flows.y.replace("normal", "fine")).to_csv(data, index=False, sep=";")
+
+    printed = make("train", DATA=data, LABEL="kind", NORMAL="fine", FALSE_ALARMS="5%")
+    model = tmp_path / "output" / f"{data.stem}.ids"
+    assert "Leaf ELM caught" in printed
+    page = (model.parent / f"{data.stem}-report.html").read_text("utf-8")
+    assert "LightGBM" in page
+    assert hashlib.sha256(model.read_bytes()).hexdigest() in page
+    assert (model.parent / f"{data.stem}-report.html.ipynb").exists()
+
+    printed = make("detect", MODEL=model, DATA=data, OUT="{out} 'file'.csv")
+    verdicts, detector = pd.read_csv("{out} 'file'.csv"), Detector.load(model)
+    assert detector.false_alarm_rate == 0.05
+    assert verdicts["alert"].tolist() == detector.predict(read_flows(data))["alert"].tolist()
+    assert verdicts["ip"].tolist() == table["ip"].tolist()
+    assert f"{verdicts['alert'].sum()} of 200 flows raised an alert" in printed
+
+
+def test_from_unlabelled_flows_to_verdicts(make, flows, tmp_path):
+    quiet = flows.X[flows.y == "normal"]
+    quiet.to_csv("quiet.csv", index=False)
+    quiet.head(5).assign(size=1e6).to_csv("odd.csv", index=False)
+    printed = make("train", DATA="quiet.csv", ASSUME_NORMAL=1)
+    warnings = Detector.load("output/quiet.ids").warnings_
+    assert warnings
+    assert all(f"Warning: {warning}" in printed for warning in warnings)
+
+    printed = make("detect", MODEL="output/quiet.ids", DATA="odd.csv")
+    assert "unusual, not malicious" in printed
+    assert pd.read_csv("output/odd-verdicts.csv")["prediction"].tolist() == ["anomaly"] * 5
+    copies = [path.read_text("utf-8") for path in tmp_path.glob("output/*.ipynb")]
+    assert len(copies) == 2
+    assert not [text for text in copies if '"stderr"' in text or ".partial-" in text]
+
+
+def test_a_failure_in_the_notebook_is_one_plain_line(make, tmp_path):
+    (tmp_path / "quiet.csv").write_text("bytes,packets\n5,2\n3,4\n")
+    with pytest.raises(SystemExit) as stop:
+        make("train", DATA="quiet.csv")
+    assert stop.value.code.startswith("The flows have no labels")
+    assert "ASSUME_NORMAL=1" in stop.value.code
+    assert "\n" not in stop.value.code
+    assert not list((tmp_path / "output").iterdir())

@@ -1,0 +1,157 @@
+"""Signals to the real commands, which run a notebook that never ends in place of their own."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import joblib
+import nbformat
+import psutil
+import pytest
+from nbformat.v4 import new_code_cell, new_notebook
+
+ROOT = Path(__file__).parents[2]
+# It has a worker, a scratch folder and half a file, and is in a native call that holds the GIL.
+BUSY = """
+import ctypes, os, pathlib, subprocess, tempfile
+from ids_core._utils.files import atomic_path
+from ids_core.detector.training.outputs import staged
+os.chdir(os.environ["PYTHONPATH"])
+worker = subprocess.Popen(["sleep", "60"], start_new_session=True)
+tempfile.mkdtemp()
+staged(pathlib.Path(model)).write_text("new")
+with atomic_path(staged(pathlib.Path(out))) as half:
+    half.write_text("half")
+    os.mkdir(f"busy-{os.getpid()}")
+    ctypes.PyDLL(None).system(b"sleep 60")
+"""
+OLD = {"a.ids": "old", "a-report.html": "old"}
+
+
+@pytest.fixture
+def project(tmp_path):
+    shutil.copytree(ROOT / "ids_core", tmp_path / "ids_core")
+    for name in ("Makefile", "pyproject.toml"):
+        shutil.copy(ROOT / name, tmp_path)
+    for name in ("notebooks", "output", "tmp"):
+        (tmp_path / name).mkdir()
+    for name, text in OLD.items():
+        (tmp_path / "output" / name).write_text(text)
+    (tmp_path / "a.csv").touch()
+    cells = [new_code_cell('model, out = "x.ids", "output/a-report.html"'), new_code_cell(BUSY)]
+    cells[0].metadata.tags = ["parameters"]
+    for count, cell in enumerate(cells, 1):
+        cell.execution_count = count
+    notebook = new_notebook(cells=cells, metadata={"language_info": {"name": "python"}})
+    for name in ("10_a", "20_b", "51_train_on_your_flows", "52_detect_in_your_flows"):
+        nbformat.write(notebook, tmp_path / "notebooks" / f"{name}.ipynb")
+    return tmp_path
+
+
+@pytest.fixture
+def start(project):
+    """Start make, and return it and all its descendants once `count` paths match `pattern`."""
+    started = []
+
+    def start(arguments, pattern="busy-*", count=1, ignored=()):
+        def set_signals():
+            for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+                signal.signal(number, signal.SIG_IGN if number in ignored else signal.SIG_DFL)
+
+        environment = {name: value for name, value in os.environ.items() if "MAKE" not in name}
+        environment |= {"PYTHONPATH": str(project), "TMPDIR": str(project / "tmp")}
+        environment |= {"OMP_NUM_THREADS": str(count), "IDS_DATA_DIR": str(project / "tmp")}
+        make = psutil.Popen(
+            ["make", f"BIN={Path(sys.executable).parent}", "READY=", *arguments.split()],
+            cwd=project,
+            env=environment,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
+            text=True,
+            start_new_session=True,
+            preexec_fn=set_signals,
+        )
+        started.append(make)
+        deadline = time.monotonic() + 90
+        while len(list(project.glob(pattern))) < count:
+            assert make.poll() is None, make.stderr.read()
+            assert time.monotonic() < deadline
+            time.sleep(0.02)
+        descendants = make.children(recursive=True)
+        started.extend(descendants)
+        return make, descendants
+
+    yield start
+    for process in filter(is_running, started):
+        with suppress(psutil.Error):
+            for each in (*process.children(recursive=True), process):
+                each.kill()
+
+
+def is_running(process):
+    with suppress(psutil.Error):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+def assert_stopped_cleanly(project, make, descendants):
+    lines = make.communicate(timeout=30)[1].splitlines()
+    assert make.returncode != 0
+    [message] = [line for line in lines if not line.startswith("make:")]
+    assert message.startswith("Interrupted.")
+    assert not list(filter(is_running, descendants))
+    for pattern in ("tmp/*", "**/.partial-*", "build/verify-*"):
+        assert not list(project.glob(pattern))
+    assert {path.name: path.read_text() for path in (project / "output").iterdir()} == OLD
+
+
+@pytest.mark.parametrize(
+    ("arguments", "whom", "number"),
+    [
+        ("train DATA=a.csv", "make", signal.SIGTERM),
+        ("detect DATA=a.csv MODEL=a.csv", "python", signal.SIGTERM),
+        ("reproduce NOTEBOOKS=10", "group", signal.SIGHUP),
+        ("verify NOTEBOOKS=10", "group", signal.SIGTERM),
+    ],
+)
+def test_a_signal_to_a_busy_command_leaves_nothing(project, start, arguments, whom, number):
+    make, descendants = start(arguments)
+    assert len(descendants) >= 3  # the command, its kernel and the kernel's worker
+    os.kill({"make": make.pid, "python": descendants[0].pid, "group": -make.pid}[whom], number)
+    assert_stopped_cleanly(project, make, descendants)
+
+
+@pytest.mark.skipif(joblib.cpu_count() < 2, reason="needs two cores")
+def test_notebooks_side_by_side_leave_no_worker(project, start):
+    make, descendants = start("small NOTEBOOKS=10,20", count=2)
+    os.killpg(make.pid, signal.SIGTERM)
+    assert_stopped_cleanly(project, make, descendants)
+
+
+@pytest.mark.parametrize("arguments", ["train DATA=a.csv", "small"])
+def test_ctrl_c_during_the_imports_is_one_plain_line(project, start, arguments):
+    make, descendants = start(arguments, "tmp/ids-core-*")
+    os.killpg(make.pid, signal.SIGINT)
+    assert_stopped_cleanly(project, make, descendants)
+
+
+def test_a_hangup_stays_ignored_under_nohup(project, start):
+    make, descendants = start("train DATA=a.csv", "tmp/ids-core-*", ignored=[signal.SIGHUP])
+    os.killpg(make.pid, signal.SIGHUP)
+    assert not psutil.wait_procs(descendants, timeout=0.5)[0]
+    make.terminate()
+    assert_stopped_cleanly(project, make, descendants)
+
+
+def test_a_kernel_that_is_killed_leaves_no_worker_or_partial_file(project, start):
+    make, descendants = start("train DATA=a.csv")
+    [busy] = project.glob("busy-*")
+    os.kill(int(busy.name.removeprefix("busy-")), signal.SIGKILL)
+    assert "lack of memory" in make.communicate(timeout=30)[1]
+    assert not list(filter(is_running, descendants))
+    assert {path.name: path.read_text() for path in (project / "output").iterdir()} == OLD

@@ -1,0 +1,77 @@
+"""Running one notebook through papermill."""
+
+import logging
+import re
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import nbformat
+import papermill
+import zmq
+from jupyter_client import AsyncKernelManager
+from jupyter_client.kernelspec import NATIVE_KERNEL_NAME, KernelSpecManager
+from nbclient.exceptions import DeadKernelError
+from nbformat import NotebookNode
+
+from ids_core._utils.files import atomic_path
+
+PROGRESS_BAR = re.compile(r"\r([^\r\n]*\[\d[\d:]*[<,][^\r\n]*?\]| *)|\x1b\[A")
+
+
+class NotebookFailed(Exception):
+    """A cell raised, or the kernel died. The message has no traceback."""
+
+
+class _ThisPython(AsyncKernelManager):
+    """Sees no installed kernel, so that a user's own "python3" cannot stand in for this Python."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(kernel_spec_manager=KernelSpecManager(kernel_dirs=[]), **options)
+        if zmq.has("curve"):  # without it, even "auto" is an error
+            self.transport_encryption = "auto"
+
+
+def execute(
+    source: Path,
+    target: Path,
+    parameters: Mapping[str, Any] | None = None,
+    *,
+    progress: bool = True,
+) -> NotebookNode:
+    """Run `source` and write it, tidied, to `target`. If a cell raises, `target` shows where."""
+    logging.getLogger("papermill").setLevel(logging.ERROR)
+    with atomic_path(target) as temporary:
+        try:
+            notebook = papermill.execute_notebook(
+                # Papermill reads braces in a path as a template.
+                *(str(path).replace("{", "{{").replace("}", "}}") for path in (source, temporary)),
+                parameters=dict(parameters or {}),
+                kernel_name=NATIVE_KERNEL_NAME,
+                kernel_manager_class=_ThisPython,
+                extra_arguments=["--IPKernelApp.log_level=CRITICAL"],  # its shutdown can be noisy
+                progress_bar=False,
+                request_save_on_cell_execute=False,
+                stderr_file=sys.stderr if progress else None,
+            )
+        except papermill.PapermillExecutionError as error:
+            temporary.replace(target)
+            raise NotebookFailed(f"{error.ename}: {error.evalue}") from None
+        except DeadKernelError:
+            raise NotebookFailed("Python was stopped, most likely for lack of memory.") from None
+        nbformat.write(tidy(notebook), temporary)
+    return notebook
+
+
+def tidy(notebook: NotebookNode) -> NotebookNode:
+    """Drop papermill's times and paths, and progress bars. Warnings stay, to be mended."""
+    notebook.metadata.pop("papermill", None)
+    for cell in notebook.cells:
+        cell.metadata = {"tags": cell.metadata.tags} if cell.metadata.get("tags") else {}
+        if cell.cell_type == "code":
+            errors = [output for output in cell.outputs if output.get("name") == "stderr"]
+            cell.outputs = [output for output in cell.outputs if output not in errors]
+            if text := PROGRESS_BAR.sub("", "".join(output.text for output in errors)).strip():
+                cell.outputs.append(nbformat.v4.new_output("stream", name="stderr", text=text))
+    return notebook

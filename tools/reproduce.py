@@ -1,0 +1,68 @@
+"""The one way into the committed notebooks, results and figures: a whole, successful, real run."""
+
+import json
+import os
+import shutil
+from pathlib import Path
+
+import nbformat
+
+from ids_core._utils.files import atomic_paths
+from ids_core.lab.fingerprint import digest, file_digest, fingerprint
+from ids_core.lab.folders import BUILD, PROVENANCE, ROOT
+from tools.execute import NotebookFailed, execute
+
+STAGE = BUILD / "reproduce"
+
+
+def is_current(notebook: Path) -> bool:
+    """Whether this checkout has reproduced it, and no code, input or output has changed since."""
+    stamp = STAGE / f"{notebook.stem}.stamp"
+    return stamp.exists() and stamp.read_text() == _state(notebook, _code(notebook))
+
+
+def reproduce(notebook: Path) -> None:
+    """Run a notebook as it stands, aside; then replace all of its committed files together."""
+    stage, record = STAGE / notebook.stem, PROVENANCE / f"{notebook.stem}.json"
+    shutil.rmtree(stage, ignore_errors=True)
+    os.environ.update(IDS_OUTPUT_DIR=str(STAGE), IDS_CHECKPOINT_DIR=str(BUILD / "checkpoints"))
+    # Taken first, so that an edit made during the run counts as a change.
+    code, source = _code(notebook), file_digest(notebook)
+    execute(notebook, stage / notebook.name)
+
+    made = _record(stage / record)
+    if made.get("simulated") or made.get("parameters", {}).get("size") != "full":
+        raise NotebookFailed('Only a run on real data, with size = "full", may be committed.')
+    if file_digest(notebook) != source:
+        raise NotebookFailed("The notebook was edited while it ran, so it was left alone.")
+    copies = {ROOT / path: stage / path for path in (*made["written"], record)}
+    copies[notebook] = stage / notebook.name
+    unwanted = set(_record(ROOT / record).get("written", ())) - _still_wanted(record, made)
+    with atomic_paths(*copies, delete=[ROOT / path for path in unwanted]) as temporaries:
+        for staged, temporary in zip(copies.values(), temporaries, strict=True):
+            shutil.copyfile(staged, temporary)
+    (STAGE / f"{notebook.stem}.stamp").write_text(_state(notebook, code))
+
+
+def _still_wanted(record: Path, made: dict) -> set[str]:
+    """What must stay: this run's files, and any that have moved to another notebook."""
+    others = [_record(path) for path in (ROOT / PROVENANCE).glob("*.json") if path != ROOT / record]
+    return {path for other in (made, *others) for path in other["written"]}
+
+
+def _code_cells(notebook: Path) -> list[nbformat.NotebookNode]:
+    return [cell for cell in nbformat.read(notebook, 4).cells if cell.cell_type == "code"]
+
+
+def _code(notebook: Path) -> str:
+    return fingerprint(cell.source for cell in _code_cells(notebook))
+
+
+def _state(notebook: Path, code: str) -> str:
+    record = _record(ROOT / PROVENANCE / f"{notebook.stem}.json")
+    files = [file_digest(ROOT / p) for key in ("read", "written") for p in record.get(key, ())]
+    return digest(code, record, files, [cell.outputs for cell in _code_cells(notebook)])
+
+
+def _record(path: Path) -> dict:
+    return json.loads(path.read_text("utf-8")) if path.exists() else {}

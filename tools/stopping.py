@@ -1,0 +1,111 @@
+"""Ending a notebook command, on a signal or otherwise, with no process or temporary file left.
+
+A kernel can be inside a long native call, where it cannot tidy up. So the command kills what it
+started, and then deletes their temporary files itself.
+"""
+
+import atexit
+import ctypes
+import os
+import shutil
+import signal
+import sys
+import tempfile
+import time
+import uuid
+from contextlib import suppress
+from pathlib import Path
+from typing import NoReturn
+
+import psutil
+
+from ids_core._utils.files import STOP_SIGNALS, TEMPORARY_LIST, note_temporary
+
+PR_SET_CHILD_SUBREAPER = 36  # from Linux's prctl.h
+WAIT_SECONDS = 10
+LISTING = "temporary-paths"
+
+
+def clean_up_at_exit(message: str) -> None:
+    """Clean up when this process ends. Ctrl-C, SIGTERM and SIGHUP end it at once, with `message`.
+
+    Call it once, before any slow import. The exit status is 128 plus the signal's number.
+    """
+    scratch = Path(tempfile.gettempdir(), f"ids-core-{uuid.uuid4().hex[:8]}")
+
+    # It raises no exception, which the event loop or a finalizer could swallow or print.
+    def stop(number: int, _: object) -> NoReturn:
+        try:
+            _clean_up(scratch)
+            start = "\n" if os.isatty(2) else ""  # to leave the line of a progress bar or a ^C
+            os.write(2, f"{start}{message}\n".encode())  # fails if the terminal has gone
+        finally:
+            os._exit(128 + number)
+
+    for number in STOP_SIGNALS:
+        if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+            signal.signal(number, stop)
+    scratch.mkdir(mode=0o700)  # after the handlers, so that no signal can leave it behind
+    atexit.register(_clean_up, scratch)
+    tempfile.tempdir = os.environ["TMPDIR"] = str(scratch)
+    os.environ[TEMPORARY_LIST] = str(scratch / LISTING)
+    # joblib's resource tracker frees what killed workers held, and would warn that it had to.
+    filters = [os.environ.get("PYTHONWARNINGS"), "ignore:resource_tracker:UserWarning"]
+    os.environ["PYTHONWARNINGS"] = ",".join(filter(None, filters))
+    if sys.platform == "linux":
+        # Adopt orphans, so that a kernel or worker is still found after its parent has died.
+        ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, *map(ctypes.c_ulong, (1, 0, 0, 0)))
+
+
+def pytest_sessionstart() -> None:
+    """As a plugin of an nbval run, list its output folder, which a killed pytest would leave."""
+    note_temporary(os.environ["IDS_OUTPUT_DIR"])
+
+
+def _clean_up(scratch: Path) -> None:
+    for number in STOP_SIGNALS:
+        signal.signal(number, signal.SIG_IGN)
+    _kill_descendants()
+    with suppress(FileNotFoundError):
+        for name in (scratch / LISTING).read_bytes().split(b"\0")[:-1]:
+            if (path := Path(os.fsdecode(name))).is_dir():
+                shutil.rmtree(path, ignore_errors=True)
+            else:
+                with suppress(OSError):
+                    path.unlink()
+    shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _kill_descendants() -> None:
+    """Kill them and wait, looking again for any that started meanwhile.
+
+    Resource trackers are left to free shared memory and end by themselves. This process's own can
+    do that only after it has gone.
+    """
+    me = psutil.Process()
+    ours = {child for child in me.children() if _is_tracker(child)}
+    running: set[psutil.Process] = set()
+    deadline = time.monotonic() + WAIT_SECONDS
+    while time.monotonic() < deadline:
+        running = set(filter(_is_running, running.union(me.children(recursive=True)) - ours))
+        if not running:
+            return
+        others = [process for process in running if not _is_tracker(process)]
+        # All are suspended first, so that none goes on to act on the death of another.
+        for action in (psutil.Process.suspend, psutil.Process.kill):
+            for process in others:
+                with suppress(psutil.Error):
+                    action(process)
+        time.sleep(0.01)
+
+
+def _is_tracker(process: psutil.Process) -> bool:
+    with suppress(psutil.Error):
+        return any(".resource_tracker import" in word for word in process.cmdline())
+    return False
+
+
+def _is_running(process: psutil.Process) -> bool:
+    with suppress(psutil.Error):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False
