@@ -18,7 +18,7 @@ from ids_core.elm.basic import ELMClassifier
 from ids_core.elm.kernel import KELMClassifier
 from ids_core.elm.leaf import LeafELMClassifier
 from ids_core.elm.multikernel import MKELMClassifier
-from ids_core.federated.dealt import DealtFederation
+from ids_core.federated.classifier import FederatedELMClassifier
 
 
 class Entrant(NamedTuple):
@@ -49,7 +49,7 @@ def standard_entrants(size: int = 1000) -> dict[str, Entrant]:
             {"C": loguniform(0.003, 1), "n_leaves": [15, 31], "normal": [NORMAL, None]},
         ),
         "federated ELM": Entrant(
-            DealtFederation(ELMClassifier(size), rounds=5),
+            FederatedELMClassifier(ELMClassifier(size), rounds=5),
             {
                 "elm__C": loguniform(0.1, 1000),
                 "elm__activation": activation,

@@ -23,9 +23,9 @@ from sklearn.utils import _safe_indexing, check_random_state, indexable
 from ids_core._utils.checks import check_count
 from ids_core.data.splits import grouped_split
 from ids_core.dnn.fingerprint import fingerprint
-from ids_core.dnn.ledger import Ledger
 from ids_core.dnn.sampler import ACQUISITIONS, GPSampler, is_new, untried_points
 from ids_core.dnn.space import Setting, Space
+from ids_core.dnn.store import TrialStore
 
 SAMPLERS = ("gp", "random", "tpe")
 COLUMNS = ("score", "error", "seconds", "propose_seconds")
@@ -114,21 +114,21 @@ def bayes_search(
     }
     with _quiet_optuna():
         digests = {key: fingerprint(value) for key, value in identity.items() if storage}
-        ledger = Ledger(_path(storage), digests, seed)
-        template = _seeded(estimator, ledger.seed)
-        splits = given_splits or [_hold_out(estimator, X, y, ledger.seed)]
+        store = TrialStore(_path(storage), digests, seed)
+        template = _seeded(estimator, store.seed)
+        splits = given_splits or [_hold_out(estimator, X, y, store.seed)]
         n_trials = int(min(n_trials, cube.size))
-        propose = partial(_propose, cube, sampler, acquisition, n_initial, ledger.seed)
+        propose = partial(_propose, cube, sampler, acquisition, n_initial, store.seed)
         while True:
             start = time.perf_counter()
-            with ledger.claim(n_trials, propose, cube.distributions) as trial:
+            with store.claim(n_trials, propose, cube.distributions) as trial:
                 if trial is None:
                     break
                 proposed = time.perf_counter()
                 model = _with_setting(template, cube.resolve(trial.params))
                 score, notes = _evaluate(model, X, y, splits, scorer, diagnose)
-                ledger.record(trial, score, {"propose_seconds": proposed - start, **notes})
-        trials = ledger.trials()[:n_trials]
+                store.record(trial, score, {"propose_seconds": proposed - start, **notes})
+        trials = store.trials()[:n_trials]
 
     table = pd.DataFrame(
         {**cube.resolve(t.params), "score": t.value, **t.user_attrs["notes"]} for t in trials

@@ -29,7 +29,7 @@ def parser() -> argparse.ArgumentParser:
     tls = command("tls", "credentials:make_certificate", "the aggregator: make its certificate")
     cloud = command("cloud", "cloud:make_cloud", "anyone: train the cloud model on public flows")
     aggregate = command("aggregate", "aggregator:aggregate", "the aggregator: serve one run")
-    join = command("join", "site:join", "each party: take part in a run, and save its models")
+    join = command("join", "client:join", "each party: take part in a run, and save its models")
 
     tls("--hosts", nargs="+", default=(), help="the names or addresses that parties will use")
     for add in (cloud, join):

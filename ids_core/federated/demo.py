@@ -14,7 +14,7 @@ def main() -> None:
     add("--rounds", type=int, default=5, help="at most (%(default)s)")
     add("--quorum", type=int, default=3, help="the fewest parties to go on with (%(default)s)")
     add("--output", type=Path, default=Path("build/federate"), help="for models (%(default)s)")
-    run_command("ids_core.federated.deploy.rehearsal:rehearse", **vars(parser.parse_args()))
+    run_command("ids_core.federated.deploy.local:run_demo", **vars(parser.parse_args()))
 
 
 if __name__ == "__main__":

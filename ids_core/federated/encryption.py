@@ -1,6 +1,6 @@
 """Exact sums of encrypted vectors, with TenSEAL's BFV scheme.
 
-Parties *seal* vectors, an aggregator that holds only the public key *adds* them, and a holder of
+Parties *encrypt* vectors, an aggregator that holds only the public key *adds* them, and a holder of
 the secret key *opens* the sum. BFV adds integers modulo a prime and gives no sign of wrapping
 round or of a wrong key, so this module bounds what goes in and checks what comes out.
 """
@@ -19,7 +19,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ids_core._utils.extras import require
 from ids_core._utils.files import atomic_path
-from ids_core.federated.messages import Sealed, checked_vector
+from ids_core.federated.messages import EncryptedVector, checked_vector
 
 require("federated")
 
@@ -57,7 +57,7 @@ class Key:
         return self._context.has_secret_key()
 
     def public(self) -> Self:
-        """A copy that can seal and add, but not open."""
+        """A copy that can encrypt and add, but not open."""
         return type(self)(tenseal.context_from(self._serialize(secret=False), n_threads=1), self.id)
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -78,37 +78,39 @@ class Key:
         except (ValueError, RuntimeError) as error:
             raise ValueError(fault) from error
 
-    def seal(self, values: ArrayLike, *, subject: str, sender: str, max_senders: int) -> Sealed:
+    def encrypt(
+        self, values: ArrayLike, *, subject: str, sender: str, max_senders: int
+    ) -> EncryptedVector:
         """Encrypt a vector in fixed point, such that `max_senders` of them cannot overflow."""
         integers = _to_fixed_point(values, sender, max_senders)
         blocks = tuple(
-            tenseal.bfv_vector(self._context, [_stamp(subject, number), *block]).serialize()
+            tenseal.bfv_vector(self._context, [_check_value(subject, number), *block]).serialize()
             for number, block in enumerate(_blocks(integers))
         )
-        return Sealed(self.id, subject, len(integers), max_senders, (sender,), blocks)
+        return EncryptedVector(self.id, subject, len(integers), max_senders, (sender,), blocks)
 
-    def add(self, messages: Iterable[Sealed]) -> Sealed:
-        """The sealed sum, exact in any order. It holds one message at a time beside the total."""
+    def add(self, messages: Iterable[EncryptedVector]) -> EncryptedVector:
+        """The sum, exact in any order. It holds one message at a time beside the total."""
         arriving = iter(messages)
-        heading = next(arriving)
-        totals = self._ciphertexts(heading)
+        header = next(arriving)
+        totals = self._ciphertexts(header)
         for message in arriving:
-            heading = heading.joined(message)
+            header = header.joined(message)
             for total, ciphertext in zip(totals, self._ciphertexts(message), strict=True):
                 total.add_(ciphertext)
-        return replace(heading, blocks=tuple(total.serialize() for total in totals))
+        return replace(header, blocks=tuple(total.serialize() for total in totals))
 
-    def open(self, message: Sealed, *, subject: str) -> NDArray[np.float64]:
+    def decrypt(self, message: EncryptedVector, *, subject: str) -> NDArray[np.float64]:
         """Decrypt a sum, which must be on the `subject` that the caller expects."""
         if not self.is_secret:
             raise ValueError("A public key cannot decrypt. Only the parties' secret key can.")
         message.check_subject(subject)
         blocks = [ciphertext.decrypt() for ciphertext in self._ciphertexts(message)]
         for number, block in enumerate(blocks):
-            if block[0] != len(message.senders) * _stamp(subject, number):
+            if block[0] != len(message.senders) * _check_value(subject, number):
                 raise ValueError(
                     f"The message from {message.origin} decrypts to noise: it is damaged, or "
-                    "part of it was sealed with another key. Give every party the same key."
+                    "part of it was encrypted with another key. Give every party the same key."
                 )
         return np.concatenate([block[1:] for block in blocks]) / 2**FRACTION_BITS
 
@@ -117,10 +119,10 @@ class Key:
             save_secret_key=secret, save_galois_keys=False, save_relin_keys=False
         )
 
-    def _ciphertexts(self, message: Sealed) -> list[Any]:
+    def _ciphertexts(self, message: EncryptedVector) -> list[Any]:
         if message.key_id != self.id:
             raise ValueError(
-                f"The message from {message.origin} was sealed with key {message.key_id}, not "
+                f"The message from {message.origin} was encrypted with key {message.key_id}, not "
                 f"{self.id}. Give every party the same key."
             )
         fault = f"The message from {message.origin} is damaged or cut short. Send it again."
@@ -150,6 +152,6 @@ def _blocks(values: Sequence[int]) -> list[Sequence[int]]:
     return [values[at : at + VALUES_PER_BLOCK] for at in range(0, len(values), VALUES_PER_BLOCK)]
 
 
-def _stamp(subject: str, number: int) -> int:
+def _check_value(subject: str, number: int) -> int:
     """A known value in each block. A wrong key or a damaged block scrambles it with the rest."""
     return 1 + int.from_bytes(hashlib.sha256(f"{number} {subject}".encode()).digest()[:4])

@@ -1,4 +1,4 @@
-"""What a party sends: a vector to be summed, under a heading that says what it may be added to."""
+"""What a party sends: a vector to be summed, under a header that says what it may be added to."""
 
 import json
 from collections.abc import Iterable, Sequence
@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 FORMAT = 1
-DAMAGED = "A message has a damaged heading. Send it again."
+DAMAGED = "A message has a damaged header. Send it again."
 
 
 @dataclass(frozen=True)
-class Sealed:
+class EncryptedVector:
     """One sender's encrypted vector, or the sum of several. Only `blocks` is secret."""
 
     key_id: str
@@ -29,18 +29,18 @@ class Sealed:
 
     @property
     def n_bytes(self) -> int:
-        return sum(map(len, self.to_wire()))
+        return sum(map(len, self.to_frames()))
 
-    def to_wire(self) -> list[bytes]:
-        """A JSON heading followed by the ciphertexts."""
-        heading = {f.name: getattr(self, f.name) for f in fields(self) if f.name != "blocks"}
-        return [write_heading(heading), *self.blocks]
+    def to_frames(self) -> list[bytes]:
+        """A JSON header followed by the ciphertexts."""
+        header = {f.name: getattr(self, f.name) for f in fields(self) if f.name != "blocks"}
+        return [write_header(header), *self.blocks]
 
     @classmethod
-    def from_wire(cls, wire: Sequence[bytes]) -> Self:
-        heading = read_heading(wire)
+    def from_frames(cls, frames: Sequence[bytes]) -> Self:
+        header = read_header(frames)
         try:
-            return cls(senders=tuple(heading.pop("senders")), blocks=tuple(wire[1:]), **heading)
+            return cls(senders=tuple(header.pop("senders")), blocks=tuple(frames[1:]), **header)
         except (KeyError, TypeError) as error:
             raise ValueError(DAMAGED) from error
 
@@ -53,7 +53,7 @@ class Sealed:
             )
 
     def joined(self, other: Self) -> Self:
-        """The heading of the sum with `other`, without blocks; refused unless the sum is sound."""
+        """The header of the sum with `other`, without blocks; refused unless the sum is sound."""
         other.check_subject(self.subject, self.origin)
         if (other.size, other.max_senders) != (self.size, self.max_senders):
             raise ValueError(
@@ -67,7 +67,7 @@ class Sealed:
         senders = tuple(sorted(self.senders + other.senders))
         if len(senders) > self.max_senders:
             raise ValueError(
-                f"These messages were sealed for a sum of at most {self.max_senders}; more could "
+                f"These messages were made for a sum of at most {self.max_senders}; more could "
                 "overflow. Seal them again for the true number of parties."
             )
         return replace(self, senders=senders, blocks=())
@@ -76,29 +76,35 @@ class Sealed:
 class Cipher(Protocol):
     """What the protocols need of a key."""
 
-    def seal(self, values: ArrayLike, *, subject: str, sender: str, max_senders: int) -> Sealed: ...
-    def add(self, messages: Iterable[Sealed]) -> Sealed: ...
-    def open(self, message: Sealed, *, subject: str) -> NDArray[np.float64]: ...
+    def encrypt(
+        self, values: ArrayLike, *, subject: str, sender: str, max_senders: int
+    ) -> EncryptedVector: ...
+    def add(self, messages: Iterable[EncryptedVector]) -> EncryptedVector: ...
+    def decrypt(self, message: EncryptedVector, *, subject: str) -> NDArray[np.float64]: ...
     def public(self) -> Self: ...
 
 
 class NoCipher:
     """The same messages in the clear, to measure what encryption costs and changes."""
 
-    def seal(self, values: ArrayLike, *, subject: str, sender: str, max_senders: int) -> Sealed:
+    def encrypt(
+        self, values: ArrayLike, *, subject: str, sender: str, max_senders: int
+    ) -> EncryptedVector:
         vector = checked_vector(values, sender)
-        return Sealed("none", subject, len(vector), max_senders, (sender,), (vector.tobytes(),))
+        return EncryptedVector(
+            "none", subject, len(vector), max_senders, (sender,), (vector.tobytes(),)
+        )
 
-    def add(self, messages: Iterable[Sealed]) -> Sealed:
+    def add(self, messages: Iterable[EncryptedVector]) -> EncryptedVector:
         arriving = iter(messages)
-        heading = next(arriving)
-        total = np.frombuffer(heading.blocks[0])
+        header = next(arriving)
+        total = np.frombuffer(header.blocks[0])
         for message in arriving:
-            heading = heading.joined(message)
+            header = header.joined(message)
             total = total + np.frombuffer(message.blocks[0])
-        return replace(heading, blocks=(total.tobytes(),))
+        return replace(header, blocks=(total.tobytes(),))
 
-    def open(self, message: Sealed, *, subject: str) -> NDArray[np.float64]:
+    def decrypt(self, message: EncryptedVector, *, subject: str) -> NDArray[np.float64]:
         message.check_subject(subject)
         return np.frombuffer(message.blocks[0]).copy()
 
@@ -106,14 +112,14 @@ class NoCipher:
         return self
 
 
-def write_heading(heading: dict[str, Any]) -> bytes:
-    return json.dumps({"format": FORMAT} | heading).encode()
+def write_header(header: dict[str, Any]) -> bytes:
+    return json.dumps({"format": FORMAT} | header).encode()
 
 
-def read_heading(wire: Sequence[bytes]) -> dict[str, Any]:
+def read_header(frames: Sequence[bytes]) -> dict[str, Any]:
     try:
-        heading = json.loads(wire[0])
-        version = heading.pop("format")
+        header = json.loads(frames[0])
+        version = header.pop("format")
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise ValueError(DAMAGED) from error
     if version != FORMAT:
@@ -121,13 +127,13 @@ def read_heading(wire: Sequence[bytes]) -> dict[str, Any]:
             f"A message has format {version}, not {FORMAT}. Install one version of ids-core at "
             "every party."
         )
-    return heading
+    return header
 
 
 def checked_vector(values: ArrayLike, sender: str) -> NDArray[np.float64]:
     vector = np.asarray(values, dtype=np.float64)
     if vector.ndim != 1 or vector.size == 0:
-        raise ValueError(f"{sender} must seal a non-empty vector, not shape {vector.shape}.")
+        raise ValueError(f"{sender} must encrypt a non-empty vector, not shape {vector.shape}.")
     if not np.isfinite(vector).all():
         raise ValueError(f"{sender} has a non-finite value to send. Check its rows for NaN or inf.")
     return vector

@@ -41,7 +41,7 @@ class Party:
         """Take in the last round's sum, then send an update or make the personal model."""
         plan, converged = request.plan, False
         if request.total is not None:
-            total = self.key.open(request.total, subject=self._subject(plan, request.completed))
+            total = self.key.decrypt(request.total, subject=self._subject(plan, request.completed))
             before = self.cloud.coef_
             if plan.method == "pooled":
                 self._pool(total)
@@ -55,7 +55,7 @@ class Party:
             self.personal = personal._fit_sums(self.sums, self.cloud.classes_)
             return Reply(None, converged)
         subject = self._subject(plan, request.completed + 1)
-        update = self.key.seal(
+        update = self.key.encrypt(
             self._update(plan), subject=subject, sender=self.name, max_senders=plan.n_parties
         )
         return Reply(update, converged)

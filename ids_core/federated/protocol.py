@@ -9,7 +9,7 @@ from numbers import Real
 
 from ids_core._utils.checks import check_count
 from ids_core.elm.penalties import DEFAULT_C1, DEFAULT_C2, check_penalties
-from ids_core.federated.messages import Cipher, Sealed
+from ids_core.federated.messages import Cipher, EncryptedVector
 
 METHODS = ("fltrelm", "pooled")
 DEFAULT_ROUNDS, DEFAULT_TOL = 30, 1e-3
@@ -44,7 +44,7 @@ class Plan:
 class Request:
     plan: Plan
     completed: int  # rounds so far
-    total: Sealed | None  # the last round's sum
+    total: EncryptedVector | None  # the last round's sum
     final: bool  # asks for no update: the party makes its personal model
 
 
@@ -52,7 +52,7 @@ class Request:
 class Reply:
     """All that ever leaves a party."""
 
-    update: Sealed | None
+    update: EncryptedVector | None
     converged: bool = False
 
 
@@ -87,7 +87,7 @@ def coordinate(
     return rounds
 
 
-def _updates(replies: Iterable[Reply], record: Round) -> Iterator[Sealed]:
+def _updates(replies: Iterable[Reply], record: Round) -> Iterator[EncryptedVector]:
     for reply in replies:
         if reply.update is None:
             raise ValueError(f"A party answered round {record.number} without an update.")

@@ -286,7 +286,7 @@ def test_a_file_that_is_no_search_is_refused_and_kept(tmp_path, store):
 
 def test_a_store_from_a_newer_version_is_refused(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr("ids_core.dnn.ledger.FORMAT", 2)
+        patch.setattr("ids_core.dnn.store.FORMAT", 2)
         search(storage=tmp_path / "s.db", n_trials=1)
     with pytest.raises(ValueError, match="format 2: upgrade"):
         search(storage=tmp_path / "s.db")

@@ -11,18 +11,18 @@ tenseal = pytest.importorskip("tenseal")
 
 from ids_core.federated import encryption  # noqa: E402
 from ids_core.federated.encryption import LARGEST_SUM, SLOTS, Key  # noqa: E402
-from ids_core.federated.messages import Sealed  # noqa: E402
+from ids_core.federated.messages import EncryptedVector  # noqa: E402
 
 KEY, OTHER_KEY = Key.generate(), Key.generate()
 PUBLIC = KEY.public()
 
 
-def seal(values, sender="a", key=PUBLIC, subject="test", max_senders=3):
-    return key.seal(values, subject=subject, sender=sender, max_senders=max_senders)
+def encrypt(values, sender="a", key=PUBLIC, subject="test", max_senders=3):
+    return key.encrypt(values, subject=subject, sender=sender, max_senders=max_senders)
 
 
-def opened(message, key=KEY):
-    return key.open(message, subject="test")
+def decrypted(message, key=KEY):
+    return key.decrypt(message, subject="test")
 
 
 @given(
@@ -32,17 +32,19 @@ def opened(message, key=KEY):
 )
 def test_a_sum_is_the_sum_of_the_rounded_values(size, scale, seed):
     values = np.random.default_rng(seed).uniform(-scale, scale, (3, size))
-    total = opened(PUBLIC.add(seal(row, name) for row, name in zip(values, "abc", strict=True)))
+    total = decrypted(
+        PUBLIC.add(encrypt(row, name) for row, name in zip(values, "abc", strict=True))
+    )
     assert np.array_equal(total, (np.rint(values * 2**28) / 2**28).sum(axis=0))
 
 
 def test_neither_order_nor_grouping_changes_a_bit(capfd):
     values = np.random.default_rng(0).normal(size=(3, SLOTS + 1))
-    a, b, c = (seal(row, name) for row, name in zip(values, "abc", strict=True))
+    a, b, c = (encrypt(row, name) for row, name in zip(values, "abc", strict=True))
     totals = [PUBLIC.add(order) for order in itertools.permutations([a, b, c])]
     totals.append(PUBLIC.add([c, PUBLIC.add([a, b])]))
     assert {total.senders for total in totals} == {("a", "b", "c")}
-    assert len({opened(total).tobytes() for total in totals}) == 1
+    assert len({decrypted(total).tobytes() for total in totals}) == 1
     assert capfd.readouterr() == ("", "")
 
 
@@ -57,7 +59,7 @@ def test_the_parameters_give_128_bit_security():
 
 def test_the_most_senders_of_the_largest_values_leave_noise_to_spare():
     limit = LARGEST_SUM // encryption.MAX_SENDERS
-    message = seal([limit, -limit], max_senders=encryption.MAX_SENDERS)
+    message = encrypt([limit, -limit], max_senders=encryption.MAX_SENDERS)
     vector = tenseal.bfv_vector_from(KEY._context, message.blocks[0])
     for _ in range(20):  # adding a ciphertext to itself is the worst case for noise
         vector = vector + vector
@@ -67,25 +69,25 @@ def test_the_most_senders_of_the_largest_values_leave_noise_to_spare():
 def test_the_aggregator_cannot_decrypt(tmp_path):
     PUBLIC.save(tmp_path / "public.key")
     aggregator = Key.load(tmp_path / "public.key")
-    total = aggregator.add([seal([1.0], "a", KEY), seal([2.0], "b", KEY)])
+    total = aggregator.add([encrypt([1.0], "a", KEY), encrypt([2.0], "b", KEY)])
     with pytest.raises(ValueError, match="public key cannot decrypt"):
-        opened(total, aggregator)
+        decrypted(total, aggregator)
     with pytest.raises(ValueError, match="secret_key"):  # TenSEAL's own refusal, beneath ours
         tenseal.bfv_vector_from(aggregator._context, total.blocks[0]).decrypt()
-    assert opened(total) == [3.0]
+    assert decrypted(total) == [3.0]
 
 
 def test_equal_values_never_give_equal_ciphertexts():
-    assert seal([1.0]).blocks != seal([1.0]).blocks
+    assert encrypt([1.0]).blocks != encrypt([1.0]).blocks
 
 
 def test_values_at_the_limit_are_exact_and_beyond_it_refused():
     limit = LARGEST_SUM // 3
-    total = PUBLIC.add(seal([limit, -limit], name) for name in "abc")
-    assert opened(total).tolist() == [3 * limit, -3 * limit]
+    total = PUBLIC.add(encrypt([limit, -limit], name) for name in "abc")
+    assert decrypted(total).tolist() == [3 * limit, -3 * limit]
     for value in (limit + 1, -limit - 1, 1e300):
         with pytest.raises(ValueError, match="overflow"):
-            seal([0.0, value])
+            encrypt([0.0, value])
 
 
 @pytest.mark.parametrize(
@@ -94,57 +96,57 @@ def test_values_at_the_limit_are_exact_and_beyond_it_refused():
 )
 def test_bad_values_are_refused(values, cause):
     with pytest.raises(ValueError, match=cause):
-        seal(values)
+        encrypt(values)
 
 
 @pytest.mark.parametrize(
     ("others", "cause"),
     [
-        (lambda: [seal([1.0], "b", OTHER_KEY)], "from b was sealed with key"),
-        (lambda: [seal([1.0, 2.0], "b")], "shapes must agree"),
-        (lambda: [seal([1.0], "b", max_senders=2)], "shapes must agree"),
-        (lambda: [seal([1.0], "b", subject="another layer")], "same hidden layer"),
-        (lambda: [seal([1.0], "a")], "a is in the sum already"),
-        (lambda: [seal([1.0], name) for name in "bcd"], "at most 3"),
-        (lambda: [replace(seal([1.0], "b"), blocks=())], "cut short"),
-        (lambda: [replace(seal([1.0], "b"), blocks=(b"",))], "cut short"),
-        (lambda: [replace(m := seal([1.0], "b"), blocks=(m.blocks[0][:999],))], "cut short"),
+        (lambda: [encrypt([1.0], "b", OTHER_KEY)], "from b was encrypted with key"),
+        (lambda: [encrypt([1.0, 2.0], "b")], "shapes must agree"),
+        (lambda: [encrypt([1.0], "b", max_senders=2)], "shapes must agree"),
+        (lambda: [encrypt([1.0], "b", subject="another layer")], "same hidden layer"),
+        (lambda: [encrypt([1.0], "a")], "a is in the sum already"),
+        (lambda: [encrypt([1.0], name) for name in "bcd"], "at most 3"),
+        (lambda: [replace(encrypt([1.0], "b"), blocks=())], "cut short"),
+        (lambda: [replace(encrypt([1.0], "b"), blocks=(b"",))], "cut short"),
+        (lambda: [replace(m := encrypt([1.0], "b"), blocks=(m.blocks[0][:999],))], "cut short"),
     ],
 )
 def test_messages_that_do_not_belong_together_are_not_added(others, cause):
     with pytest.raises(ValueError, match=cause):
-        PUBLIC.add([seal([1.0], "a"), *others()])
+        PUBLIC.add([encrypt([1.0], "a"), *others()])
 
 
 def test_a_wrong_header_is_caught_on_opening():
-    first = seal(np.ones(2 * SLOTS - 2))
-    mislabelled = replace(seal(np.ones(2 * SLOTS - 2), "b", OTHER_KEY), key_id=KEY.id)
+    first = encrypt(np.ones(2 * SLOTS - 2))
+    mislabelled = replace(encrypt(np.ones(2 * SLOTS - 2), "b", OTHER_KEY), key_id=KEY.id)
     for message in (
         PUBLIC.add([first, mislabelled]),
         replace(first, blocks=first.blocks[::-1]),
         replace(first, senders=("a", "b")),
     ):
         with pytest.raises(ValueError, match="decrypts to noise"):
-            opened(message)
-    with pytest.raises(ValueError, match="sealed with key"):
-        opened(first, OTHER_KEY)
+            decrypted(message)
+    with pytest.raises(ValueError, match="encrypted with key"):
+        decrypted(first, OTHER_KEY)
 
 
 def test_the_wire_format_round_trips_and_carries_a_version():
-    message = seal([1.0, 2.0])
-    header, *blocks = message.to_wire()
-    assert Sealed.from_wire([header, *blocks]) == message
+    message = encrypt([1.0, 2.0])
+    header, *blocks = message.to_frames()
+    assert EncryptedVector.from_frames([header, *blocks]) == message
     newer = json.dumps(json.loads(header) | {"format": 2}).encode()
-    for wire, cause in [([newer], "format 2"), ([header[:-3]], "damaged"), ([], "damaged")]:
+    for frames, cause in [([newer], "format 2"), ([header[:-3]], "damaged"), ([], "damaged")]:
         with pytest.raises(ValueError, match=cause):
-            Sealed.from_wire(wire)
+            EncryptedVector.from_frames(frames)
 
 
 def test_a_saved_key_is_private_and_a_damaged_one_is_refused(tmp_path):
     path = tmp_path / "secret.key"
     KEY.save(path)
     assert path.stat().st_mode & 0o077 == 0
-    assert opened(seal([4.5]), Key.load(path)) == [4.5]
+    assert decrypted(encrypt([4.5]), Key.load(path)) == [4.5]
     for content in (path.read_bytes()[:5000], encryption.KEY_HEADER + b"1\n", b"ssh-rsa AAAA"):
         path.write_bytes(content)
         with pytest.raises(ValueError, match="not a whole ids-core key"):

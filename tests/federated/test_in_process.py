@@ -78,9 +78,9 @@ def test_rounds_equal_algorithm_1_written_out(cloud, public_share, share):
 
 @needs_tenseal
 def test_encryption_changes_only_the_last_bits(cloud):
-    sealed, plain = (fit_fltrelm(cloud, PARTIES, rounds=3, encrypted=e) for e in (True, False))
-    assert sealed.cloud.coef_ == pytest.approx(plain.cloud.coef_, abs=1e-8)
-    assert sealed.history["bytes_per_party"][0] > 10 * plain.history["bytes_per_party"][0]
+    encrypted, plain = (fit_fltrelm(cloud, PARTIES, rounds=3, encrypted=e) for e in (True, False))
+    assert encrypted.cloud.coef_ == pytest.approx(plain.cloud.coef_, abs=1e-8)
+    assert encrypted.history["bytes_per_party"][0] > 10 * plain.history["bytes_per_party"][0]
 
 
 def test_a_run_ends_one_round_after_it_converges(cloud):

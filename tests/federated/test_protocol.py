@@ -30,8 +30,8 @@ def run(plan, parties, key=KEY):
 
     def exchange(request):
         replies = [member.answer(request) for member in parties]
-        sealed = [request.total, *(reply.update for reply in replies)]
-        seen.extend(part for message in sealed if message for part in message.to_wire())
+        encrypted = [request.total, *(reply.update for reply in replies)]
+        seen.extend(part for message in encrypted if message for part in message.to_frames())
         return replies
 
     return coordinate(plan, key.public(), exchange), b"".join(seen)
@@ -61,7 +61,7 @@ def test_no_message_holds_rows_or_plain_weights(method, key):
         ({"n_hidden": 21}, "from b .* same hidden layer"),
         ({"activation": "tanh"}, "from b .* same hidden layer"),
         ({"encoder_id": "another"}, "from b .* same hidden layer"),
-        ({"key": Key.generate()}, "from b was sealed with key"),
+        ({"key": Key.generate()}, "from b was encrypted with key"),
     ],
 )
 def test_a_party_with_another_model_or_key_is_refused(method, odd, cause):

@@ -14,7 +14,7 @@ from ids_core.data.splits import stratified_sample
 from ids_core.detector.detector import Detector, ThresholdWarning
 from ids_core.detector.recipes import RECIPES, elm
 from ids_core.detector.training.split import Split
-from ids_core.federated.dealt import DealtFederation
+from ids_core.federated.classifier import FederatedELMClassifier
 
 NAMES = {
     "leaf-elm": "Leaf ELM",
@@ -58,7 +58,7 @@ def run_trial(method: str, split: Split, false_alarm_rate: float, **options: Any
     if options.get("novelty_share") is None or split.novelty_only:
         options.pop("novelty_share", None)
     start = time.perf_counter()
-    model = DealtFederation(elm(split.train.X, 0)) if method == "fltrelm" else method
+    model = FederatedELMClassifier(elm(split.train.X, 0)) if method == "fltrelm" else method
     detector = Detector(model, false_alarm_rate, **options)
     fit_quietly(detector, split.train, split.assume_normal)
     seconds = time.perf_counter() - start

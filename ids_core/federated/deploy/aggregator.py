@@ -7,8 +7,8 @@ from typing import Any
 
 from ids_core._utils.files import atomic_path
 from ids_core.federated.deploy import credentials
-from ids_core.federated.deploy.attendance import Attendance
 from ids_core.federated.deploy.flower import superlink
+from ids_core.federated.deploy.participants import Participants
 from ids_core.federated.encryption import Key
 from ids_core.federated.protocol import Plan, coordinate
 
@@ -29,34 +29,34 @@ def aggregate(
     credentials.check_present(
         folder, credentials.PUBLIC_KEY, credentials.CERTIFICATE, credentials.CERTIFICATE_KEY
     )
-    key, roster = Key.load(folder / credentials.PUBLIC_KEY), credentials.read_roster(folder)
+    key, party_keys = Key.load(folder / credentials.PUBLIC_KEY), credentials.read_party_keys(folder)
     if key.is_secret or (folder / credentials.SECRET_KEY).exists():
         raise ValueError(
             f"{folder} holds the secret key, with which the aggregator could read every update. "
             f"Have a party make a new key, and send only its {credentials.PUBLIC_KEY} here."
         )
     plan, quorum = (
-        Plan(n_parties=len(roster), **settings),
-        len(roster) if quorum is None else quorum,
+        Plan(n_parties=len(party_keys), **settings),
+        len(party_keys) if quorum is None else quorum,
     )
-    if not 2 <= quorum <= len(roster):
-        raise ValueError(f"--quorum must be from 2 to the {len(roster)} parties, not {quorum}.")
-    with superlink(folder, host, port, roster) as link:
-        _tell(f"waiting at {host}:{port} for {', '.join(roster)}; the quorum is {quorum}")
-        attendance = Attendance(link, roster, quorum, timeout, _tell)
-        attendance.gather(wait)
-        rounds = coordinate(plan, key, attendance.exchange)
+    if not 2 <= quorum <= len(party_keys):
+        raise ValueError(f"--quorum must be from 2 to the {len(party_keys)} parties, not {quorum}.")
+    with superlink(folder, host, port, party_keys) as link:
+        _tell(f"waiting at {host}:{port} for {', '.join(party_keys)}; the quorum is {quorum}")
+        participants = Participants(link, party_keys, quorum, timeout, _tell)
+        participants.gather(wait)
+        rounds = coordinate(plan, key, participants.exchange)
     report = {
         "format": REPORT_FORMAT,
         "plan": asdict(plan),
         "quorum": quorum,
-        "finished": attendance.present,
-        "lost": attendance.lost,
+        "finished": participants.present,
+        "lost": participants.lost,
         "rounds": [asdict(this) for this in rounds],
     }
     with atomic_path(folder / credentials.REPORT) as temporary:
         temporary.write_text(json.dumps(report, indent=1) + "\n", "utf-8")
-    _tell(f"finished after round {len(rounds)} with {', '.join(attendance.present)}")
+    _tell(f"finished after round {len(rounds)} with {', '.join(participants.present)}")
 
 
 def _tell(news: str) -> None:

@@ -22,7 +22,7 @@ from ids_core.federated.deploy.processes import LOOPBACK
 from ids_core.federated.encryption import Key
 
 SECRET_KEY, PUBLIC_KEY = "secret.key", "public.key"
-IDENTITY, IDENTITY_PUBLIC, ROSTER = "identity", "identity.pub", "parties"
+IDENTITY, IDENTITY_PUBLIC, PARTIES = "identity", "identity.pub", "parties"
 CERTIFICATE, CERTIFICATE_KEY = "tls.crt", "tls.key"
 CLOUD_MODEL, SHARED_MODEL, PERSONAL_MODEL = "cloud.ids", "shared.ids", "personal.ids"
 REPORT = "report.json"
@@ -63,10 +63,10 @@ def make_certificate(folder: Path, hosts: Iterable[str] = ()) -> None:
     _write(public, certificate.public_bytes(Encoding.PEM))
 
 
-def read_roster(folder: Path) -> dict[str, bytes]:
+def read_party_keys(folder: Path) -> dict[str, bytes]:
     """Each registered party's public key, by the name of its file."""
-    roster: dict[str, bytes] = {}
-    for path in sorted((folder / ROSTER).glob("*.pub")):
+    party_keys: dict[str, bytes] = {}
+    for path in sorted((folder / PARTIES).glob("*.pub")):
         try:
             key = load_ssh_public_key(path.read_bytes())
         except (ValueError, UnsupportedAlgorithm):
@@ -74,15 +74,15 @@ def read_roster(folder: Path) -> dict[str, bytes]:
         if not isinstance(key, ec.EllipticCurvePublicKey):
             raise ValueError(f"{path} is not an ECDSA public key. Copy {IDENTITY_PUBLIC} again.")
         pem = key.public_bytes(Encoding.PEM, PublicFormat.SubjectPublicKeyInfo)
-        if pem in roster.values():
+        if pem in party_keys.values():
             raise ValueError(f"{path} repeats another party's key. Each needs its own identity.")
-        roster[path.stem] = pem
-    if len(roster) < 2:
+        party_keys[path.stem] = pem
+    if len(party_keys) < 2:
         raise ValueError(
-            f"A federation needs two parties or more, and {folder / ROSTER} has {len(roster)}. "
+            f"A federation needs two or more parties: {folder / PARTIES} has {len(party_keys)}. "
             f"Copy each party's {IDENTITY_PUBLIC} there as NAME.pub."
         )
-    return roster
+    return party_keys
 
 
 def check_present(folder: Path, *names: str) -> None:

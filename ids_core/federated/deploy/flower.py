@@ -51,11 +51,11 @@ from ids_core.federated.deploy.credentials import CERTIFICATE, CERTIFICATE_KEY, 
 from ids_core.federated.deploy.processes import (
     LOOPBACK,
     POLL_SECONDS,
+    child_process,
     free_port,
     is_listening,
-    tethered,
 )
-from ids_core.federated.deploy.wire import Wire
+from ids_core.federated.deploy.serialization import Frames
 
 LOG = "flower.log"
 START_SECONDS = 180
@@ -102,22 +102,24 @@ class Link:
         connected = set(self._grid.get_node_ids())
         return {name for name, node in self._nodes.items() if node in connected}
 
-    def send(self, name: str, wire: Wire) -> str:
+    def send(self, name: str, frames: Frames) -> str:
         """Send to a party, and return a ticket for its reply."""
-        [ticket] = self._grid.push_messages([Message(_content(wire), self._nodes[name], "train")])
+        [ticket] = self._grid.push_messages([Message(_content(frames), self._nodes[name], "train")])
         return ticket
 
-    def receive(self, ticket: str) -> Wire | None:
+    def receive(self, ticket: str) -> Frames | None:
         """The reply, or None if it has not come yet."""
         for reply in self._grid.pull_messages([ticket]):
             if reply.has_error():
                 raise ValueError(f"Flower could not reach it: {reply.error.reason}")
-            return _wire(reply)
+            return _frames(reply)
         return None
 
 
 @contextmanager
-def superlink(folder: Path, host: str, port: int, roster: Mapping[str, bytes]) -> Iterator[Link]:
+def superlink(
+    folder: Path, host: str, port: int, party_keys: Mapping[str, bytes]
+) -> Iterator[Link]:
     """Serve with TLS, register the parties' keys and start a run."""
     certificate = folder / CERTIFICATE
     options = ["--enable-supernode-auth", "--ssl-keyfile", folder / CERTIFICATE_KEY]
@@ -130,7 +132,7 @@ def superlink(folder: Path, host: str, port: int, roster: Mapping[str, bytes]) -
         with closing(ControlHttpClient.from_server_address(address, False, pem, [])) as control:
             nodes = {
                 name: control.RegisterNode(RegisterNodeRequest(public_key=key)).node_id
-                for name, key in roster.items()
+                for name, key in party_keys.items()
             }
             app, _ = build_fab_from_files({"pyproject.toml": APP})
             run_id = control.StartRun(StartRunRequest(fab=Fab(content=app))).run_id
@@ -161,7 +163,9 @@ def superlink(folder: Path, host: str, port: int, roster: Mapping[str, bytes]) -
 
 
 @contextmanager
-def supernode(folder: Path, aggregator: str) -> Iterator[Callable[[Callable[[Wire], Wire]], None]]:
+def supernode(
+    folder: Path, aggregator: str
+) -> Iterator[Callable[[Callable[[Frames], Frames]], None]]:
     """Connect to the aggregator. Yields a function that answers the waiting request, if any."""
     options = ["--superlink", aggregator, "--root-certificates", folder / CERTIFICATE]
     options += ["--auth-supernode-private-key", folder / IDENTITY]
@@ -171,11 +175,11 @@ def supernode(folder: Path, aggregator: str) -> Iterator[Callable[[Callable[[Wir
         service.executor() as executor,
     ):
 
-        def serve(answer: Callable[[Wire], Wire]) -> None:
+        def serve(answer: Callable[[Frames], Frames]) -> None:
             if token := executor.AcquireTask(_task_of_type(TaskType.CLIENT_APP)).token:
                 with service.client(RuntimeTokenHttpInterceptor(token)) as client:
                     message, context, _, _ = pull_task_input(client)
-                    reply = Message(_content(answer(_wire(message))), reply_to=message)
+                    reply = Message(_content(answer(_frames(message))), reply_to=message)
                     push_message(client, reply, context)
                     push_task_output(client, context, SubStatus.COMPLETED, "")
 
@@ -195,7 +199,7 @@ def _service(command: str, options: list, folder: Path, host: str, port: int) ->
         secret_file.write_bytes(secret)
         options += ["--host", host, "--port", port, "--isolation", "process"]
         options += ["--superexec-auth-secret-file", secret_file]
-        with tethered(command, *options, output=output) as process:
+        with child_process(command, *options, output=output) as process:
             deadline = time.monotonic() + START_SECONDS
             while not is_listening(local, port):
                 if process.poll() is not None or time.monotonic() > deadline:
@@ -217,12 +221,12 @@ def _task_of_type(kind: TaskType) -> AcquireTaskRequest:
     return AcquireTaskRequest(supported_task_types=[kind])
 
 
-def _content(wire: Wire) -> RecordDict:
-    return RecordDict({"ids-core": ConfigRecord({"wire": wire})})
+def _content(frames: Frames) -> RecordDict:
+    return RecordDict({"ids-core": ConfigRecord({"wire": frames})})
 
 
-def _wire(message: Message) -> Wire:
+def _frames(message: Message) -> Frames:
     """Empty for a message that is not ours, which its reader then refuses."""
     return cast(
-        Wire, message.content.config_records.get("ids-core", ConfigRecord()).get("wire", [])
+        Frames, message.content.config_records.get("ids-core", ConfigRecord()).get("wire", [])
     )

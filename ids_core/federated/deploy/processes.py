@@ -21,7 +21,7 @@ POLL_SECONDS = 0.1
 
 
 @contextmanager
-def tethered(
+def child_process(
     function: str, *arguments: object, output: IO | None = None, grace: float = 2
 ) -> Iterator[subprocess.Popen]:
     """Run `module:function` as a command for the length of the block.

@@ -16,7 +16,7 @@ from ids_core.federated.protocol import DEFAULT_ROUNDS
 N_ORGANISATIONS = 3
 
 
-class DealtFederation(ScoreClassifier):
+class FederatedELMClassifier(ScoreClassifier):
     """FLTrELM's cloud model, with the rows dealt to a public share and three organisations.
 
     It shows what federating would cost. Encryption changes no prediction, so it is left off.

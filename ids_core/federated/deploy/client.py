@@ -1,4 +1,4 @@
-"""An organisation's program. It reads its own file once, and answers with sealed sums only."""
+"""An organisation's program. It reads its own file once, and answers with encrypted sums only."""
 
 import json
 import time
@@ -14,7 +14,7 @@ from ids_core.elm.transfer import Sums
 from ids_core.federated.deploy import credentials
 from ids_core.federated.deploy.flower import supernode
 from ids_core.federated.deploy.processes import POLL_SECONDS, is_listening
-from ids_core.federated.deploy.wire import REFUSAL, Wire, read_request, write_reply
+from ids_core.federated.deploy.serialization import REFUSAL, Frames, read_request, write_reply
 from ids_core.federated.encryption import Key
 from ids_core.federated.party import Party, cloud_elm, sum_rows, with_encoder
 from ids_core.io.read import iter_flows
@@ -23,7 +23,7 @@ PROBE_SECONDS, SILENCE_SECONDS = 2, 30
 LINGER_SECONDS = 15  # for the SuperNode to deliver the last reply
 
 
-class Site:
+class PartyClient:
     """A party with its files: it answers requests, and saves the models at the last one."""
 
     def __init__(self, folder: Path, data: Path, method: str, **reading: Any) -> None:
@@ -47,9 +47,9 @@ class Site:
     def tell(self, news: str) -> None:
         print(f"{self.folder.resolve().name}: {news}", flush=True)
 
-    def answer(self, wire: Wire) -> Wire:
+    def answer(self, frames: Frames) -> Frames:
         try:
-            request, self.party.name = read_request(wire)
+            request, self.party.name = read_request(frames)
             if request.plan.method != self.method:
                 raise ValueError(
                     f"The aggregator asks for {request.plan.method}, but this party agreed to "
@@ -77,7 +77,7 @@ def join(
     if not (address.hostname and address.port):
         raise ValueError(f"--aggregator must be HOST:PORT, not {aggregator!r}.")
     host, port = address.hostname, address.port
-    site = Site(folder, data, method, **reading)
+    site = PartyClient(folder, data, method, **reading)
     deadline = time.monotonic() + wait
     while not is_listening(host, port):
         if time.monotonic() > deadline:
@@ -106,7 +106,7 @@ def join(
             raise ValueError(f"The run ended early, and no model was saved. {error}") from error
         raise ValueError(
             f"The aggregator at {aggregator} refused this party. "
-            f"It must have this {credentials.IDENTITY_PUBLIC} among its {credentials.ROSTER}, and "
+            f"It must have this {credentials.IDENTITY_PUBLIC} among its {credentials.PARTIES}, and "
             f"{credentials.CERTIFICATE} must be its own. {error}"
         ) from error
     if site.refusal:

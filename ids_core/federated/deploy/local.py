@@ -21,7 +21,7 @@ from ids_core.detector.model_file import load_model
 from ids_core.elm.transfer import TransferELMClassifier
 from ids_core.federated.deploy import credentials
 from ids_core.federated.deploy.cloud import make_cloud
-from ids_core.federated.deploy.processes import LOOPBACK, POLL_SECONDS, free_port, tethered
+from ids_core.federated.deploy.processes import LOOPBACK, POLL_SECONDS, child_process, free_port
 from ids_core.federated.in_process import fit_fltrelm, fit_pooled
 from ids_core.io.read import read_flows
 
@@ -32,7 +32,7 @@ COMMAND = "ids_core.federated.__main__:main"
 TOLERANCE = 1e-6  # on a weight; processes with different numbers of threads round differently
 
 
-def rehearse(*, method: str, rounds: int, quorum: int, output: Path) -> None:
+def run_demo(*, method: str, rounds: int, quorum: int, output: Path) -> None:
     """Run a federation in a temporary folder, and keep the parties' models in `output`."""
     if not 2 <= quorum <= len(PARTIES):
         raise ValueError(f"--quorum must be 2 or {len(PARTIES)}, not {quorum}.")
@@ -68,12 +68,12 @@ def prepare(root: Path, public: Flows, parties: dict[str, Flows], n_hidden: int 
     make_cloud(root / "public", root / "public" / FLOWS, n_hidden=n_hidden)
     credentials.make_key(keeper)
     credentials.make_certificate(hub)
-    (hub / credentials.ROSTER).mkdir()
+    (hub / credentials.PARTIES).mkdir()
     shutil.copy(keeper / credentials.PUBLIC_KEY, hub)
     for name in parties:
         folder = root / name
         credentials.make_identity(folder)
-        shutil.copy(folder / credentials.IDENTITY_PUBLIC, hub / credentials.ROSTER / f"{name}.pub")
+        shutil.copy(folder / credentials.IDENTITY_PUBLIC, hub / credentials.PARTIES / f"{name}.pub")
         shutil.copy(root / "public" / credentials.CLOUD_MODEL, folder)
         shutil.copy(keeper / credentials.SECRET_KEY, folder)
         shutil.copy(hub / credentials.CERTIFICATE, folder)
@@ -97,7 +97,9 @@ def _run(root: Path, method: str, rounds: int, quorum: int) -> None:
     with ExitStack() as stack:
 
         def start(role: str, *arguments: object) -> Popen:
-            command = tethered(COMMAND, *arguments, "--method", method, "--wait", 180, grace=10)
+            command = child_process(
+                COMMAND, *arguments, "--method", method, "--wait", 180, grace=10
+            )
             child = stack.enter_context(command)
             print(f"{role}: process {child.pid}", flush=True)
             return child

@@ -23,7 +23,7 @@ FORMAT = 1
 STUDY = "bayes_search"
 
 
-class Ledger:
+class TrialStore:
     """Hands out trials and records their scores; with `path` None, in memory.
 
     `identity` says what the search is, by aspect. A file that differs in any aspect is refused.

@@ -1,4 +1,4 @@
-"""Sites and the aggregator's attendance, joined by a line in memory that fails on demand."""
+"""Sites and the aggregator's participants, joined by a line in memory that fails on demand."""
 
 import shutil
 from contextlib import nullcontext
@@ -13,24 +13,26 @@ from ids_core import read_flows, simulate_dataset
 from ids_core.detector.model_file import load_model, save_model
 from ids_core.federated import fit_fltrelm, fit_pooled
 from ids_core.federated.__main__ import main
-from ids_core.federated.deploy import site
-from ids_core.federated.deploy.attendance import Attendance
+from ids_core.federated.deploy import client
+from ids_core.federated.deploy.client import PartyClient
 from ids_core.federated.deploy.cloud import make_cloud
-from ids_core.federated.deploy.site import Site
+from ids_core.federated.deploy.participants import Participants
 from ids_core.federated.encryption import Key
 from ids_core.federated.protocol import Plan, coordinate
 
 
-class Line:
+class Transport:
     def __init__(self, root, method="fltrelm"):
-        self.sites = {name: Site(root / name, root / name / "flows.csv", method) for name in "abc"}
+        self.sites = {
+            name: PartyClient(root / name, root / name / "flows.csv", method) for name in "abc"
+        }
         self.connected, self.silent, self.replies = set("abc"), set(), {}
 
     def online(self):
         return set(self.connected)
 
-    def send(self, name, wire):
-        self.replies[name] = None if name in self.silent else self.sites[name].answer(wire)
+    def send(self, name, frames):
+        self.replies[name] = None if name in self.silent else self.sites[name].answer(frames)
         return name
 
     def receive(self, ticket):
@@ -39,10 +41,10 @@ class Line:
 
 def run(root, line, method="fltrelm", quorum=3, rounds=2):
     news = []
-    attendance = Attendance(line, "abc", quorum, 0.0, news.append)
-    attendance.gather(0)
+    participants = Participants(line, "abc", quorum, 0.0, news.append)
+    participants.gather(0)
     key = Key.load(root / "aggregator" / "public.key")
-    coordinate(Plan(method, 3, rounds=rounds), key, attendance.exchange)
+    coordinate(Plan(method, 3, rounds=rounds), key, participants.exchange)
     return "\n".join(news)
 
 
@@ -56,24 +58,24 @@ def weights(path):
 
 
 def test_a_second_run_goes_on_from_the_shared_models_of_the_first(root):
-    run(root, Line(root), rounds=2)
+    run(root, Transport(root), rounds=2)
     for name in "abc":
         (root / name / "shared.ids").replace(root / name / "cloud.ids")
-    run(root, Line(root), rounds=1)
+    run(root, Transport(root), rounds=1)
     expected = fit_fltrelm(*in_process(root), rounds=3)
     assert np.array_equal(weights(root / "a" / "shared.ids"), expected.cloud[-1].coef_)
     assert np.array_equal(weights(root / "c" / "personal.ids"), expected.personal[2][-1].coef_)
 
 
 def test_pooling_takes_one_round_and_includes_the_public_rows(root):
-    assert run(root, Line(root, "pooled"), "pooled").endswith("round 1: summed a, b, c")
+    assert run(root, Transport(root, "pooled"), "pooled").endswith("round 1: summed a, b, c")
     expected = fit_pooled(*in_process(root), warm_start=True)
     assert np.array_equal(weights(root / "b" / "shared.ids"), expected[-1].coef_)
 
 
 def test_a_file_is_summed_in_chunks(root):
     whole, chunked = (
-        Site(root / "a", root / "a" / "flows.csv", "fltrelm", chunk_rows=n).party.sums
+        PartyClient(root / "a", root / "a" / "flows.csv", "fltrelm", chunk_rows=n).party.sums
         for n in (1000, 70)
     )
     assert chunked.gram == pytest.approx(whole.gram)
@@ -89,7 +91,7 @@ def test_a_file_is_summed_in_chunks(root):
     ],
 )
 def test_a_lost_party_is_named_and_the_quorum_decides(root, fault, reason):
-    line = Line(root)
+    line = Transport(root)
     fault(line)
     with pytest.raises(ValueError, match=f"{reason}.* below the quorum of 3"):
         run(root, line, quorum=3)
@@ -101,11 +103,11 @@ def test_a_lost_party_is_named_and_the_quorum_decides(root, fault, reason):
 
 def test_a_party_gives_up_on_an_aggregator_that_has_gone(root, monkeypatch):
     answers = iter([True])
-    monkeypatch.setattr(site, "is_listening", lambda *_: next(answers, False))
-    monkeypatch.setattr(site, "supernode", lambda *_: nullcontext(lambda answer: None))
-    monkeypatch.setattr(site, "SILENCE_SECONDS", 0)
+    monkeypatch.setattr(client, "is_listening", lambda *_: next(answers, False))
+    monkeypatch.setattr(client, "supernode", lambda *_: nullcontext(lambda answer: None))
+    monkeypatch.setattr(client, "SILENCE_SECONDS", 0)
     with pytest.raises(ValueError, match="has gone, and no model was saved"):
-        site.join(root / "a", root / "a/flows.csv", aggregator="hub:1", method="fltrelm", wait=0)
+        client.join(root / "a", root / "a/flows.csv", aggregator="hub:1", method="fltrelm", wait=0)
 
 
 def test_a_party_with_another_encoder_is_refused(root):
@@ -113,7 +115,7 @@ def test_a_party_with_another_encoder_is_refused(root):
     model[0].scales_[0, 1] *= 2
     save_model(model, root / "b" / "cloud.ids", keep_sums=True)
     with pytest.raises(ValueError, match=r"from b .* share one cloud model"):
-        run(root, Line(root))
+        run(root, Transport(root))
 
 
 @pytest.mark.parametrize(
@@ -139,7 +141,7 @@ def test_a_mistake_gets_one_line(root, monkeypatch, fault, command, cause):
     monkeypatch.setattr("ids_core.federated.__main__.exit_on_termination", lambda: None)
     # A guard that failed must not go on to open a connection.
     monkeypatch.setattr("ids_core.federated.deploy.aggregator.superlink", None)
-    monkeypatch.setattr("ids_core.federated.deploy.site.is_listening", None)
+    monkeypatch.setattr("ids_core.federated.deploy.client.is_listening", None)
     if fault:
         shutil.copy(*fault)
     with pytest.raises(SystemExit, match=f"^error: .*{cause}"):
@@ -155,9 +157,9 @@ def test_a_class_that_only_parties_have_is_declared_with_the_cloud_model(root, m
     X.assign(label=flows.y.replace("dos", "zombie")).to_csv("own.csv", index=False)
     main(["cloud", "a", "public.csv", "--n-hidden", "10"])
     with pytest.raises(ValueError, match=r"own.csv: y has \['zombie'\]"):
-        Site(root / "a", root / "own.csv", "fltrelm")
+        PartyClient(root / "a", root / "own.csv", "fltrelm")
     main(["cloud", "a", "public.csv", "--n-hidden", "10", "--classes", "Zombie"])
-    counts = Site(root / "a", root / "own.csv", "fltrelm").party.sums.counts
+    counts = PartyClient(root / "a", root / "own.csv", "fltrelm").party.sums.counts
     assert counts[-1] == (flows.y == "dos").sum()
 
 
@@ -168,12 +170,12 @@ def test_the_cloud_and_a_party_leave_out_undetermined_flows(root, capsys):
     table.to_csv(data, index=False)
     make_cloud(root / "a", data, n_hidden=10)
     assert list(load_model(root / "a" / "cloud.ids").classes_) == ["malicious", "normal"]
-    Site(root / "a", data, "fltrelm", chunk_rows=30)
+    PartyClient(root / "a", data, "fltrelm", chunk_rows=30)
     printed = capsys.readouterr().out
     assert "read 126 flows" in printed and printed.count("left out 74 undetermined flows") == 2
 
     table.head(74).to_csv(data, index=False)
     with pytest.raises(ValueError, match="nothing to train on"):
-        Site(root / "a", data, "fltrelm")
+        PartyClient(root / "a", data, "fltrelm")
     with pytest.raises(ValueError, match="nothing to train on"):
         make_cloud(root / "a", data, n_hidden=10)

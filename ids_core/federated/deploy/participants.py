@@ -5,17 +5,17 @@ from collections.abc import Callable, Collection, Iterator
 from typing import Protocol
 
 from ids_core.federated.deploy.processes import POLL_SECONDS
-from ids_core.federated.deploy.wire import Wire, read_reply, write_request
+from ids_core.federated.deploy.serialization import Frames, read_reply, write_request
 from ids_core.federated.protocol import Reply, Request
 
 
-class Line(Protocol):
+class Transport(Protocol):
     def online(self) -> set[str]: ...
-    def send(self, name: str, wire: Wire) -> str: ...
-    def receive(self, ticket: str) -> Wire | None: ...
+    def send(self, name: str, frames: Frames) -> str: ...
+    def receive(self, ticket: str) -> Frames | None: ...
 
 
-class Attendance:
+class Participants:
     """The `exchange` of the protocol, over a line on which parties can fail.
 
     A party that is lost once stays out, because its cloud model no longer matches the others'.
@@ -23,7 +23,7 @@ class Attendance:
 
     def __init__(
         self,
-        line: Line,
+        line: Transport,
         names: Collection[str],
         quorum: int,
         timeout: float,
@@ -74,9 +74,9 @@ class Attendance:
             self.tell(f"round {request.completed + 1}: summed {', '.join(self.present)}")
 
     def _reply(self, name: str, ticket: str, request: Request) -> Reply | None:
-        if (wire := self.line.receive(ticket)) is None:
+        if (frames := self.line.receive(ticket)) is None:
             return None
-        reply = read_reply(wire)
+        reply = read_reply(frames)
         if not request.final and (reply.update is None or reply.update.senders != (name,)):
             raise ValueError("It sent no update under its own name.")
         return reply
