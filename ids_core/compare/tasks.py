@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from ids_core._utils.checks import check_count
 from ids_core.compare.labels import classes_of, types_of
 from ids_core.data.flows import NORMAL, UNDETERMINED, Flows, two_classes
-from ids_core.data.splits import deal_groups, row_groups, stratified_sample
+from ids_core.data.splits import assign_folds, row_groups, stratified_sample
 
 TUNING_ROWS = 20_000
 
@@ -66,7 +66,7 @@ class Task:
         _check_labels(flows)
         options = _with_determined_subsets(flows, options)
         flows = flows.determined()
-        fold = deal_groups(row_groups(flows.X), classes_of(flows), n_folds + 1, 0).clip(0)
+        fold = assign_folds(row_groups(flows.X), classes_of(flows), n_folds + 1, 0).clip(0)
         if fold.max() < n_folds:
             raise ValueError(f"There are too few distinct flows for {n_folds} folds: add more.")
         spare = np.flatnonzero(fold == 0)

@@ -5,6 +5,9 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
+from sklearn.utils import check_random_state
+
+Random = np.random.Generator | np.random.RandomState
 
 
 def _shuffled_classes(y: ArrayLike, rng: np.random.Generator) -> dict[object, NDArray]:
@@ -57,15 +60,30 @@ def is_new(X: pd.DataFrame | NDArray, known: pd.DataFrame | NDArray) -> NDArray:
     return ~np.isin(groups[len(known) :], groups[: len(known)])
 
 
-def deal_groups(groups: NDArray, y: ArrayLike, n_folds: int, random_state: int | None) -> NDArray:
-    """A fold for each row: each class's `row_groups` are dealt out like cards.
+def stratified_folds(y: ArrayLike, n_folds: int, rng: Random) -> NDArray:
+    """A fold number for each row. The folds have the same size and class mix, to within one row."""
+    return _ranks_by_class(y, rng) % n_folds
 
-    A class with just one group gets −1, so that it need never be held out.
+
+def assign_folds(groups: NDArray, y: ArrayLike, n_folds: int, random_state: int | None) -> NDArray:
+    """A fold number for each row, such that the rows of one of the `row_groups` share a fold.
+
+    The groups of every class fill the folds from fold 0 up. A class with just one group gets −1,
+    so that it is never held out.
     """
     first = np.unique(groups, return_index=True)[1]
-    classes = pd.Series(np.asarray(y)[first]).sample(frac=1, random_state=random_state)
-    places = classes.groupby(classes).cumcount() % n_folds
-    return places.where(classes.duplicated(keep=False), -1).sort_index().to_numpy()[groups]
+    classes = np.asarray(y)[first]
+    ranks = pd.Series(_ranks_by_class(classes, check_random_state(random_state)))
+    of_class = ranks.groupby(classes)
+    folds = (ranks - of_class.transform("min")) % n_folds
+    return folds.where(of_class.transform("size") > 1, -1).to_numpy()[groups]
+
+
+def _ranks_by_class(y: ArrayLike, rng: Random) -> NDArray:
+    """Each row's position after the rows are shuffled and then sorted by class."""
+    codes = pd.factorize(np.asarray(y), sort=True)[0]
+    shuffled = rng.permutation(len(codes))
+    return np.argsort(shuffled[np.argsort(codes[shuffled], kind="stable")])
 
 
 def grouped_split(

@@ -14,7 +14,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ids_core.data.flows import NORMAL
-from ids_core.data.splits import deal_groups, row_groups
+from ids_core.data.splits import assign_folds, row_groups
 
 N_FOLDS = 5
 # A novelty score improves so fast with more rows that fifths would set its threshold too high.
@@ -105,7 +105,7 @@ def plan_hold_out(X: pd.DataFrame, y: NDArray, rate: float, seed: int | None) ->
     n_normal = len(np.unique(groups[normal & ~repeated]))
     n_folds = N_FOLDS_NORMAL_ONLY if normal.all() else N_FOLDS
     folds = np.full(len(y), -1)
-    folds[~repeated] = deal_groups(pd.factorize(groups[~repeated])[0], y[~repeated], n_folds, seed)
+    folds[~repeated] = assign_folds(pd.factorize(groups[~repeated])[0], y[~repeated], n_folds, seed)
     if len(set(folds[normal]) - {-1}) < N_FOLDS:
         raise ValueError(
             f"Setting a threshold takes {N_FOLDS} distinct normal flows at the very least, and "

@@ -1,4 +1,4 @@
-"""What the FLTrELM notebooks share: the three data sets, and flows dealt out to organisations."""
+"""What the FLTrELM notebooks share: the three data sets, and their division among parties."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ids_core.data.flows import Flows
-from ids_core.data.splits import row_groups, stratified_sample
+from ids_core.data.splits import row_groups, stratified_folds, stratified_sample
 from ids_core.elm.basic import ELMClassifier
 from ids_core.features.encoding import FlowEncoder
 from ids_core.io.read import read_flows
@@ -36,12 +36,12 @@ def load_benchmarks(run: Experiment, iscx2012: str = "") -> dict[str, tuple[Flow
         flows = flows.take(stratified_sample(flows.y, round(ISCX_SHARE * len(flows)), 0))
     else:
         title, flows = "CIC-IDS2017 sample", run.load("cic-ids2017", "sample", small_rows=1500)
-    held_out = deal(flows, 3, 0) == 2
+    held_out = stratified_folds(flows.y, 3, np.random.default_rng(0)) == 2
     return benchmarks | {title: (flows.take(~held_out), flows.take(held_out))}
 
 
 def distinct(train: Flows, test: Flows) -> tuple[Flows, Flows]:
-    """Each row once, where it first occurs, so that no scored row can have been trained on."""
+    """Keep only the first copy of each row, so that no test row is also a training row."""
     repeated = pd.Series(row_groups(pd.concat([train.X, test.X]))).duplicated().to_numpy()
     return train.take(~repeated[: len(train)]), test.take(~repeated[len(train) :])
 
@@ -51,17 +51,10 @@ def sample(flows: Flows, n_rows: int, seed: int) -> Flows:
     return flows.take(stratified_sample(np.asarray(flows.y), n_rows, seed, at_least=n_rows // 25))
 
 
-def deal(flows: Flows, n_hands: int, seed: int) -> NDArray:
-    """A hand number for each row, dealt like cards so that all hands have one class mix."""
-    shuffled = np.random.default_rng(seed).permutation(len(flows))
-    by_class = shuffled[np.argsort(np.asarray(flows.y)[shuffled], kind="stable")]
-    return np.argsort(by_class) % n_hands
-
-
-def shares(flows: Flows, n_hands: int, seed: int) -> list[Flows]:
-    """The hands that `deal` gives."""
-    hand = deal(flows, n_hands, seed)
-    return [flows.take(hand == number) for number in range(n_hands)]
+def equal_parts(flows: Flows, n_parts: int, seed: int) -> list[Flows]:
+    """Split the flows at random into parts of the same size and class mix."""
+    folds = stratified_folds(flows.y, n_parts, np.random.default_rng(seed))
+    return [flows.take(folds == fold) for fold in range(n_parts)]
 
 
 def draw(flows: Flows, sizes: Sequence[int], seed: int) -> tuple[list[Flows], Flows]:
@@ -76,8 +69,8 @@ def draw(flows: Flows, sizes: Sequence[int], seed: int) -> tuple[list[Flows], Fl
     return [flows.take(rows) for rows in drawn], flows.take(rest)
 
 
-class Commons:
-    """What public rows fix for everyone: the encoder, hidden layer, classes and cloud model."""
+class SharedSetup:
+    """The encoder, hidden layer, classes and cloud model, which all come from the public rows."""
 
     def __init__(self, public: Flows, classes: Sequence[str], n_hidden: int, seed: int) -> None:
         # The paper's encoding: integer codes scaled to [0, 1] for symbols, z-scores for numbers.
@@ -96,15 +89,16 @@ class Commons:
 
 
 def stack(*parts: Labelled) -> Labelled:
+    """Join several (X, y) pairs into one."""
     return np.vstack([X for X, _ in parts]), np.concatenate([y for _, y in parts])
 
 
 def predict_own(models: Sequence[Any], scored: Sequence[Labelled]) -> tuple[NDArray, NDArray]:
     """(truth, prediction) over all organisations, each of which uses its model on its own rows."""
-    guesses = [model.predict(X) for model, (X, _) in zip(models, scored, strict=True)]
-    return np.concatenate([y for _, y in scored]), np.concatenate(guesses)
+    predictions = [model.predict(X) for model, (X, _) in zip(models, scored, strict=True)]
+    return np.concatenate([y for _, y in scored]), np.concatenate(predictions)
 
 
 def own_accuracy(models: Sequence[Any], scored: Sequence[Labelled]) -> float:
-    """The share of `predict_own`'s rows that get their very class."""
+    """The share of `predict_own`'s rows that are given the right class."""
     return float(np.equal(*predict_own(models, scored)).mean())

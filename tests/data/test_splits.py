@@ -5,11 +5,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ids_core.data.splits import (
+    assign_folds,
     class_halves,
-    deal_groups,
     grouped_split,
     is_new,
     row_groups,
+    stratified_folds,
     stratified_sample,
 )
 
@@ -53,10 +54,18 @@ def test_a_row_is_new_unless_all_its_values_occur_in_one_known_row():
 
 
 @given(st.integers(0, 1000))
-def test_groups_are_dealt_whole_and_evenly_and_a_lone_one_is_never_held_out(seed):
+def test_groups_are_spread_whole_and_evenly_and_a_lone_one_is_never_held_out(seed):
     groups = np.array([*range(9), *range(9), 9, 9])
     y = np.where(groups < 6, "a", np.where(groups < 9, "b", "lone"))
-    folds = deal_groups(groups, y, 3, seed)
+    folds = assign_folds(groups, y, 3, seed)
     assert folds[:9].tolist() == folds[9:18].tolist()
     assert (sorted(folds[:6]), sorted(folds[6:9])) == ([0, 0, 1, 1, 2, 2], [0, 1, 2])
     assert folds[18:].tolist() == [-1, -1]
+
+
+@given(st.integers(2, 10), st.integers(0, 99))
+def test_stratified_folds_have_one_size_and_class_mix(n_folds, seed):
+    counts = pd.crosstab(stratified_folds(y, n_folds, np.random.default_rng(seed)), y)
+    assert list(counts.index) == list(range(n_folds))
+    assert np.ptp(counts.to_numpy(), axis=0).max() <= 1
+    assert np.ptp(counts.sum(axis=1)) <= 1

@@ -9,16 +9,16 @@ from hypothesis import strategies as st
 pytest.importorskip("IPython")
 
 from ids_core.data.simulate import simulate_dataset
-from ids_core.studies.fltrelm import distinct, draw, load_benchmarks, shares
+from ids_core.studies.fltrelm import distinct, draw, equal_parts, load_benchmarks
 
 FLOWS = simulate_dataset("nsl-kdd", "train", 300)
 
 
 @given(st.integers(2, 10), st.integers(0, 99))
-def test_shares_are_disjoint_and_have_one_class_mix(n_hands, seed):
-    hands = shares(FLOWS, n_hands, seed)
-    assert sorted(row for hand in hands for row in hand.X.index) == list(FLOWS.X.index)
-    counts = pd.DataFrame([hand.y.value_counts() for hand in hands]).fillna(0)
+def test_equal_parts_are_disjoint_and_have_one_class_mix(n_parts, seed):
+    parts = equal_parts(FLOWS, n_parts, seed)
+    assert sorted(row for part in parts for row in part.X.index) == list(FLOWS.X.index)
+    counts = pd.DataFrame([part.y.value_counts() for part in parts]).fillna(0)
     assert (counts.max() - counts.min() <= 1).all()
 
 
