@@ -66,7 +66,9 @@ def standard_entrants(size: int = 1000) -> dict[str, Entrant]:
             },
         ),
         "logistic regression": Entrant(
-            LogisticRegression(max_iter=3000), {"C": loguniform(0.1, 100)}
+            # The default solver, L-BFGS, stops early at a point that depends on rounding.
+            LogisticRegression(solver="newton-cholesky"),
+            {"C": loguniform(0.1, 100)},
         ),
         "random forest": Entrant(
             RandomForestClassifier(trees),
@@ -92,7 +94,7 @@ def standard_entrants(size: int = 1000) -> dict[str, Entrant]:
 
 
 class AlwaysAttack(DummyClassifier):
-    """Calls every flow the commonest attack."""
+    """A baseline that predicts the commonest attack for every flow."""
 
     def __init__(self) -> None:
         super().__init__(strategy="constant")

@@ -13,10 +13,11 @@ from ids_core._utils.checks import check_count, check_positive, check_row_weight
 from ids_core._utils.rows import distinct_rows, first_distinct
 from ids_core.elm.base import ScoreClassifier
 from ids_core.elm.gaussians import check_mixture, gaussian_mixture
-from ids_core.elm.solver import signed_targets, solve_in_place, solve_ridge
+from ids_core.elm.solver import normal_equations, signed_targets, solve_in_place, solve_ridge
 
 CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
-DRAWS = 1_000_000  # the most rows looked at for centres; a shuffle of more would grow with them
+DRAWS = 1_000_000  # the most rows searched for centres, so that memory does not grow with them
+N_DIRECTIONS, SHRINK = 32, 0.01  # of the preconditioner: how many directions, and by what factor
 
 
 class KELMClassifier(ScoreClassifier):
@@ -34,9 +35,10 @@ class KELMClassifier(ScoreClassifier):
 
     Attributes
     ----------
-    centers_ : (n_centers, n_features), the rows that carry the model.
+    centers_ : (n_centers, n_features), the rows against which the kernel is evaluated.
     coef_ : (n_centers, n_classes)
     weights_, widths_ : (n_kernels,)
+    directions_ : with `n_centers`, the basis of the preconditioner that training used.
     """
 
     def __init__(
@@ -77,7 +79,7 @@ class KELMClassifier(ScoreClassifier):
         return self._kernel(X, self.centers_)
 
     def _learn_exactly(self, X: NDArray, labels: NDArray, row_weights: NDArray | None) -> None:
-        """Equal rows fold, exactly, into one with their mean target and a ridge of 1/(C·count)."""
+        """Merge equal rows into one with their mean target and a ridge of 1/(C·count): exact."""
         first, group = distinct_rows(X)
         centers = X[first].astype(float)
         _refuse_if_too_large(len(centers))
@@ -102,12 +104,41 @@ class KELMClassifier(ScoreClassifier):
         centers = first_distinct(X, self.n_centers, order).astype(float)
         _refuse_if_too_large(len(centers), copies=6)
         self.centers_ = centers
+        # One step of subspace iteration comes near enough to the leading eigenvectors.
+        kernel = self._hidden(centers)
+        self.directions_ = np.linalg.qr(kernel @ kernel[:, :N_DIRECTIONS])[0]
         self._solve(*self._sums(X, labels, self.classes_, row_weights))
 
+    def _sums(
+        self, X: NDArray, labels: NDArray, classes: NDArray, weights: NDArray | None = None
+    ) -> tuple[NDArray, NDArray]:
+        """(HP)ᵀ(HP) and (HP)ᵀT, where H = K(X, centres) and P is the preconditioner."""
+        return normal_equations(
+            lambda rows: self._precondition(self._hidden(rows)), X, labels, len(classes), weights
+        )
+
     def _solve(self, gram: NDArray, moments: NDArray) -> None:
-        """With H = K(X, centres): (HᵀH + K(centres, centres)/C) β = HᵀT."""
-        # Near centres make this all but singular; the solver's least ridge keeps it stable.
-        self.coef_ = solve_ridge(gram + self._hidden(self.centers_) / self.C, moments, np.inf)
+        """Solve (HᵀH + K(centres, centres)/C + εI) β = HᵀT, in the form β = Pγ.
+
+        Centres that are close together make the system singular, and the small ridge ε repairs it.
+        """
+        penalty, Q = self._hidden(self.centers_) / self.C, self.directions_
+        trace_of_gram = np.trace(gram) + (SHRINK**-2 - 1) * np.vdot(Q, gram @ Q)  # that of HᵀH
+        ridge = np.finfo(float).eps * (trace_of_gram + np.trace(penalty))
+        penalty[np.diag_indices_from(penalty)] += ridge
+        gamma = solve_ridge(
+            gram + self._precondition(self._precondition(penalty).T), moments, np.inf
+        )
+        self.coef_ = np.ascontiguousarray(self._precondition(gamma.T).T)
+
+    def _precondition(self, rows: NDArray) -> NDArray:
+        """Multiply by P, which shrinks the kernel's few leading directions. It overwrites `rows`.
+
+        Those directions make up nearly all of HᵀH, and their rounding errors would swamp the other
+        directions. P does not change the solution, but without it predictions vary by processor.
+        """
+        rows -= ((1 - SHRINK) * (rows @ self.directions_)) @ self.directions_.T
+        return rows
 
     def _scores(self, X: NDArray) -> NDArray:
         first, group = distinct_rows(X)

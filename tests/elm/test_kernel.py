@@ -11,7 +11,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from ids_core import KELMClassifier
-from ids_core.elm import kernel
+from ids_core.elm import kernel, solver
 from ids_core.elm.gaussians import gaussian_mixture
 
 
@@ -37,7 +37,7 @@ def test_the_compiled_exponential_is_exp(distance):
 
 
 @given(st.integers(0, 99), st.floats(-10, 10), st.floats(-3, 8), st.booleans())
-def test_folded_rows_give_kernel_ridge(seed, log_width, log_c, weighted):
+def test_merged_rows_give_kernel_ridge(seed, log_width, log_c, weighted):
     X, y, T = repeated_rows(seed)
     rng = np.random.default_rng(seed)
     weights = rng.integers(0, 4, len(X)).astype(float) if weighted else None
@@ -76,6 +76,21 @@ def test_nystrom_on_every_row_is_stable_and_near_exact(width):
     X, y, _ = repeated_rows(2)
     exact, nystrom = (KELMClassifier(8, width, n_centers=n).fit(X, y) for n in (None, 1000))
     np.testing.assert_allclose(nystrom.decision_function(X), exact.decision_function(X), atol=2e-3)
+
+
+def test_the_order_of_sums_does_not_move_an_ill_conditioned_nystrom_fit(monkeypatch):
+    rng = np.random.default_rng(0)
+    X = rng.random((4000, 4))
+    y = np.sin(6 * X).sum(axis=1) + rng.normal(0, 0.3, len(X)) > 0
+
+    def scores(block_rows):
+        monkeypatch.setattr(solver, "BLOCK_ROWS", block_rows)
+        model = KELMClassifier(1000, 4, n_centers=300, random_state=0).fit(X, y)
+        return model.decision_function(X)
+
+    np.testing.assert_allclose(scores(97), scores(2048), atol=1e-5)
+    monkeypatch.setattr(kernel, "SHRINK", 1.0)  # without the preconditioner
+    assert np.abs(scores(97) - scores(2048)).max() > 1e-4
 
 
 def test_a_fit_too_large_for_memory_is_refused_before_allocating(monkeypatch):
