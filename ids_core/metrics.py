@@ -16,8 +16,8 @@ def detection_scores(
     Rows whose true label is "undetermined" are left out, with a warning that counts them.
     A rate with nothing to count is NaN; MCC is 0 when either side has one class only.
     """
-    truth, guess = _paired(y_true, y_pred)
-    attack, alert = truth != normal, guess != normal
+    truth, predicted = _paired(y_true, y_pred)
+    attack, alert = truth != normal, predicted != normal
     if attack.all() and alert.all() and len(set(truth)) > 1:
         raise ValueError(
             f"No label is {normal!r}; they are {sorted(set(truth), key=str)[:8]}. "
@@ -36,34 +36,35 @@ def detection_scores(
 
 
 def class_recall(y_true: ArrayLike, y_pred: ArrayLike) -> pd.Series:
-    """For each class of `y_true`, the share of its rows that were given that very class.
+    """For each class of `y_true`, the share of its rows that were predicted as that class.
 
     Rows whose true label is "undetermined" are left out, with a warning that counts them.
     """
-    truth, guess = _paired(y_true, y_pred)
-    return pd.Series(truth == guess, name="recall").groupby(truth).mean()
+    truth, predicted = _paired(y_true, y_pred)
+    return pd.Series(truth == predicted, name="recall").groupby(truth).mean()
 
 
 def _paired(y_true: ArrayLike, y_pred: ArrayLike) -> tuple[NDArray, NDArray]:
-    truth, guess = np.asarray(y_true, dtype=object), np.asarray(y_pred, dtype=object)
-    if truth.ndim != 1 or truth.shape != guess.shape or not len(truth):
+    truth, predicted = np.asarray(y_true, dtype=object), np.asarray(y_pred, dtype=object)
+    if truth.ndim != 1 or truth.shape != predicted.shape or not len(truth):
         raise ValueError(
-            f"Give one prediction for each label: the shapes are {truth.shape} and {guess.shape}."
+            f"Give one prediction for each label: the shapes are {truth.shape} and "
+            f"{predicted.shape}."
         )
-    if pd.isna(truth).any() or pd.isna(guess).any():
+    if pd.isna(truth).any() or pd.isna(predicted).any():
         raise ValueError("Some labels or predictions are missing: leave those rows out.")
     determined = truth != UNDETERMINED
     if not determined.any():
         raise ValueError("Every true label is undetermined: give some normal flows or attacks.")
     if not determined.all():
         warn_undetermined(int((~determined).sum()), len(truth), stacklevel=3)
-        truth, guess = truth[determined], guess[determined]
-    if (guess == UNDETERMINED).any():
+        truth, predicted = truth[determined], predicted[determined]
+    if (predicted == UNDETERMINED).any():
         raise ValueError(
             "Some predictions are 'undetermined', which is neither normal nor an attack. "
             "Train the model on flows.determined()."
         )
-    return truth, guess
+    return truth, predicted
 
 
 def _ratio(part: float, whole: float) -> float:

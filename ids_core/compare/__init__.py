@@ -1,4 +1,4 @@
-"""Across the papers: one leaderboard, held-out attack types, and the claims table."""
+"""The leaderboard, on which all methods get the same rows and tuning, and the detector's suite."""
 
 import lazy_loader
 

@@ -1,4 +1,4 @@
-"""The KDD Cup's costs, and decisions that heed them."""
+"""The KDD Cup's costs, and the decisions that minimise them."""
 
 import numpy as np
 import pandas as pd
@@ -15,8 +15,8 @@ CUP_COSTS = pd.DataFrame(
 
 def row_costs(y_true: ArrayLike, y_pred: ArrayLike, costs: pd.DataFrame = CUP_COSTS) -> NDArray:
     """What each decision costs."""
-    truth, guess = _positions(y_true, costs.index), _positions(y_pred, costs.columns)
-    return costs.to_numpy(dtype=float)[truth, guess]
+    truth, predicted = _positions(y_true, costs.index), _positions(y_pred, costs.columns)
+    return costs.to_numpy(dtype=float)[truth, predicted]
 
 
 def cheapest_class(votes: pd.DataFrame, costs: pd.DataFrame = CUP_COSTS) -> NDArray:

@@ -1,4 +1,4 @@
-"""A task of the leaderboard: which rows tune a method, which train it, and which judge it."""
+"""A task of the leaderboard: which rows tune a method, which train it, and which test it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -24,7 +24,7 @@ class Task:
     ----------
     train, test : the flows, without their undetermined rows. With folds they are the same.
     runs : for each run, its positions in `train` and in `test`. Its number is its seed.
-    tuning : positions in `train` that every run learns from, and so none is judged on.
+    tuning : positions in `train` that every run learns from, and so none is a test row.
     protocol : how the rows were split, in words.
     binary : whether all attacks are one class.
     subsets : masks of `test` by name, each scored apart as well.
@@ -46,7 +46,7 @@ class Task:
 
     @classmethod
     def official(cls, train: Flows, test: Flows, *, seeds: int = 1, **options: Any) -> Self:
-        """Train on one file and judge on another. `options` are `binary`, `subsets` and `costs`."""
+        """Train on one file and test on another. `options` are `binary`, `subsets` and `costs`."""
         check_count("seeds", seeds)
         _check_labels(train, test)
         options = _with_determined_subsets(test, options)
@@ -60,7 +60,7 @@ class Task:
     def grouped_folds(cls, flows: Flows, *, n_folds: int = 3, **options: Any) -> Self:
         """Cross-validate on one file, with identical rows in one fold.
 
-        There is one more fold than `n_folds`. It tunes the methods, and is never judged on.
+        There is one more fold than `n_folds`. It tunes the methods, and is never used for testing.
         """
         check_count("n_folds", n_folds)
         _check_labels(flows)

@@ -31,15 +31,16 @@ def resampled_totals(sums: NDArray, seed: int = 0) -> NDArray:
 
 
 def paired_p_value(differences: NDArray) -> float:
-    """Two-sided, from each group's difference in rows got right. It is McNemar's test, and stays
-    valid when a group has several rows.
+    """McNemar's two-sided test, in a form that stays valid when a group has several rows.
+
+    `differences` has, for each group, how many more rows one method got right than the other.
     """
     spread = np.sqrt((differences**2).sum())
     return float(2 * norm.sf(abs(differences.sum()) / spread)) if spread else 1.0
 
 
 def holm(p_values: NDArray) -> NDArray:
-    """Adjust p-values for their number, so that any false finding has at most their chance."""
+    """Holm's correction of p-values for multiple comparisons."""
     order = np.argsort(p_values, kind="stable")
     adjusted = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
     return np.minimum(adjusted, 1)[np.argsort(order)]

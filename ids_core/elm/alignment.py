@@ -38,12 +38,12 @@ class KernelAlignment:
         columns, labels = np.ascontiguousarray(rows[first].T), labels[first]
         repeats = np.bincount(group).astype(float)
 
-        n_shares = int(np.clip(len(first) // 2048, 1, 64))
+        n_parts = int(np.clip(len(first) // 2048, 1, 64))
         histogram = np.zeros((2, N_BINS, 2))
-        for share in map_blocks(
-            lambda start: _histogram(columns, labels, repeats, start, n_shares), range(n_shares)
+        for part in map_blocks(
+            lambda start: _histogram(columns, labels, repeats, start, n_parts), range(n_parts)
         ):
-            histogram += share
+            histogram += part
         histogram[1, 0, 0] += repeats @ repeats  # each row with itself and its copies
 
         same_class, bins = np.nonzero(histogram[..., 0])

@@ -16,7 +16,7 @@ from ids_core.elm.solver import BLOCK_ROWS, solve_ridge
 
 
 class ELMAutoencoder(BaseEstimator):
-    """Learns to rebuild the rows that it is shown, and so rebuilds other kinds of row badly.
+    """An autoencoder that reconstructs rows like its training rows well, and others badly.
 
     All that it keeps of the rows is two sums, so it learns in chunks or across organisations:
     start each from one fitted copy, and add up what they add to `gram_` and `moments_`.
@@ -30,8 +30,8 @@ class ELMAutoencoder(BaseEstimator):
 
     Attributes
     ----------
-    center_ : (n_features,), the mean of the first rows seen. It is taken from every row, so that
-        the neurons bend where the rows are.
+    center_ : (n_features,), the mean of the first rows seen. It is subtracted from every row, so
+        that the neurons switch on and off within the data.
     input_weights_, biases_ : (n_features, n_hidden) and (n_hidden,)
     gram_, moments_ : HᵀH (n_hidden, n_hidden) and HᵀX (n_hidden, n_features), over all rows seen.
     coef_ : (n_hidden, n_features), the output weights.
@@ -62,11 +62,11 @@ class ELMAutoencoder(BaseEstimator):
         if not hasattr(self, "coef_"):
             return self.fit(X)
         if not hasattr(self, "gram_"):
-            raise ValueError("This model was kept without its training sums: fit it again.")
+            raise ValueError("This model was saved without its training sums: fit it again.")
         return self._learn(validate_data(self, X, dtype=FLOATS, reset=False))
 
     def squared_errors(self, X: ArrayLike) -> NDArray:
-        """How badly each value is rebuilt, (n_rows, n_features)."""
+        """The squared reconstruction error of each value, (n_rows, n_features)."""
         check_is_fitted(self)
         return self._squared_errors(validate_data(self, X, dtype=FLOATS, reset=False))
 

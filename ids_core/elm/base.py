@@ -40,14 +40,14 @@ class ScoreClassifier(ClassifierMixin, BaseEstimator):
         return rows, class_numbers(labels, self.classes_)
 
     def _is_clean(self, X: ArrayLike) -> TypeGuard[NDArray]:
-        """A quick pass for a single encoded row, where scikit-learn's checks outlast the work."""
+        """Whether X is one valid row, for which scikit-learn's checks take longer than scoring."""
         plain = (
             type(X) is np.ndarray and X.dtype == float and not hasattr(self, "feature_names_in_")
         )
         return plain and np.shape(X) == (1, self.n_features_in_) and bool(np.isfinite(X).all())
 
     def _from_scores(self, X: ArrayLike, answer: Callable[[NDArray], NDArray]) -> NDArray:
-        """`answer` of each block's scores, written straight into the one array that grows."""
+        """Apply `answer` to the scores of each block, so that only the result grows with X."""
         check_is_fitted(self)
         rows = X if self._is_clean(X) else validate_data(self, X, dtype=FLOATS, reset=False)
         blocks = row_blocks(len(rows), 512)
@@ -76,7 +76,7 @@ def check_classes(labels: ArrayLike) -> NDArray:
             check_classification_targets(labels[rows])
         seen.append(np.unique(labels[rows]))
     classes = np.unique(np.concatenate(seen) if seen else labels)
-    check_classification_targets(np.repeat(classes, 3))  # bare, each label would look unique
+    check_classification_targets(np.repeat(classes, 3))  # it warns if most labels are unique
     if len(classes) < 2:
         raise ValueError(
             f"There is only one class, {classes.tolist()}: training needs two or more."
@@ -85,7 +85,7 @@ def check_classes(labels: ArrayLike) -> NDArray:
 
 
 def class_numbers(labels: NDArray, classes: NDArray) -> NDArray:
-    """Each label's position in `classes`, at one byte a row where they are few."""
+    """Each label's position in `classes`, as the smallest integer type that fits."""
     numbers = np.empty(len(labels), dtype=np.min_scalar_type(-len(classes)))
     for rows in row_blocks(len(labels), BLOCK_ROWS):
         if unknown := set(labels[rows].tolist()) - set(classes.tolist()):

@@ -58,7 +58,7 @@ class ELMClassifier(ScoreClassifier):
         self._check_parameters()
         rows, labels = self._check_training(X, y)
         weights = check_row_weights(sample_weight, len(rows))
-        self._start(rows, labels, weights)
+        self._make_hidden_layer(rows, labels, weights)
         return self._learn(rows, labels, weights)
 
     def partial_fit(
@@ -77,7 +77,7 @@ class ELMClassifier(ScoreClassifier):
         if first and classes is None:
             raise ValueError("classes must be passed on the first call to partial_fit.")
         if not first and not hasattr(self, "gram_"):
-            raise ValueError("This model was kept without its training sums: fit it again.")
+            raise ValueError("This model was saved without its training sums: fit it again.")
         known = self.classes_ if classes is None else check_classes(classes)
         if not first and not np.array_equal(known, self.classes_):
             raise ValueError(f"classes {known} differ from the first call's, {self.classes_}.")
@@ -86,7 +86,7 @@ class ELMClassifier(ScoreClassifier):
         weights = check_row_weights(sample_weight, len(rows))
         if first:
             self.classes_ = known
-            self._start(rows, labels, weights)
+            self._make_hidden_layer(rows, labels, weights)
         return self._learn(rows, labels, weights)
 
     def hidden(self, X: ArrayLike) -> NDArray:
@@ -102,8 +102,8 @@ class ELMClassifier(ScoreClassifier):
                 f"activation must be one of {list(ACTIVATIONS)}, not {self.activation!r}."
             )
 
-    def _start(self, X: NDArray, labels: NDArray, weights: NDArray | None) -> None:
-        """Fix the hidden layer. A random one needs nothing of the first rows but their width."""
+    def _make_hidden_layer(self, X: NDArray, labels: NDArray, weights: NDArray | None) -> None:
+        """Draw the hidden layer. It depends only on the number of features."""
         rng = check_random_state(self.random_state)
         self.input_weights_ = rng.uniform(-1, 1, (X.shape[1], self.n_hidden))
         self.biases_ = rng.uniform(-1, 1, self.n_hidden)

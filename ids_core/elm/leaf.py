@@ -9,10 +9,9 @@ from scipy.sparse import csr_array
 from sklearn.utils import check_random_state
 
 from ids_core._utils.checks import check_count, check_positive
-from ids_core._utils.rows import distinct_rows
 from ids_core.elm import forest
 from ids_core.elm.basic import ELMClassifier
-from ids_core.elm.solver import signed_targets
+from ids_core.elm.solver import merge_repeats, signed_targets
 
 MAX_HIDDEN = 10_000  # HᵀH then takes 800 MB
 # Each split chooses among few columns, so the trees also learn the second-best signs of an attack.
@@ -25,14 +24,15 @@ BOOSTING = {
 # On few rows all the trees would make the same few splits. Random ones give a smoother score.
 FEW_ROWS, RANDOMISED = 500, {"extra_trees": True, "learning_rate": 0.02}
 WEIGHT_IN_TREES = 3.3  # attacks weigh this much more in the trees than in the output layer
-SHIFT = 0.6  # 1 would be exact without the ridge, and overshoots with it
+SHIFT = 0.6  # of the targets; 1 would be exact without the ridge, but overshoots with it
 
 
 class LeafELMClassifier(ELMClassifier):
     """An ELM whose hidden neurons are the leaves of boosted trees.
 
     A neuron is 1 for the rows that reach its leaf, and 0 for the others. The first rows seen fix
-    the trees. The output layer is any ELM's, so `partial_fit`, transfer and encrypted sums apply.
+    the trees. The output layer is that of any ELM, so `partial_fit`, transfer and encrypted sums
+    apply.
 
     Parameters
     ----------
@@ -40,7 +40,7 @@ class LeafELMClassifier(ELMClassifier):
     C : the weight of the training error against the size of the output weights.
     random_state : seeds the columns that each split may choose from.
     normal : the class that the trees separate from all others; the output layer still names every
-        class. If the labels lack it, the trees are shared out among the classes.
+        class. If the labels lack it, the trees are divided among the classes.
     attack_ratio : the most that all other classes together may weigh, as a multiple of the normal
         rows. A low ratio fits normal rows closely, which suits a threshold for few false alarms.
         None weighs all rows alike.
@@ -83,8 +83,8 @@ class LeafELMClassifier(ELMClassifier):
                 f"{MAX_HIDDEN:,}. They are {self.n_leaves} and {self.n_trees} × {self.n_leaves}."
             )
 
-    def _start(self, X: NDArray, labels: NDArray, weights: NDArray | None) -> None:
-        X, labels, weights = _merge_copies(X, labels, weights)
+    def _make_hidden_layer(self, X: NDArray, labels: NDArray, weights: NDArray | None) -> None:
+        X, labels, weights = merge_repeats(X, labels, weights)
         attack = self._is_attack(self.classes_)[labels]
         settings = BOOSTING | (RANDOMISED if weights.sum() < FEW_ROWS else {})
         self.attack_weight_ = 1.0
@@ -108,7 +108,7 @@ class LeafELMClassifier(ELMClassifier):
     def _sums(
         self, X: NDArray, labels: NDArray, classes: NDArray, weights: NDArray | None = None
     ) -> tuple[NDArray, NDArray]:
-        X, labels, weights = _merge_copies(X, labels, weights)
+        X, labels, weights = merge_repeats(X, labels, weights)
         attack, lighter = self._is_attack(classes), self.attack_weight_
         weights = np.where(attack[labels], lighter * weights, weights)
         # Lighter attacks pull every score towards normal. This shift puts even odds back near 0.
@@ -143,12 +143,3 @@ class LeafELMClassifier(ELMClassifier):
         if len(self.coef_) != len(self.splits_) + len(leaves):
             raise ValueError("The output weights do not match the trees: the model is damaged.")
         return forest.sum_over_leaves(leaves, np.ascontiguousarray(self.coef_))
-
-
-def _merge_copies(
-    X: NDArray, labels: NDArray, weights: NDArray | None
-) -> tuple[NDArray, NDArray, NDArray]:
-    """Each distinct labelled row once, with the weight of all its copies, in a fixed order."""
-    first, group = distinct_rows(np.column_stack([labels, X]))
-    totals = np.bincount(group, weights).astype(float)
-    return X[first[totals > 0]], labels[first[totals > 0]], totals[totals > 0]

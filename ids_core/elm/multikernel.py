@@ -9,7 +9,7 @@ from sklearn.utils import check_random_state
 
 from ids_core._utils.checks import check_count, check_positive
 from ids_core._utils.rows import first_distinct
-from ids_core.data.splits import stratified_sample
+from ids_core.data.splits import stratified_folds, stratified_sample
 from ids_core.elm.alignment import KernelAlignment
 from ids_core.elm.base import ScoreClassifier
 from ids_core.elm.kernel import KELMClassifier
@@ -40,7 +40,7 @@ class MKELMClassifier(ScoreClassifier):
 
     Parameters
     ----------
-    n_kernels : the Gaussians in the mixture. Widths are sought in [2⁻¹⁰, 2¹⁰], which suits
+    n_kernels : the Gaussians in the mixture. Widths are searched in [2⁻¹⁰, 2¹⁰], which suits
         features on a scale of about 1.
     optimizer, population, iterations : the search, as in `maximize`.
     C : the KELM's weight on the training error.
@@ -136,13 +136,12 @@ class MKELMClassifier(ScoreClassifier):
 def _sampling_error(
     X: NDArray, y: NDArray, sample: NDArray, weights: NDArray, widths: NDArray, seed: int | None
 ) -> float:
-    """By random groups: deal the sample out in its class mix, and see how the groups disagree."""
+    """Estimate the standard error from the variance between random groups of the sample."""
     if len(sample) == len(X):
         return 0.0
-    dealt = np.random.default_rng(seed).permutation(sample)
-    dealt = dealt[np.argsort(y[dealt], kind="stable")]
     n_groups = min(ERROR_GROUPS, len(sample) // 2)
-    groups = (dealt[start::n_groups] for start in range(n_groups))
+    folds = stratified_folds(y[sample], n_groups, np.random.default_rng(seed))
+    groups = (sample[folds == fold] for fold in range(n_groups))
     values = [KernelAlignment(X[group], y[group])(weights, widths) for group in groups]
     return float(np.sqrt(np.var(values, ddof=1) / n_groups * (1 - len(sample) / len(X))))
 

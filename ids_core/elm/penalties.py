@@ -1,4 +1,4 @@
-"""The transfer ELM's two penalties, apart from it so that an aggregator loads no estimator."""
+"""The transfer ELM's two penalties. An aggregator imports them without loading an estimator."""
 
 from numbers import Real
 

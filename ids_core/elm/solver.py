@@ -1,4 +1,4 @@
-"""Ridge regression on ±1 targets: all the training that an ELM has."""
+"""Ridge regression on ±1 targets, which is the whole of an ELM's training."""
 
 from collections.abc import Callable
 
@@ -10,7 +10,7 @@ from ids_core._utils.blocks import map_blocks, row_blocks
 from ids_core._utils.rows import distinct_rows
 
 BLOCK_ROWS = 2048
-FOLD_FROM = 200_000  # rows; a shorter fit is over too soon to repay a search for repeats
+MERGE_FROM = 200_000  # rows; with fewer, searching for repeats costs more time than it saves
 
 
 def signed_targets(labels: NDArray, n_classes: int) -> NDArray:
@@ -33,8 +33,8 @@ def normal_equations(
     def of_block(rows: slice) -> tuple[NDArray, NDArray]:
         block, numbers = X[rows], labels[rows]
         weights = None if sample_weight is None else sample_weight[rows]
-        if len(X) >= FOLD_FROM:
-            block, numbers, weights = _fold(block, numbers, weights)
+        if len(X) >= MERGE_FROM and _has_many_repeats(block):
+            block, numbers, weights = merge_repeats(block, numbers, weights)
         H, T = hidden(block), signed_targets(numbers, n_classes)
         if weights is not None:
             root = np.sqrt(weights[:, None])
@@ -50,14 +50,18 @@ def normal_equations(
     return gram, moments
 
 
-def _fold(
+def merge_repeats(
     X: NDArray, labels: NDArray, weights: NDArray | None
-) -> tuple[NDArray, NDArray, NDArray | None]:
-    """Copies of a labelled row as one row with their summed weight. A flood is such a run."""
-    if len(np.unique(X.sum(axis=1))) > 0.9 * len(X):  # too few copies, as is quickly seen
-        return X, labels, weights
+) -> tuple[NDArray, NDArray, NDArray]:
+    """Each distinct labelled row once, with the summed weight of its copies, in a fixed order."""
     first, group = distinct_rows(np.column_stack([labels, X]))
-    return X[first], labels[first], np.bincount(group, weights)
+    totals = np.bincount(group, weights).astype(float)
+    return X[first[totals > 0]], labels[first[totals > 0]], totals[totals > 0]
+
+
+def _has_many_repeats(X: NDArray) -> bool:
+    """A quick test: rows with different sums cannot be copies."""
+    return len(np.unique(X.sum(axis=1))) <= 0.9 * len(X)
 
 
 def solve_in_place(matrix: NDArray, ridge: float | NDArray, targets: NDArray) -> NDArray:

@@ -62,7 +62,7 @@ def transfer_weights(source: NDArray, sums: Sums, C1: float, C2: float) -> tuple
     solved = solve_ridge(sums.gram, np.hstack([C1 * source + C2 * u, u]), C2 / (1 + C1)) / C2
     free, step = np.hsplit(solved, 2)
     shortfall, gain = (u * (alone - free)).sum(axis=0), (u * step).sum(axis=0)
-    # Rows without an example of a class would only teach the model to forget it.
+    # A class without local rows keeps the source's weights, or the model would forget it.
     seen = sums.counts > 0
     binding = seen & (shortfall > 0) & (gain > 0)
     multipliers = np.divide(shortfall, gain, out=np.zeros_like(gain), where=binding)

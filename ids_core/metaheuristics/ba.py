@@ -4,12 +4,12 @@ import numpy as np
 
 from ids_core.metaheuristics.box import Box, Generations, Rng
 
-LOUDNESS, PULSE_RATE, FADING, GAMMA = 0.25, 0.5, 0.9, 0.9
+LOUDNESS, PULSE_RATE, ALPHA, GAMMA = 0.25, 0.5, 0.9, 0.9
 FREQUENCIES = (0.0, 2.0)
 
 
 def bats(box: Box, population: int, iterations: int, rng: Rng) -> Generations:
-    """Fly at a random frequency, or flit about the best place; grow quieter on finding better."""
+    """Each bat follows its velocity or searches near the best point, and quietens on success."""
     colony = box.sample(population, rng)
     fitness = yield colony
     velocity = np.zeros_like(colony)
@@ -18,13 +18,13 @@ def bats(box: Box, population: int, iterations: int, rng: Rng) -> Generations:
     for t in range(1, iterations + 1):
         velocity += (colony - best) * rng.uniform(*FREQUENCIES, (population, 1))
         nearby = best + rng.uniform(-0.5, 0.5, colony.shape) * loudness.mean() * box.span
-        flits = rng.random(population) > pulse_rate
-        trial = box.clip(np.where(flits[:, None], nearby, colony + velocity))
+        local_search = rng.random(population) > pulse_rate
+        trial = box.clip(np.where(local_search[:, None], nearby, colony + velocity))
         trial_fitness = yield trial
 
         moves = (trial_fitness >= fitness) & (rng.random(population) < loudness)
         colony[moves], fitness[moves] = trial[moves], trial_fitness[moves]
-        loudness[moves] *= FADING
+        loudness[moves] *= ALPHA
         pulse_rate[moves] = PULSE_RATE * (1 - np.exp(-GAMMA * t))
         if trial_fitness.max() > best_fitness:
             best, best_fitness = trial[trial_fitness.argmax()], trial_fitness.max()

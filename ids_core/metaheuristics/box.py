@@ -1,4 +1,4 @@
-"""The search space, and the vocabulary that the optimisers share."""
+"""The search space, and the types that the optimisers share."""
 
 from collections.abc import Callable, Generator
 from dataclasses import dataclass

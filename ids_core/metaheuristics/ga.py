@@ -31,7 +31,10 @@ def decode(genes: Genes, box: Box) -> Positions:
 
 
 def select(fitness: Fitness, n_parents: int, rng: Rng) -> NDArray:
-    """Stochastic universal sampling on linear ranks: the best twice the mean, the worst never."""
+    """Stochastic universal sampling on linear ranks.
+
+    The best agent is chosen twice as often as the average one, and the worst is never chosen.
+    """
     wheel = np.cumsum(rankdata(fitness) - 1)
     pointers = (rng.random() + np.arange(n_parents)) * wheel[-1] / n_parents
     return rng.permutation(np.searchsorted(wheel, pointers, side="right"))

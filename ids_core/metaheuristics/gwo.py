@@ -6,7 +6,7 @@ from ids_core.metaheuristics.box import Box, Generations, Positions, Rng
 
 
 def grey_wolves(box: Box, population: int, iterations: int, rng: Rng) -> Generations:
-    """Follow the three best places so far, in strides that shrink to nothing."""
+    """Move each wolf towards the three best points so far, in steps that shrink to zero."""
     pack = box.sample(population, rng)
     seen, fitness = pack, (yield pack)
     for t in range(iterations):

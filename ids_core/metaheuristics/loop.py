@@ -1,4 +1,4 @@
-"""The one loop behind every optimiser: it keeps the bounds, the budget and the best point."""
+"""The loop that runs every optimiser. It enforces bounds and budget, and keeps the best point."""
 
 from collections.abc import Callable
 

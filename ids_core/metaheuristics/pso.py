@@ -5,11 +5,11 @@ import numpy as np
 from ids_core.metaheuristics.box import Box, Generations, Rng
 
 INERTIA, C1, C2 = 0.72, 2.0, 2.0
-TOP_SPEED = 0.2  # of the box: with these pulls an unlimited swarm flies apart
+TOP_SPEED = 0.2  # as a share of the box; without a limit, these coefficients make it diverge
 
 
 def particle_swarm(box: Box, population: int, iterations: int, rng: Rng) -> Generations:
-    """Pull each particle towards its own best place and the swarm's."""
+    """Pull each particle towards its own best position and the swarm's."""
     swarm = box.sample(population, rng)
     velocity = np.zeros_like(swarm)
     best, best_fitness = swarm.copy(), (yield swarm)

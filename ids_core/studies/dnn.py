@@ -15,9 +15,9 @@ def score_both_ways(
 
     The paper says that it does the first, and its figures fit only the second.
     """
-    guesses = {test: model.predict(X[test]) for test in ("KDDTest+", "KDDTest-21")}
+    predictions = {test: model.predict(X[test]) for test in ("KDDTest+", "KDDTest-21")}
     return [
-        {"test": test, "positive": positive} | detection_scores(y[test], guess, normal=negative)
-        for test, guess in guesses.items()
+        {"test": test, "positive": positive} | detection_scores(y[test], predicted, normal=negative)
+        for test, predicted in predictions.items()
         for positive, negative in [("attack", "normal"), ("normal", "attack")]
     ]

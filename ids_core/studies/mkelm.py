@@ -20,7 +20,7 @@ SOURCES = {
     "NSL-KDD": ("nsl-kdd", "train"),
     "Kyoto": ("kyoto", "2015-01"),
 }
-# The paper states no sample. These rows a half fit the rates in its Tables 5, 6 and 8.
+# The paper does not state its sample. These class sizes fit the rates in its Tables 5, 6 and 8.
 KDD_HALF = {"normal": 5000, "dos": 4000, "probe": 2000, "r2l": 400, "u2r": 26}
 SMALL_HALF = 150  # rows a class, at most
 HEADINGS = {
@@ -48,13 +48,13 @@ class Halves:
         start = perf_counter()
         model.fit(self.X, self.y)
         seconds = perf_counter() - start
-        truth, guess = self.y_test, model.predict(self.X_test)
-        scores = detection_scores(truth, guess)
-        scores |= class_recall(truth, guess).add_prefix("recall_").to_dict()
+        truth, predicted = self.y_test, model.predict(self.X_test)
+        scores = detection_scores(truth, predicted)
+        scores |= class_recall(truth, predicted).add_prefix("recall_").to_dict()
         new_inputs = is_new(self.X_test, self.X)
         for name, rows in {"new_rows": self.new, "new_inputs": new_inputs}.items():
             scores[f"share_{name}"] = rows.mean()
-            scores[f"accuracy_{name}"] = detection_scores(truth[rows], guess[rows])["accuracy"]
+            scores[f"accuracy_{name}"] = detection_scores(truth[rows], predicted[rows])["accuracy"]
         return scores | {"train_seconds": seconds}
 
 
@@ -63,8 +63,8 @@ def load(run: Experiment, dataset: str, *, detectors: bool = True) -> Flows:
     return run.load(*SOURCES[dataset], small_rows=None, detectors=detectors)
 
 
-def swarm(run: Experiment) -> dict[str, int]:
-    """The size of the paper's largest search."""
+def search_budget(run: Experiment) -> dict[str, int]:
+    """The population and iterations of the paper's largest search."""
     population, iterations = run.pick(full=(25, 20), small=(5, 3))
     return {"population": population, "iterations": iterations}
 
@@ -84,7 +84,7 @@ def half_sizes(run: Experiment, flows: Flows) -> dict[str, int]:
 
 
 def draw(flows: Flows, sizes: Mapping[str, int] | None, seed: int) -> tuple[Flows, Flows]:
-    """The two halves, as they are in the file."""
+    """Draw the training half and the test half, not yet encoded."""
     first, second = class_halves(np.asarray(flows.y), sizes, seed)
     return flows.take(first), flows.take(second)
 

@@ -16,7 +16,7 @@ ERROR_RANGE = (1e-10, 0.499)
 
 
 class TrAdaBoostClassifier(ScoreClassifier):
-    """Boosting that trusts a misclassified target row more, and a misclassified source row less.
+    """Boosting that weights misclassified target rows up, and misclassified source rows down.
 
     The two domains start with equal total weight, since a large source would otherwise outvote the
     target in every round. The later half of the rounds vote. Any wrong class counts as an error.
@@ -65,5 +65,5 @@ class TrAdaBoostClassifier(ScoreClassifier):
         return self
 
     def _scores(self, X: NDArray) -> NDArray:
-        ballots = [np.eye(len(self.classes_))[model.predict(X)] for model in self.estimators_]
-        return 2 * np.average(ballots, axis=0, weights=self.votes_) - 1
+        one_hot = [np.eye(len(self.classes_))[model.predict(X)] for model in self.estimators_]
+        return 2 * np.average(one_hot, axis=0, weights=self.votes_) - 1

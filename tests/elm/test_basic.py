@@ -100,12 +100,12 @@ def test_skipping_zeros_changes_nothing(seed, n_features, share, dtype):
 
 
 @pytest.mark.parametrize("weighted", [False, True])
-def test_folding_repeated_rows_changes_nothing(monkeypatch, weighted):
+def test_merging_repeated_rows_changes_nothing(monkeypatch, weighted):
     rng = np.random.default_rng(0)
     rows, weights = X[rng.integers(50, size=len(y))], rng.random(len(y)) if weighted else None
     plain = ELMClassifier(30, random_state=0).fit(rows, y, weights)
-    monkeypatch.setattr(solver, "FOLD_FROM", 1)
-    assert len(solver._fold(rows, y, weights)[0]) == 50 * 3
+    monkeypatch.setattr(solver, "MERGE_FROM", 1)
+    assert len(solver.merge_repeats(rows, y, weights)[0]) == 50 * 3
     folded = ELMClassifier(30, random_state=0).fit(rows, y, weights)
     np.testing.assert_allclose(folded.gram_, plain.gram_)
     np.testing.assert_allclose(folded.moments_, plain.moments_)

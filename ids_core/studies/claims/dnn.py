@@ -7,11 +7,11 @@ from ids_core.studies.claims.rules import (
     Claim,
     Reader,
     beats,
-    coheres,
     holds,
     listed,
     paired,
     reaches,
+    self_consistent,
     spread,
 )
 
@@ -121,7 +121,7 @@ def _arithmetic(read: Reader, published: Reader) -> Iterator[Claim]:
             f"{part:,} errors on KDDTest-21, which is part of KDDTest+, and {whole:,} on all of it"
         )
         says = f"Both tables describe one network from {NAMES[str(method)]}"
-        yield Claim("Tables 4-5", says, coheres(part <= whole, measured), 31)
+        yield Claim("Tables 4-5", says, self_consistent(part <= whole, measured), 31)
     misfit = (
         checks[["if_attack_positive", "if_normal_positive"]].sub(checks["accuracy"], axis=0).abs()
     )
@@ -133,7 +133,7 @@ def _arithmetic(read: Reader, published: Reader) -> Iterator[Claim]:
     yield Claim(
         "§IV-C",
         "Attack is the positive class",
-        coheres(attack.max() <= NEAR_ACCURACY, measured),
+        self_consistent(attack.max() <= NEAR_ACCURACY, measured),
         31,
     )
     table = published("dnn_scores").set_index(["test", "method"])
@@ -143,4 +143,4 @@ def _arithmetic(read: Reader, published: Reader) -> Iterator[Claim]:
     slips.index = slips.index.map("{0[0]}, {0[1]}:".format)
     measured = f"true in {(~off).sum()} of {len(off)} rows; {listed(slips, 's')}"
     says = "F1 is the harmonic mean of the printed precision and recall"
-    yield Claim("Tables 4-5", says, coheres(not off.any(), measured.strip("; ")), 31)
+    yield Claim("Tables 4-5", says, self_consistent(not off.any(), measured.strip("; ")), 31)

@@ -6,13 +6,13 @@ from ids_core.studies.claims.rules import (
     Claim,
     Reader,
     beats,
-    coheres,
     holds,
     listed,
     matches,
     paired,
     per_dataset,
     reaches,
+    self_consistent,
     spread,
     unchecked,
 )
@@ -58,7 +58,7 @@ def _kernels(read: Reader, published: Reader) -> Iterator[Claim]:
     printed = paired(published("mkelm_tables_5_7"), "train_seconds", ["dataset"])
     saved = 1 - printed[PROPOSED] / printed[DEPENDENT]
     close = abs(saved.mean() - 0.4) <= NEAR_SHARE
-    finding = coheres(close, f"its own tables give {listed(saved, '.0%')}")
+    finding = self_consistent(close, f"its own tables give {listed(saved, '.0%')}")
     yield Claim("§5.3", "The time saved is about 40%", finding, 13)
     tried = read("mkelm_alignment_accuracy").groupby(on)[["alignment", "accuracy"]]
     link = tried.apply(lambda rows: rows["alignment"].corr(rows["accuracy"], method="spearman"))
@@ -86,7 +86,9 @@ def _baselines(read: Reader, published: Reader) -> Iterator[Claim]:
     finding = holds(alarms.idxmax() == "SVM", listed(100 * alarms, ".2f"))
     yield Claim("§5.3", "The SVM has the most false positives", finding, 14, "its settings")
     best = table.filter(like="recall_").idxmax() == "SVM"
-    finding = coheres(best.all(), f"in Table 8 it is best in {best.sum()} of {len(best)} classes")
+    finding = self_consistent(
+        best.all(), f"in Table 8 it is best in {best.sum()} of {len(best)} classes"
+    )
     yield Claim("§5.3", "The SVM is best in each class", finding, 14)
 
 

@@ -90,7 +90,7 @@ def holds(condition: object, measured: str, rule: str = "as stated") -> Finding:
     return Finding(measured, REPRODUCED if condition else NOT_REPRODUCED, rule)
 
 
-def coheres(condition: object, measured: str) -> Finding:
+def self_consistent(condition: object, measured: str) -> Finding:
     """A check of the paper against itself."""
     return Finding(measured, REPRODUCED if condition else INCONSISTENT, "arithmetic")
 

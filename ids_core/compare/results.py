@@ -19,10 +19,11 @@ ALL = "all"
 CURVE_RATES = (0.001, 0.002, 0.005, 0.01, 0.02, 0.03, 0.05, 0.1, 0.2, 0.5)
 
 
-class Standings:
-    """`outcomes` has a row for each `method` and `run`, with what `compete` gave for it.
+class TaskResults:
+    """The leaderboard's tables for one task.
 
-    The runs are pooled: each test row counts once for each run that judged it.
+    `outcomes` has a row for each `method` and `run`, with what `evaluate` gave for it. The runs
+    are pooled: each test row counts once for each run that tested on it.
     """
 
     def __init__(self, task: Task, outcomes: pd.DataFrame) -> None:
@@ -31,31 +32,32 @@ class Standings:
             str(name): runs.sort_values("run")
             for name, runs in outcomes.groupby("method", sort=False)
         }
-        # As categories, labels are compared in a moment even on 300,000 rows.
+        # Categories are much quicker to compare than strings.
         self.truth = pd.Categorical(task.labels(task.test))[self.rows]
         self.attack = np.asarray(self.truth != NORMAL)
         self.groups = row_groups(task.test.X)[self.rows]
         self.right, self.alert = {}, {}
         for name in self.by_method:
-            guess = self._pooled(name, "guess")
-            self.right[name], self.alert[name] = guess == np.asarray(self.truth), guess != NORMAL
+            predicted = self._pooled(name, "predicted")
+            self.right[name] = predicted == np.asarray(self.truth)
+            self.alert[name] = predicted != NORMAL
 
     def scores(self) -> pd.DataFrame:
         """A row for each subset and method. `_low` and `_high` bound a 95% bootstrap interval."""
         table = []
         for name, runs in self.by_method.items():
-            tallies = self._tallies(name)
+            counts = self._counts(name)
             for subset, mask in self._subsets():
-                sums = group_sums(tallies.to_numpy()[mask], self.groups[mask])
+                sums = group_sums(counts.to_numpy()[mask], self.groups[mask])
                 totals = np.vstack([sums.sum(axis=0), resampled_totals(sums)])
-                rates = _rates(pd.DataFrame(totals, columns=tallies.columns))
+                rates = _rates(pd.DataFrame(totals, columns=counts.columns))
                 bounds = rates[1:].quantile([0.025, 0.975])
                 row = {"subset": subset, "method": name, "rows": len(np.unique(self.rows[mask]))}
                 for rate in rates:
                     low, high = bounds[rate]
                     row |= {rate: rates[rate][0], f"{rate}_low": low, f"{rate}_high": high}
-                run = np.repeat(runs["run"].to_numpy(), runs["guess"].map(len))
-                row["accuracy_sd"] = tallies["right"][mask].groupby(run[mask]).mean().std()
+                run = np.repeat(runs["run"].to_numpy(), runs["predicted"].map(len))
+                row["accuracy_sd"] = counts["right"][mask].groupby(run[mask]).mean().std()
                 table.append(row | dict(runs[["fit_seconds", "predict_seconds"]].mean()))
         return pd.DataFrame(table)
 
@@ -102,10 +104,10 @@ class Standings:
         for name, mask in self.task.subsets.items():
             yield name, np.asarray(mask)[self.rows]
 
-    def _tallies(self, method: str) -> pd.DataFrame:
+    def _counts(self, method: str) -> pd.DataFrame:
         """What each row adds to the totals from which every rate follows."""
         alert, unseen = self.alert[method], self.task.unseen[self.rows]
-        tallies = {
+        counts = {
             "rows": 1,
             "right": self.right[method],
             "attacks": self.attack,
@@ -115,11 +117,9 @@ class Standings:
             "unseen_caught": alert & unseen,
         }
         if (costs := self.task.costs) is not None:
-            tallies["cost"] = row_costs(self.truth, self._pooled(method, "guess"), costs)
-            tallies["cheapest_cost"] = row_costs(
-                self.truth, self._pooled(method, "cheapest"), costs
-            )
-        return pd.DataFrame(tallies).astype(float)
+            counts["cost"] = row_costs(self.truth, self._pooled(method, "predicted"), costs)
+            counts["cheapest_cost"] = row_costs(self.truth, self._pooled(method, "cheapest"), costs)
+        return pd.DataFrame(counts).astype(float)
 
 
 def _rates(t: pd.DataFrame) -> pd.DataFrame:

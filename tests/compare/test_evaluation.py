@@ -14,10 +14,10 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.tree import DecisionTreeClassifier
 
 from ids_core import load_dataset
-from ids_core.compare.contest import ENCODINGS, compete, split_gap, tune
 from ids_core.compare.costs import CUP_COSTS
 from ids_core.compare.entrants import Entrant, standard_entrants
-from ids_core.compare.standings import Standings, tied_with_best
+from ids_core.compare.evaluation import ENCODINGS, evaluate, split_gap, tune
+from ids_core.compare.results import TaskResults, tied_with_best
 from ids_core.compare.tasks import Task, without_repeats
 from ids_core.data.simulate import simulate_dataset
 from ids_core.data.splits import is_new, row_groups
@@ -42,7 +42,7 @@ def task():
 def outcomes(task):
     entrants = {"tree": TREE, "always attack": standard_entrants()["always attack"]}
     return pd.DataFrame(
-        {"method": name, "run": run} | compete(task, entrant, "log", "{}", run)
+        {"method": name, "run": run} | evaluate(task, entrant, "log", "{}", run)
         for name, entrant in entrants.items()
         for run in range(2)
     )
@@ -50,9 +50,9 @@ def outcomes(task):
 
 def test_folds_keep_copies_together_and_never_judge_a_tuning_row():
     task, groups = Task.grouped_folds(TRAIN), row_groups(TRAIN.X)
-    for learn, judge in task.runs:
-        assert not set(groups[learn]) & set(groups[judge])
-        assert set(task.tuning) <= set(learn)
+    for train, held_out in task.runs:
+        assert not set(groups[train]) & set(groups[held_out])
+        assert set(task.tuning) <= set(train)
     assert sorted([*task.judged, *task.tuning]) == list(range(len(TRAIN)))
 
 
@@ -107,20 +107,20 @@ def test_the_gap_opens_when_the_test_file_differs():
 
 
 def test_scores_agree_with_scikit_learn(task, outcomes):
-    scores = Standings(task, outcomes).scores().set_index(["subset", "method"])
+    scores = TaskResults(task, outcomes).scores().set_index(["subset", "method"])
     row, odd = scores.loc["odd", "tree"], np.tile(ODD, 2)
     truth = np.tile(TEST.y.to_numpy(), 2)[odd]
-    guess = np.concatenate([np.asarray(guess) for guess in outcomes["guess"][:2]])[odd]
-    attack, alert = truth != "normal", guess != "normal"
+    predicted = np.concatenate([np.asarray(run) for run in outcomes["predicted"][:2]])[odd]
+    attack, alert = truth != "normal", predicted != "normal"
     unseen = ~np.isin(np.tile(TEST.attack.to_numpy(), 2)[odd], TRAIN.attack)
     expected = {
         "rows": ODD.sum(),
-        "accuracy": accuracy_score(truth, guess),
+        "accuracy": accuracy_score(truth, predicted),
         "mcc": matthews_corrcoef(attack, alert),
         "detection_rate": recall_score(attack, alert),
         "false_positive_rate": 1 - recall_score(~attack, ~alert),
         "unseen_recall": alert[unseen].mean(),
-        "cost": np.mean([CUP_COSTS.loc[pair] for pair in zip(truth, guess, strict=True)]),
+        "cost": np.mean([CUP_COSTS.loc[pair] for pair in zip(truth, predicted, strict=True)]),
     }
     assert_allclose(row[list(expected)].astype(float), list(expected.values()))
     assert row["accuracy_low"] < row["accuracy"] < row["accuracy_high"]
@@ -128,13 +128,13 @@ def test_scores_agree_with_scikit_learn(task, outcomes):
 
 
 def test_classes_curves_and_pairs(task, outcomes):
-    standings = Standings(task, outcomes)
-    always = standings.classes().query("method == 'always attack'").set_index("class")
+    results = TaskResults(task, outcomes)
+    always = results.classes().query("method == 'always attack'").set_index("class")
     assert always["rows"].to_dict() == TEST.y.value_counts().to_dict()
     assert always["recall"].to_dict() == {"dos": 1, "normal": 0, "probe": 0, "r2l": 0, "u2r": 0}
-    chance = standings.curves().query("method == 'always attack'")
+    chance = results.curves().query("method == 'always attack'")
     assert_allclose(chance["detection_rate"], chance["false_positive_rate"])
-    scores, pairs = (t[t["subset"] == "all"] for t in (standings.scores(), standings.pairs()))
+    scores, pairs = (t[t["subset"] == "all"] for t in (results.scores(), results.pairs()))
     assert pairs["difference"].item() == pytest.approx(-scores["accuracy"].diff().iloc[1])
     assert tied_with_best(scores, pairs) == {"tree"}
     assert tied_with_best(scores, pairs.assign(p_value=0.3)) == {"tree", "always attack"}

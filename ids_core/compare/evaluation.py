@@ -37,17 +37,18 @@ def tune(task: Task, entrant: Entrant, n_trials: int = 10) -> pd.DataFrame:
     check_count("n_trials", n_trials)
     sample = task.train.take(task.tuning)
     y = task.labels(sample)
-    learn, judge = grouped_split(sample.X, y, 0.25, 0)
+    train, held_out = grouped_split(sample.X, y, 0.25, 0)
 
     @cache
     def encoded(encoding: str) -> NDArray:
-        return _encoder(encoding).fit(sample.X.iloc[learn]).transform(sample.X)
+        return _encoder(encoding).fit(sample.X.iloc[train]).transform(sample.X)
 
     def trial(encoding: str, setting: Mapping[str, Any]) -> dict[str, Any]:
         X, text = encoded(encoding), _as_json(setting)
         with threadpool_limits(1):
-            guess = _model(entrant, text, 0).fit(X[learn], y[learn]).predict(X[judge])
-        return {"encoding": encoding, "setting": text, "mcc": matthews_corrcoef(y[judge], guess)}
+            predicted = _model(entrant, text, 0).fit(X[train], y[train]).predict(X[held_out])
+        mcc = matthews_corrcoef(y[held_out], predicted)
+        return {"encoding": encoding, "setting": text, "mcc": mcc}
 
     trials = [trial(encoding, {}) for encoding in ENCODINGS[:n_trials]]
     encoding = max(trials, key=lambda row: row["mcc"])["encoding"]
@@ -60,11 +61,11 @@ def tune(task: Task, entrant: Entrant, n_trials: int = 10) -> pd.DataFrame:
     return table.assign(chosen=table.index == table["mcc"].idxmax())
 
 
-def compete(task: Task, entrant: Entrant, encoding: str, setting: str, run: int) -> dict[str, Any]:
+def evaluate(task: Task, entrant: Entrant, encoding: str, setting: str, run: int) -> dict[str, Any]:
     """Fit on one run's training rows, on one core, and decide on its test rows.
 
-    Gives `guess`, `score` and, if the task has costs, `cheapest`, with an entry for each test row;
-    `fit_seconds`; and `predict_seconds` for 100,000 distinct rows. Both times include encoding.
+    Gives `predicted`, `score` and, if the task has costs, `cheapest`, with an entry for each test
+    row; `fit_seconds`; and `predict_seconds` for 100,000 distinct rows. Times include encoding.
     """
     train, test = (
         flows.take(rows)
@@ -76,14 +77,14 @@ def compete(task: Task, entrant: Entrant, encoding: str, setting: str, run: int)
         start = perf_counter()
         encoder, model = _fit(entrant, encoding, setting, train, task.labels(train), run)
         fitted = perf_counter()
-        guess = model.predict(X := encoder.transform(distinct))
-        predicted = perf_counter()
+        predicted = model.predict(X := encoder.transform(distinct))
+        finished = perf_counter()
         score, votes = score_and_votes(model, X)
     outcome = {
-        "guess": pd.Categorical(guess)[groups],
+        "predicted": pd.Categorical(predicted)[groups],
         "score": score[groups],
         "fit_seconds": fitted - start,
-        "predict_seconds": (predicted - fitted) * 100_000 / len(distinct),
+        "predict_seconds": (finished - fitted) * 100_000 / len(distinct),
     }
     if task.costs is not None:
         outcome["cheapest"] = pd.Categorical(cheapest_class(votes, task.costs))[groups]
