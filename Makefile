@@ -16,6 +16,10 @@ RUN := exec "$(BIN)/python" -m
 COG := $(RUN) cogapp -I . -p 'from tools import quoted' -P -n utf-8 -U --verbosity=1
 PAGES := README.md docs/*.md
 BATCH = $(RUN) tools.batch $(1) --paper "$$PAPER" --notebooks "$$NOTEBOOKS"
+# These read only committed results, so `make test` can verify them without any data.
+NO_DATA_NOTEBOOKS := 33 34 44
+# Print each parallel job's output in one piece. The make that comes with macOS cannot.
+OUTPUT_SYNC := $(if $(filter output-sync,$(.FEATURES)),--output-sync=target)
 
 # File names and labels reach Python through the environment, so no shell ever reads them.
 ARGUMENTS := DATA MODEL TEST OUT LABEL NORMAL SEP DECIMAL SKIPROWS SYMBOLIC SPLIT FALSE_ALARMS NOVELTY_SHARE METHOD SEED ASSUME_NORMAL
@@ -24,19 +28,31 @@ $(foreach name,$(GIVEN),$(eval export IDS_ARG_$(name) := $$(value $(name))))
 unexport $(ARGUMENTS)
 MAKEOVERRIDES :=
 
-.PHONY: small test lint reproduce verify bench report docs data lab federate train detect clean help
+.PHONY: small test test-unit test-nbval lint repeat reproduce verify bench report docs data lab
+.PHONY: federate train detect clean help
+# Targets run one after another, except the four parts of `make test`.
+ifneq ($(origin PARALLEL),command line)
 .NOTPARALLEL:
+endif
 
 small: $(READY) ## (default) run every notebook at a small size, into build/small
 	@$(call BATCH,small)
 
 test: export IDS_OFFLINE := 1
-test: lint ## lint, unit tests, then nbval on small copies of the notebooks
-	OMP_NUM_THREADS=1 $(RUN) pytest -q -n auto --maxprocesses 4 --dist loadgroup
-	@$(call BATCH,small)
-	@$(call BATCH,check-small)
+test: $(READY) ## lint, unit tests, every notebook at a small size, and nbval on a few
+	@$(MAKE) --no-print-directory -j $(OUTPUT_SYNC) PARALLEL=1 BIN="$(BIN)" READY= lint test-unit small test-nbval
 
-lint: $(READY) ## style, types, the direction of imports, and the figures that the docs quote
+test-unit: $(READY)
+	OMP_NUM_THREADS=1 $(RUN) pytest -q -n auto --maxprocesses 4 --dist loadgroup
+
+# The committed outputs come from two threads, so this also shows that their number does not matter.
+test-nbval: $(READY)
+	@OMP_NUM_THREADS=1 $(RUN) tools.batch verify --notebooks "$(NO_DATA_NOTEBOOKS) $(ALSO_VERIFY)"
+
+repeat: $(READY) ## run the small notebooks twice, and compare the two runs with nbval
+	@$(call BATCH,repeat)
+
+lint: $(READY) ## check style, types, the direction of imports, and the figures that the docs quote
 	$(RUN) ruff check .
 	$(RUN) ruff format --check .
 	$(RUN) mypy
@@ -50,12 +66,12 @@ reproduce: $(READY) ## refresh the committed notebooks, results and figures, fro
 verify: $(READY) ## recompute the committed notebooks and compare, changing nothing
 	@$(call BATCH,verify)
 
-bench: $(READY) build/peers/.installed ## time us beside the peers, afresh, and refresh notebooks 6x
+bench: $(READY) build/peers/.installed ## time our code against other libraries, and refresh notebooks 6x
 	@rm -rf build/checkpoints/6* build/reproduce/6*
 	@$(RUN) tools.batch reproduce --paper bench --notebooks "$$NOTEBOOKS"
 	@$(COG) -r $(PAGES)
 
-report: $(READY) ## the notebooks and docs as an offline site, in build/report
+report: $(READY) ## render the notebooks and docs as an offline site, in build/report
 	@$(RUN) tools.site
 
 docs: $(READY) ## bring the tables in the README and docs up to date with results and code
@@ -84,7 +100,7 @@ clean: ## remove the notebooks' runs, checkpoints and site from build/
 help: ## this list
 	@sed -n 's/^\([a-z]*\):.*## /\1|/p' Makefile | awk -F'|' '{printf "  make %-10s %s\n", $$1, $$2}'
 	@echo
-	@echo "Limit small, reproduce or verify with PAPER=start|mkelm|fltrelm|dnn|compare|flows"
+	@echo "Limit small, repeat, reproduce or verify with PAPER=start|mkelm|fltrelm|dnn|compare|flows"
 	@echo "or with NOTEBOOKS='11 12'. IDS_DATA_DIR names the data folder (default: data/raw)."
 
 .venv/.installed: pyproject.toml constraints.txt
@@ -93,7 +109,7 @@ help: ## this list
 	exec .venv/bin/python -m pip install --quiet --constraint constraints.txt --editable ".[dev]"
 	@touch $@
 
-# From the project's own Python, because contenders reach it as pickled code.
+# It uses the project's own Python, because the benchmarks send it pickled functions.
 build/peers/.installed: benchmarks/requirements.txt | $(READY)
 	$(RUN) venv --clear build/peers
 	build/peers/bin/python -m pip install --quiet --requirement benchmarks/requirements.txt

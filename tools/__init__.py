@@ -1,1 +1,1 @@
-"""The repository's own chores, which the Makefile runs. They are not part of the wheel."""
+"""The scripts that the Makefile runs to maintain the repository. They are not part of the wheel."""

@@ -1,4 +1,4 @@
-"""The notebooks in bulk: the commands behind `make`, `make reproduce` and `make verify`."""
+"""Running many notebooks: the commands behind `make`, `make reproduce`, `verify` and `repeat`."""
 
 import argparse
 import json
@@ -14,10 +14,9 @@ from pathlib import Path
 from tools.stopping import clean_up_at_exit
 
 if __name__ == "__main__":  # before the slow imports, during which a signal may come
-    clean_up_at_exit("Interrupted. No committed file is half written; run it again to go on.")
+    clean_up_at_exit("Interrupted. No committed file is half written. Run it again to continue.")
 
 from joblib import Parallel, cpu_count, delayed
-from threadpoolctl import threadpool_info
 
 from ids_core.data.download import DataUnavailable, fetch
 from ids_core.data.registry import DATASETS, ON_DEMAND
@@ -28,11 +27,10 @@ from tools.reproduce import STAGE, is_current, reproduce
 # The first digit of a notebook's name says which part it belongs to.
 PAPERS = ("start", "mkelm", "fltrelm", "dnn", "compare", "flows", "bench")
 SMALL = BUILD / "small"
-AVX512_KERNELS = ("SkylakeX", "Cooperlake", "SapphireRapids")
 
 
 def select(paper: str = "", prefixes: Sequence[str] = ()) -> list[Path]:
-    """The notebooks of one part, or those whose names start so, or all; in order."""
+    """Return the notebooks in order: all, those of one part, or those with these prefixes."""
     if paper and paper not in PAPERS:
         raise ValueError(f"PAPER must be one of {', '.join(PAPERS)}, not {paper!r}.")
     found = sorted((ROOT / NOTEBOOKS).glob(f"{PAPERS.index(paper) if paper else '[0-9]'}*.ipynb"))
@@ -43,19 +41,20 @@ def select(paper: str = "", prefixes: Sequence[str] = ()) -> list[Path]:
 
 
 def without_bench(notebooks: list[Path]) -> list[Path]:
-    """Leave out the timings, which need the peers' environment and an idle machine."""
+    """Leave out the benchmarks, which need the peer libraries and an idle machine."""
     return [path for path in notebooks if PAPERS[int(path.name[0])] != "bench"]
 
 
 def run_small(notebooks: list[Path]) -> None:
-    """Run small copies into build/small: parts side by side, and each part in order."""
-    _fetch_once()
+    """Run the notebooks small, into build/small. Parts run in parallel, each in its own order."""
+    _download_data()
     parts = [list(part) for _, part in groupby(notebooks, key=lambda path: path.name[0])]
-    # The comparison reads the papers' results, so it goes last.
-    last = [part for part in parts if PAPERS[int(part[0].name[0])] in ("compare", "flows", "bench")]
-    for wave in ([part for part in parts if part not in last], last):
-        wave.sort(key=len, reverse=True)
-        Parallel(min(len(wave), _cores()) or 1)(delayed(_run_part)(part) for part in wave)
+    # The comparison reads the papers' results, so it waits for them. The parts that follow it keep
+    # the other cores busy meanwhile.
+    later = [part for part in parts if int(part[0].name[0]) >= PAPERS.index("compare")]
+    for stage in ([part for part in parts if part not in later], later):
+        stage.sort(key=len, reverse=True)
+        Parallel(min(len(stage), _cores()) or 1)(delayed(_run_part)(part) for part in stage)
     print(f"The notebooks are in {(SMALL / NOTEBOOKS).relative_to(ROOT)}.")
 
 
@@ -71,8 +70,8 @@ def _run_part(notebooks: list[Path]) -> None:
         print(f"{notebook.stem}: {time.monotonic() - start:.0f} s, {traffic}", flush=True)
 
 
-def _fetch_once() -> None:
-    """Download here, so that no notebook waits on a network that is not there."""
+def _download_data() -> None:
+    """Try each download once, so that the notebooks do not each wait for a missing network."""
     for name, splits in DATASETS.items():
         for split, file in splits.items():
             if (name, split) not in ON_DEMAND:
@@ -100,15 +99,9 @@ def run_full(notebooks: list[Path]) -> None:
 
 
 def run_nbval(notebooks: list[Path], workers: int = 1) -> int:
-    """Run the notebooks again and compare; return pytest's exit status."""
-    command = [sys.executable, "-m", "pytest", "--nbval", "--nbval-current-env", "-q"]
-    command += [
-        "--nbval-cell-timeout=14400",
-        "-p",
-        "no:cacheprovider",
-        "-p",
-        "tools.stopping",
-    ]
+    """Run the notebooks again and compare their outputs. Return pytest's exit status."""
+    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider"]
+    command += ["--nbval", "--nbval-cell-timeout=14400"]
     environment = dict(os.environ)
     if workers > 1:
         command += [f"-n{workers}", "--dist=loadfile"]
@@ -116,34 +109,26 @@ def run_nbval(notebooks: list[Path], workers: int = 1) -> int:
     return subprocess.run([*command, *notebooks], cwd=ROOT, env=environment).returncode
 
 
-def _select_kernels() -> None:
-    """Have notebooks round as the committed ones did, which used OpenBLAS's Haswell kernels."""
-    # Only in place of AVX-512 kernels: forced on an older processor, they would crash.
-    if any(pool.get("architecture") in AVX512_KERNELS for pool in threadpool_info()):
-        os.environ.setdefault("OPENBLAS_CORETYPE", "Haswell")
-
-
 def _cores() -> int:
+    """Return how many notebooks may run at once: at most `OMP_NUM_THREADS`, or else four."""
     return min(cpu_count(), int(os.environ.get("OMP_NUM_THREADS", "4").split(",")[0]))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("command", choices=["small", "check-small", "reproduce", "verify"])
+    parser.add_argument("command", choices=["small", "repeat", "reproduce", "verify"])
     parser.add_argument("--paper", default="", help=f"one of {', '.join(PAPERS)}")
-    parser.add_argument("--notebooks", default="", help="starts of names, such as '11 12'")
+    parser.add_argument("--notebooks", default="", help="prefixes of names, such as '11 12'")
     options = parser.parse_args()
     try:
         notebooks = select(options.paper, options.notebooks.replace(",", " ").split())
-        if options.command in ("reproduce", "verify"):
-            if not (options.paper or options.notebooks):
-                notebooks = without_bench(notebooks)
-            if without_bench(notebooks):  # timings keep the fastest kernels
-                _select_kernels()
+        if options.command in ("reproduce", "verify") and not (options.paper or options.notebooks):
+            notebooks = without_bench(notebooks)
         match options.command:
             case "small":
                 run_small(notebooks)
-            case "check-small":
+            case "repeat":
+                run_small(notebooks)
                 copies = [SMALL / NOTEBOOKS / notebook.name for notebook in notebooks]
                 sys.exit(run_nbval(copies, min(_cores(), len(copies))))
             case "reproduce":

@@ -1,6 +1,8 @@
-"""Measuring fairly: each contender in a fresh process, with a stated number of threads.
+"""Benchmarks for notebooks 61 and 62, each in a fresh process with a stated number of threads.
 
-A *contender* is a function `(timed, *arrays) -> answer`, whose work stands in `with timed:`.
+A *contender* is the function to be measured: `contender(timed, *arrays)` does its work inside
+`with timed:` and returns an answer. A *peer* is another library that does the same job as ours.
+Peers are installed in an environment of their own.
 """
 
 import os
@@ -29,25 +31,25 @@ NOT_RUN = dict.fromkeys(("seconds", "best_seconds", "first_seconds", "mb"), np.n
 
 
 class Bench:
-    """Measures contenders on `threads` threads, by default one a core.
+    """Measures contenders on `threads` threads, by default one for each core.
 
-    A `rehearsal` only shows that the code works: it calls each contender once, in this process,
-    and counts the peers' environment as absent.
+    A `smoke_test` only shows that the code works. It runs each contender in this process, without
+    repeats, and skips those that need a peer.
     """
 
-    def __init__(self, threads: int | None = None, *, rehearsal: bool = False) -> None:
+    def __init__(self, threads: int | None = None, *, smoke_test: bool = False) -> None:
         self.threads = joblib.cpu_count() if threads is None else threads
         check_count("threads", self.threads)
-        self.rehearsal = rehearsal
+        self.smoke_test = smoke_test
         self.hardware = (
             f"{_processor()}, {joblib.cpu_count()} cores, "
             f"{psutil.virtual_memory().total / 1e9:.0f} GB, {platform.system()}"
         )
 
     def peer_version(self, package: str) -> str | None:
-        """The version of a package in the peers' environment, or None if it is absent."""
+        """Return the version of a package in the peers' environment, or None if it is absent."""
         folders = [str(path) for path in PEERS.glob("lib/python*/site-packages")]
-        found = [] if self.rehearsal else metadata.distributions(name=package, path=folders)
+        found = [] if self.smoke_test else metadata.distributions(name=package, path=folders)
         return next((distribution.version for distribution in found), None)
 
     def measure(
@@ -60,15 +62,16 @@ class Bench:
         repeats: int = 3,
         compiles: bool = False,
     ) -> dict:
-        """The `answer`; the median and best `seconds`; the peak `mb` above what was held before.
+        """Return the contender's `answer`, its median `seconds` and `best_seconds`, and its `mb`.
 
-        A first call on `warm_rows` rows is timed apart, as `first_seconds`. With `compiles`, an
-        earlier process makes that call with empty caches, in `cold_seconds`, and so fills them.
+        `mb` is the peak memory above what the process held before. A warm-up call on `warm_rows`
+        rows is timed separately, as `first_seconds`. With `compiles`, an earlier process makes that
+        call with empty compiler caches, which fills them; its time is `cold_seconds`.
         A contender that needs the package `peer` runs in the peers' environment, if it is there.
         """
         if peer and not self.peer_version(peer):
             return NOT_RUN | {"answer": None}
-        if self.rehearsal:
+        if self.smoke_test:
             return stopwatch.run(contender, arrays, warm_rows, 1)
         python = PEERS / "bin" / "python" if peer else Path(sys.executable)
         variables = dict.fromkeys(THREAD_COUNTS, str(threads or self.threads))
@@ -80,8 +83,10 @@ class Bench:
                 command = [str(part) for part in (python, "-P", stopwatch.__file__, task, reply)]
                 done = subprocess.run(command, env=os.environ | variables, capture_output=True)
                 if done.returncode:
-                    told = done.stderr.decode(errors="replace")[-2000:]
-                    raise RuntimeError(f"A contender ended with status {done.returncode}:\n{told}")
+                    errors = done.stderr.decode(errors="replace")[-2000:]
+                    raise RuntimeError(
+                        f"A contender ended with status {done.returncode}:\n{errors}"
+                    )
                 return cloudpickle.loads(reply.read_bytes())
 
             if not compiles:
@@ -91,9 +96,8 @@ class Bench:
                 "JAX_COMPILATION_CACHE_DIR": str(Path(folder, "jax")),
                 "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
             }
-            return {"cold_seconds": in_fresh_process(0)["first_seconds"]} | in_fresh_process(
-                repeats
-            )
+            cold_seconds = in_fresh_process(0)["first_seconds"]
+            return {"cold_seconds": cold_seconds} | in_fresh_process(repeats)
 
 
 def _processor() -> str:

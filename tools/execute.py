@@ -21,11 +21,11 @@ PROGRESS_BAR = re.compile(r"\r([^\r\n]*\[\d[\d:]*[<,][^\r\n]*?\]| *)|\x1b\[A")
 
 
 class NotebookFailed(Exception):
-    """A cell raised, or the kernel died. The message has no traceback."""
+    """A cell raised an exception, or the kernel died. The message has no traceback."""
 
 
 class _ThisPython(AsyncKernelManager):
-    """Sees no installed kernel, so that a user's own "python3" cannot stand in for this Python."""
+    """Starts kernels with this Python, even if the user has installed another as "python3"."""
 
     def __init__(self, **options: Any) -> None:
         super().__init__(kernel_spec_manager=KernelSpecManager(kernel_dirs=[]), **options)
@@ -40,7 +40,7 @@ def execute(
     *,
     progress: bool = True,
 ) -> NotebookNode:
-    """Run `source` and write it, tidied, to `target`. If a cell raises, `target` shows where."""
+    """Run `source` and write the result to `target`. If a cell fails, `target` shows which."""
     logging.getLogger("papermill").setLevel(logging.ERROR)
     with atomic_path(target) as temporary:
         try:
@@ -60,12 +60,12 @@ def execute(
             raise NotebookFailed(f"{error.ename}: {error.evalue}") from None
         except DeadKernelError:
             raise NotebookFailed("Python was stopped, most likely for lack of memory.") from None
-        nbformat.write(tidy(notebook), temporary)
+        nbformat.write(strip_run_details(notebook), temporary)
     return notebook
 
 
-def tidy(notebook: NotebookNode) -> NotebookNode:
-    """Drop papermill's times and paths, and progress bars. Warnings stay, to be mended."""
+def strip_run_details(notebook: NotebookNode) -> NotebookNode:
+    """Remove papermill's times and paths, and progress bars. Warnings are kept."""
     notebook.metadata.pop("papermill", None)
     for cell in notebook.cells:
         cell.metadata = {"tags": cell.metadata.tags} if cell.metadata.get("tags") else {}

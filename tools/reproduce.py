@@ -1,4 +1,7 @@
-"""The one way into the committed notebooks, results and figures: a whole, successful, real run."""
+"""Replacing a notebook's committed outputs, results and figures with those of a new run.
+
+Only a successful run, at full size and on real data, may replace them.
+"""
 
 import json
 import os
@@ -16,37 +19,39 @@ STAGE = BUILD / "reproduce"
 
 
 def is_current(notebook: Path) -> bool:
-    """Whether this checkout has reproduced it, and no code, input or output has changed since."""
+    """Return whether it was reproduced here, and no code, input or output has changed since."""
     stamp = STAGE / f"{notebook.stem}.stamp"
-    return stamp.exists() and stamp.read_text() == _state(notebook, _code(notebook))
+    return stamp.exists() and stamp.read_text() == _state_hash(notebook, _code_hash(notebook))
 
 
 def reproduce(notebook: Path) -> None:
-    """Run a notebook as it stands, aside; then replace all of its committed files together."""
+    """Run a notebook in a staging folder, and then replace all of its committed files at once."""
     stage, record = STAGE / notebook.stem, PROVENANCE / f"{notebook.stem}.json"
     shutil.rmtree(stage, ignore_errors=True)
     os.environ.update(IDS_OUTPUT_DIR=str(STAGE), IDS_CHECKPOINT_DIR=str(BUILD / "checkpoints"))
-    # Taken first, so that an edit made during the run counts as a change.
-    code, source = _code(notebook), file_digest(notebook)
+    # The hashes are taken first, so that an edit made during the run counts as a change.
+    code, source = _code_hash(notebook), file_digest(notebook)
     execute(notebook, stage / notebook.name)
 
-    made = _record(stage / record)
+    made = _read_provenance(stage / record)
     if made.get("simulated") or made.get("parameters", {}).get("size") != "full":
         raise NotebookFailed('Only a run on real data, with size = "full", may be committed.')
     if file_digest(notebook) != source:
-        raise NotebookFailed("The notebook was edited while it ran, so it was left alone.")
+        raise NotebookFailed("The notebook was edited while it ran, so it was not replaced.")
     copies = {ROOT / path: stage / path for path in (*made["written"], record)}
     copies[notebook] = stage / notebook.name
-    unwanted = set(_record(ROOT / record).get("written", ())) - _still_wanted(record, made)
+    written_before = set(_read_provenance(ROOT / record).get("written", ()))
+    unwanted = written_before - _still_wanted(record, made)
     with atomic_paths(*copies, delete=[ROOT / path for path in unwanted]) as temporaries:
         for staged, temporary in zip(copies.values(), temporaries, strict=True):
             shutil.copyfile(staged, temporary)
-    (STAGE / f"{notebook.stem}.stamp").write_text(_state(notebook, code))
+    (STAGE / f"{notebook.stem}.stamp").write_text(_state_hash(notebook, code))
 
 
 def _still_wanted(record: Path, made: dict) -> set[str]:
-    """What must stay: this run's files, and any that have moved to another notebook."""
-    others = [_record(path) for path in (ROOT / PROVENANCE).glob("*.json") if path != ROOT / record]
+    """Return the files that this run wrote, and those that another notebook now writes."""
+    paths = set((ROOT / PROVENANCE).glob("*.json")) - {ROOT / record}
+    others = [_read_provenance(path) for path in paths]
     return {path for other in (made, *others) for path in other["written"]}
 
 
@@ -54,15 +59,15 @@ def _code_cells(notebook: Path) -> list[nbformat.NotebookNode]:
     return [cell for cell in nbformat.read(notebook, 4).cells if cell.cell_type == "code"]
 
 
-def _code(notebook: Path) -> str:
+def _code_hash(notebook: Path) -> str:
     return fingerprint(cell.source for cell in _code_cells(notebook))
 
 
-def _state(notebook: Path, code: str) -> str:
-    record = _record(ROOT / PROVENANCE / f"{notebook.stem}.json")
+def _state_hash(notebook: Path, code: str) -> str:
+    record = _read_provenance(ROOT / PROVENANCE / f"{notebook.stem}.json")
     files = [file_digest(ROOT / p) for key in ("read", "written") for p in record.get(key, ())]
     return digest(code, record, files, [cell.outputs for cell in _code_cells(notebook)])
 
 
-def _record(path: Path) -> dict:
+def _read_provenance(path: Path) -> dict:
     return json.loads(path.read_text("utf-8")) if path.exists() else {}

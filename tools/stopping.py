@@ -1,7 +1,7 @@
-"""Ending a notebook command, on a signal or otherwise, with no process or temporary file left.
+"""Ending a command so that it leaves no process or temporary file behind, even after a signal.
 
-A kernel can be inside a long native call, where it cannot tidy up. So the command kills what it
-started, and then deletes their temporary files itself.
+A kernel can be inside a long native call, where it cannot clean up. So the command kills the
+processes that it started, and then deletes their temporary files itself.
 """
 
 import atexit
@@ -19,7 +19,7 @@ from typing import NoReturn
 
 import psutil
 
-from ids_core._utils.files import STOP_SIGNALS, TEMPORARY_LIST, note_temporary
+from ids_core._utils.files import STOP_SIGNALS, TEMPORARY_LIST
 
 PR_SET_CHILD_SUBREAPER = 36  # from Linux's prctl.h
 WAIT_SECONDS = 10
@@ -33,11 +33,11 @@ def clean_up_at_exit(message: str) -> None:
     """
     scratch = Path(tempfile.gettempdir(), f"ids-core-{uuid.uuid4().hex[:8]}")
 
-    # It raises no exception, which the event loop or a finalizer could swallow or print.
+    # The handler raises no exception, because an event loop or finalizer could swallow it.
     def stop(number: int, _: object) -> NoReturn:
         try:
             _clean_up(scratch)
-            start = "\n" if os.isatty(2) else ""  # to leave the line of a progress bar or a ^C
+            start = "\n" if os.isatty(2) else ""  # a progress bar or ^C may be on this line
             os.write(2, f"{start}{message}\n".encode())  # fails if the terminal has gone
         finally:
             os._exit(128 + number)
@@ -57,11 +57,6 @@ def clean_up_at_exit(message: str) -> None:
         ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, *map(ctypes.c_ulong, (1, 0, 0, 0)))
 
 
-def pytest_sessionstart() -> None:
-    """As a plugin of an nbval run, list its output folder, which a killed pytest would leave."""
-    note_temporary(os.environ["IDS_OUTPUT_DIR"])
-
-
 def _clean_up(scratch: Path) -> None:
     for number in STOP_SIGNALS:
         signal.signal(number, signal.SIG_IGN)
@@ -77,21 +72,22 @@ def _clean_up(scratch: Path) -> None:
 
 
 def _kill_descendants() -> None:
-    """Kill them and wait, looking again for any that started meanwhile.
+    """Kill all descendants of this process and wait, including any that start meanwhile.
 
-    Resource trackers are left to free shared memory and end by themselves. This process's own can
-    do that only after it has gone.
+    Resource trackers are spared, so that they free shared memory and end by themselves. The tracker
+    of this process does that only after this process has ended, so it is not waited for.
     """
     me = psutil.Process()
-    ours = {child for child in me.children() if _is_tracker(child)}
+    own_trackers = {child for child in me.children() if _is_tracker(child)}
     running: set[psutil.Process] = set()
     deadline = time.monotonic() + WAIT_SECONDS
     while time.monotonic() < deadline:
-        running = set(filter(_is_running, running.union(me.children(recursive=True)) - ours))
+        descendants = running.union(me.children(recursive=True)) - own_trackers
+        running = set(filter(_is_running, descendants))
         if not running:
             return
         others = [process for process in running if not _is_tracker(process)]
-        # All are suspended first, so that none goes on to act on the death of another.
+        # All are suspended first, so that none reacts to the death of another.
         for action in (psutil.Process.suspend, psutil.Process.kill):
             for process in others:
                 with suppress(psutil.Error):

@@ -1,6 +1,6 @@
-"""Time and peak memory of a `with` block. As a script, it runs one pickled contender.
+"""Measuring the time and peak memory of a `with` block. As a script, it runs a pickled contender.
 
-The peers' Python runs it too, so it imports nothing but the standard library.
+It also runs in the peer libraries' environment, so it imports only the standard library.
 """
 
 import ctypes
@@ -18,7 +18,7 @@ ENOUGH_SECONDS = 8  # no further repeat starts after this much timed work
 
 
 class Stopwatch:
-    """Each `with` block adds a lap: its seconds, and how far resident memory rose within it."""
+    """Records, for each `with` block, its seconds and how far resident memory rose within it."""
 
     def __init__(self) -> None:
         self.seconds: list[float] = []
@@ -27,11 +27,11 @@ class Stopwatch:
     def __enter__(self) -> None:
         self._before = float("nan")
         if sys.platform == "linux":
-            self._restart_high_water_mark()
+            self._reset_peak_memory()
         self._start = perf_counter()
 
-    def _restart_high_water_mark(self) -> None:
-        with suppress(AttributeError):  # what glibc has kept of freed memory would hide new use
+    def _reset_peak_memory(self) -> None:
+        with suppress(AttributeError):  # freed memory that glibc still holds would hide new use
             ctypes.CDLL(None).malloc_trim(0)
         with suppress(OSError):
             Path("/proc/self/clear_refs").write_text("5")
@@ -50,7 +50,7 @@ def _peak_megabytes() -> float:
 
 
 def run(contender: Callable, arrays: Sequence, warm_rows: int | None, repeats: int) -> dict:
-    """Call `contender(stopwatch, *arrays)` on the first rows, to compile, and then on all."""
+    """Call `contender(stopwatch, *arrays)` on the first rows, to warm up, and then on all."""
     first, laps = Stopwatch(), Stopwatch()
     contender(first, *(array[:warm_rows] for array in arrays))
     found: dict[str, Any] = {"first_seconds": first.seconds[0]}

@@ -27,6 +27,21 @@ jobs:
       - run: make test
       - run: .ci/pins
 
+  repeat:
+    name: every small notebook gives the same output twice
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    env:
+      IDS_OFFLINE: "1"
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+          cache: pip
+          cache-dependency-path: constraints.txt
+      - run: make repeat
+
   verify:
     name: one notebook of each paper, on real data
     runs-on: ubuntu-latest

@@ -1,1 +1,1 @@
-"""Small helpers that know nothing of flows: blocks of rows, checks, atomic writes and extras."""
+"""General helpers: blocks of rows, checks, atomic writes and extras."""

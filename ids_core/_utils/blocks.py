@@ -1,4 +1,7 @@
-"""Work on rows a block at a time: bounded memory, every core, the same sum on any number."""
+"""Working on rows one block at a time, to bound memory and to use every core.
+
+Results come back in order, so their sum does not depend on the number of threads.
+"""
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -11,7 +14,7 @@ from threadpoolctl import ThreadpoolController
 Block = TypeVar("Block")
 Result = TypeVar("Result")
 
-# The variables that limit the threads of a process yet to start, or a library yet to load.
+# These environment variables limit threads. They must be set before the library is loaded.
 THREAD_COUNTS = (
     "OMP_NUM_THREADS",
     "OPENBLAS_NUM_THREADS",
@@ -33,10 +36,10 @@ def row_blocks(n_rows: int, size: int) -> list[slice]:
 
 
 def map_blocks(function: Callable[[Block], Result], blocks: Sequence[Block]) -> Iterator[Result]:
-    """Yield `function(block)` in order, computed on threads; it should release the GIL.
+    """Yield `function(block)` in order, computed on threads. It should release the GIL.
 
-    Our threads take the place of BLAS's and are as many, so `OMP_NUM_THREADS`, `threadpoolctl`
-    and joblib's workers limit them too.
+    It uses as many threads as BLAS would, and limits BLAS to one meanwhile. So `OMP_NUM_THREADS`,
+    `threadpoolctl` and joblib limit these threads too.
     """
     libraries = _blas().info() if len(blocks) > 1 else []
     n_threads = min(min((library["num_threads"] for library in libraries), default=1), len(blocks))

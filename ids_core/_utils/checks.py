@@ -19,7 +19,7 @@ def check_positive(name: str, value: object) -> None:
 
 
 def check_row_weights(sample_weight: ArrayLike | None, n_rows: int) -> NDArray | None:
-    """Return one finite, non-negative weight a row, or None if rows are unweighted."""
+    """Return one finite, non-negative weight for each row, or None if rows are unweighted."""
     if sample_weight is None:
         return None
     weights = np.asarray(sample_weight, dtype=float)

@@ -25,11 +25,11 @@ def require(extra: str) -> None:
 
 
 def requirements(extra: str) -> list[str]:
-    """What `extra` installs, with versions."""
+    """Return the libraries that `extra` installs, with their versions."""
     declared = (line.partition(";") for line in metadata.requires("ids-core") or ())
     return [wanted for wanted, _, marker in declared if extra in re.findall(r"\w+", marker)]
 
 
 def install_command(*packages: str) -> str:
-    """It names the libraries and not `ids-core[extra]`, which no package index holds."""
+    """Return a pip command. It names libraries, because `ids-core[extra]` is on no index."""
     return shlex.join([sys.executable, "-m", "pip", "install", *packages])

@@ -10,7 +10,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 STOP_SIGNALS = [getattr(signal, n) for n in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, n)]
-# Names a file that lists temporary paths, for a command that may have to kill their writer.
+# This environment variable names a file in which temporary paths are listed. A make command sets
+# it, so that it can delete those paths after it has killed the process that made them.
 TEMPORARY_LIST = "IDS_TEMPORARY_LIST"
 
 
@@ -39,13 +40,13 @@ def atomic_paths(
     changes |= zip(targets, temporaries, strict=True)
     for temporary in temporaries:
         temporary.parent.mkdir(parents=True, exist_ok=True)
-        note_temporary(temporary)
+        delete_at_exit(temporary)
     try:
         yield temporaries
         if len(changes) == len(targets) == 1:  # one rename is atomic as it is
             temporaries[0].replace(targets[0])
         else:
-            with signals_held():
+            with _signals_deferred():
                 _apply(changes)
     finally:
         for temporary in temporaries:
@@ -53,8 +54,8 @@ def atomic_paths(
 
 
 @contextmanager
-def signals_held() -> Iterator[None]:
-    """Deliver Ctrl-C, SIGTERM and SIGHUP after the block. Only the main thread can arrange that."""
+def _signals_deferred() -> Iterator[None]:
+    """Deliver Ctrl-C, SIGTERM and SIGHUP after the block. This works in the main thread only."""
     # A signal mask would not do: another thread would take the signal.
     arrived: list[int] = []
     handlers = {}
@@ -72,8 +73,8 @@ def signals_held() -> Iterator[None]:
             signal.raise_signal(number)
 
 
-def note_temporary(path: str | os.PathLike[str]) -> None:
-    """Have the command that started this process, if any, delete `path` when it ends."""
+def delete_at_exit(path: str | os.PathLike[str]) -> None:
+    """Ask the make command that started this process, if any, to delete `path` when it ends."""
     if listing := os.environ.get(TEMPORARY_LIST):
         with suppress(OSError), Path(listing).open("ab") as stream:
             stream.write(os.fsencode(Path(path).absolute()) + b"\0")
@@ -100,7 +101,7 @@ def _apply(changes: Mapping[Path, Path | None]) -> None:
                 new.replace(target)
             changed.append(target)
     except BaseException:
-        # Taken out of `backups`, so that an old file that cannot be put back is not deleted.
+        # Remove them from `backups` first, so that one that cannot be restored is not deleted.
         for target, old in [(target, backups.pop(target, None)) for target in changed]:
             if old is None:
                 target.unlink(missing_ok=True)

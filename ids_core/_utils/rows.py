@@ -1,4 +1,4 @@
-"""Finding repeated rows: intrusion data is full of them, and each need be computed only once."""
+"""Finding repeated rows. Intrusion data has many, and one computation can serve all copies."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -7,9 +7,10 @@ from ids_core._utils.blocks import row_blocks
 
 
 def distinct_rows(X: NDArray) -> tuple[NDArray, NDArray]:
-    """Return (first, group): where each distinct row first stands, and each row's number in that.
+    """Return `(first, group)`, such that `X[first][group]` equals `X`.
 
-    So `X[first][group]` equals `X`.
+    `first` holds the position of each distinct row's first copy. `group` says, for each row of `X`,
+    which distinct row it is a copy of.
     """
     rows = np.ascontiguousarray(X + 0.0)  # adding zero turns -0.0 into 0.0
     as_bytes = rows.view(np.dtype((np.void, rows.itemsize * rows.shape[1]))).ravel()
@@ -18,7 +19,7 @@ def distinct_rows(X: NDArray) -> tuple[NDArray, NDArray]:
 
 
 def first_distinct(X: NDArray, n_wanted: int, order: NDArray | None = None) -> NDArray:
-    """The first `n_wanted` distinct rows of `X[order]`, or all there are, without copying X."""
+    """Return up to `n_wanted` distinct rows, the first in `X[order]`, without copying all of X."""
     found = X[:0]
     for rows in row_blocks(len(X if order is None else order), max(n_wanted, 2048)):
         found = np.concatenate([found, X[rows if order is None else order[rows]]])

@@ -1,4 +1,4 @@
-"""What the notebooks share: parameters, data, results, tables, plots and batch runs."""
+"""Helpers for the notebooks: parameters, data, grids of jobs, result tables and plots."""
 
 import lazy_loader
 

@@ -1,4 +1,4 @@
-"""One run of one notebook: what it is given, and where what it makes goes."""
+"""`Experiment`, which loads a notebook's data, runs its jobs and saves its results."""
 
 import json
 import os
@@ -36,10 +36,10 @@ PROVENANCE_FORMAT = 1
 class Experiment:
     """A notebook's data, grids, results and figures.
 
-    Make one in the cell after the parameters; it refuses a mistyped papermill parameter.
+    Create one in the cell after the parameters. It refuses a mistyped papermill parameter.
     `name` is the notebook's file name without its suffix. At `size` "full" the data is real. At
-    "small" it is a sample, or simulated if the real files cannot be had. Whatever it writes goes
-    under `build/`: `make reproduce` alone moves that into the committed folders.
+    "small" it is a sample, or is simulated if the real files are not available. Everything is
+    written under `build/`, and only `make reproduce` copies it to the committed folders.
     """
 
     def __init__(self, name: str, size: str) -> None:
@@ -50,26 +50,27 @@ class Experiment:
         self.simulated = False
         redirected = os.environ.get("IDS_OUTPUT_DIR")
         self.folder = Path(redirected, name) if redirected else BUILD / size
-        self._reference = BUILD / "small" if self.small else ROOT
+        self._stored_results = BUILD / "small" if self.small else ROOT
         self._data: dict[str, str] = {}
         self._read: dict[str, str | None] = {}
         self._written: list[str] = []
         self._grids: list[dict] = []
         self._workspaces: list[Path] = []
-        self._record()
+        self._write_provenance()
 
     @property
     def small(self) -> bool:
+        """Whether this is a small run."""
         return self.size == "small"
 
     def pick(self, *, full: Value, small: Value) -> Value:
-        """The value for this run's size."""
+        """Return the value for this run's size."""
         return small if self.small else full
 
     def load(
         self, name: str, split: str, *, small_rows: int | None = 3000, **options: bool
     ) -> Flows:
-        """A data set: whole at full size, else `small_rows` (None for all) in its class mix."""
+        """Load a data set. A small run takes a stratified sample of `small_rows` (None for all)."""
         try:
             flows = load_dataset(name, split, **options)
             self._data[f"{name} {split}"] = dataset_sha256(name, split)
@@ -81,7 +82,7 @@ class Experiment:
             self._mark_simulated()
         if self.small and small_rows and len(flows) > small_rows:
             flows = flows.take(stratified_sample(np.asarray(flows.y), small_rows, 0, at_least=40))
-        self._record()
+        self._write_provenance()
         return flows
 
     def map(
@@ -89,10 +90,10 @@ class Experiment:
     ) -> pd.DataFrame:
         """Call `function` on each combination of `axes`, with progress, and stack what it returns.
 
-        It returns a dict (one row), a list of dicts or a DataFrame, and must change nothing else:
-        `make reproduce` skips the calls that an interrupted run had finished. With `parallel`,
-        calls run side by side, each on one core. If the notebook's `scheduler` parameter holds the
-        address of a Dask scheduler, all calls run there, each on one core.
+        The function returns a dict (one row), a list of dicts or a DataFrame. It must have no side
+        effects, because `make reproduce` skips the calls that an interrupted run had finished.
+        With `parallel`, calls run at the same time, each on one core. If the notebook's `scheduler`
+        parameter holds the address of a Dask scheduler, all calls run there, each on one core.
         """
         grid = {name: list(values) for name, values in axes.items()}
         self._grids.append(grid)
@@ -109,9 +110,10 @@ class Experiment:
         )
 
     def workspace(self, label: str) -> Path:
-        """A folder for unfinished work. It starts empty, unless `make reproduce` is resuming.
+        """Return a folder for unfinished work. It is empty unless `make reproduce` is resuming.
 
-        That needs the same cells up to here, package code, libraries, data and results read.
+        A run resumes only if these are unchanged: the cells up to here, the package's code, the
+        library versions, the data, and the results that it has read.
         """
         if kept := os.environ.get("IDS_CHECKPOINT_DIR"):
             key = digest(fingerprint(_cells_run()), self._data, self._read)
@@ -129,15 +131,15 @@ class Experiment:
         """
         path = RESULTS / f"{name}.csv"
         write_result(table, self.folder / path, simulated=self.simulated)
-        self._wrote(path)
+        self._record_written(path)
         if os.environ.get("IDS_VERIFY"):
-            check_result(self.folder / path, self._reference / path, varies)
+            check_result(self.folder / path, self._stored_results / path, varies)
 
     def read(self, name: str) -> pd.DataFrame:
-        """A result that a notebook saved: from a run by hand if there is one, else as committed."""
+        """Read a saved result: from your own run of its notebook, or else the committed one."""
         path = RESULTS / f"{name}.csv"
         source = next(
-            (f / path for f in (self.folder, self._reference) if (f / path).exists()), None
+            (f / path for f in (self.folder, self._stored_results) if (f / path).exists()), None
         )
         if source is None:
             command = "make" if self.small else "make reproduce"
@@ -146,17 +148,17 @@ class Experiment:
         if simulated:
             self._mark_simulated()
         if path.as_posix() not in self._written:
-            self._note_read(path, source)
+            self._record_read(path, source)
         return table
 
     def published(self, name: str) -> pd.DataFrame:
-        """A table of figures from one of the papers."""
+        """Read a table of the figures that one of the papers reports."""
         path = PUBLISHED / f"{name}.csv"
-        self._note_read(path, ROOT / path)
+        self._record_read(path, ROOT / path)
         return read_result(ROOT / path)[0]
 
     def figure(self, figure: "Figure", name: str) -> None:
-        """Save and show a figure, stamped if the traffic is simulated or the run is small."""
+        """Save and show a figure. One from a small run carries a warning that it is no result."""
         from matplotlib import pyplot
 
         if self.small:
@@ -168,33 +170,33 @@ class Experiment:
         with atomic_path(self.folder / path) as temporary:
             figure.savefig(temporary, dpi=110, bbox_inches="tight", metadata={"Software": None})
         pyplot.close(figure)
-        self._wrote(path)
+        self._record_written(path)
         display(Image((self.folder / path).read_bytes(), alt=name.replace("_", " ")))
 
     @cached_property
     def _scratch(self) -> tempfile.TemporaryDirectory:
-        """Made on first use, since a kernel that is killed leaves it behind."""
+        """A temporary folder. It is made on first use, since a killed kernel leaves it behind."""
         return tempfile.TemporaryDirectory(prefix="ids-core-")
 
     def _mark_simulated(self) -> None:
         if not self.simulated:
             say(
-                "> **Simulated traffic.** The real files could not be had, so this run uses "
-                "made-up flows in their layout. Its numbers say nothing about the papers or real "
-                "networks."
+                "> **Simulated traffic.** The real files are not available, so this run uses "
+                "made-up flows with the same columns. Its numbers say nothing about the papers or "
+                "real networks."
             )
         self.simulated = True
 
-    def _note_read(self, path: Path, source: Path) -> None:
+    def _record_read(self, path: Path, source: Path) -> None:
         self._read[path.as_posix()] = file_digest(source)
-        self._record()
+        self._write_provenance()
 
-    def _wrote(self, path: Path) -> None:
+    def _record_written(self, path: Path) -> None:
         self._written.append(path.as_posix())
-        self._record()
+        self._write_provenance()
 
-    def _record(self) -> None:
-        """Keep, beside the results, all that it takes to make them again."""
+    def _write_provenance(self) -> None:
+        """Write, beside the results, a record of everything that is needed to make them again."""
         record = {
             "format": PROVENANCE_FORMAT,
             "parameters": self.parameters,
@@ -210,5 +212,6 @@ class Experiment:
 
 
 def _cells_run() -> list[str]:
+    """Return the source of the cells that this kernel has run so far."""
     shell = get_ipython()
     return list(shell.history_manager.input_hist_parsed) if shell else []

@@ -1,4 +1,4 @@
-"""A grid of jobs: run with progress, here or on a cluster, and resumed from checkpoints."""
+"""Running a grid of jobs, locally or on a cluster, with a progress bar and checkpoints."""
 
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -26,8 +26,9 @@ def run_grid(
     scheduler: Any = None,
     workspaces: Sequence[Path] = (),
 ) -> pd.DataFrame:
-    """Call `function` on each combination of `axes`; stack its rows behind their arguments.
+    """Call `function` on each combination of `axes`. Return its rows, with their arguments.
 
+    Each job's rows are saved in the folder `checkpoints`, and a job that is found there is skipped.
     `scheduler` and `workspaces` are as in `ids_core.cluster.jobs.map_jobs`.
     """
     jobs = [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
@@ -37,7 +38,7 @@ def run_grid(
     rows = {i: joblib.load(path) for i, path in enumerate(paths) if path and path.exists()}
     missing = [i for i in range(len(jobs)) if i not in rows]
 
-    def here() -> Iterator[tuple[int, list]]:
+    def locally() -> Iterator[tuple[int, list]]:
         # joblib replaces a worker whose memory has grown. No job is lost; a crash still raises.
         warnings.filterwarnings("ignore", "A worker stopped while some jobs", UserWarning)
         calls = (joblib.delayed(_run_job)(function, jobs[i], paths[i]) for i in missing)
@@ -48,12 +49,13 @@ def run_grid(
 
         wanted = [jobs[i] for i in missing]
         for at, answer in map_jobs(partial(_run_job, function), wanted, scheduler, workspaces):
-            _keep(answer, paths[missing[at]])  # on this machine, which a worker may not see
+            # A worker may not be able to reach this machine's files.
+            _save_checkpoint(answer, paths[missing[at]])
             yield missing[at], answer
 
-    answers = here() if scheduler is None else on_cluster()
+    answers = locally() if scheduler is None else on_cluster()
     label = getattr(function, "__name__", "jobs").replace("_", " ")
-    # The finished bar stays: erased, it leaves an empty red stripe in JupyterLab.
+    # The finished bar is not erased, because that leaves an empty red stripe in JupyterLab.
     rows.update(tqdm(answers, label, len(jobs), mininterval=1, initial=len(rows)))
     return pd.DataFrame([job | dict(row) for i, job in enumerate(jobs) for row in rows[i]])
 
@@ -63,11 +65,11 @@ def _run_job(function: Callable[..., Rows], job: dict, checkpoint: Path | None =
     if isinstance(answer, pd.DataFrame):
         answer = answer.to_dict("records")
     rows = answer if isinstance(answer, list) else [answer]
-    _keep(rows, checkpoint)
+    _save_checkpoint(rows, checkpoint)
     return rows
 
 
-def _keep(rows: list, checkpoint: Path | None) -> None:
+def _save_checkpoint(rows: list, checkpoint: Path | None) -> None:
     if checkpoint:
         with atomic_path(checkpoint) as temporary:
             joblib.dump(rows, temporary)

@@ -1,23 +1,24 @@
-"""A notebook's parameters. Papermill only warns of a mistyped one, and runs on without it."""
+"""Checking a notebook's parameters. Papermill only warns of a mistyped name, and then runs on."""
 
 import ast
 from collections.abc import Sequence
 from difflib import get_close_matches
 
-INJECTED = "# Parameters\n"  # how papermill opens the cell that it adds
+INJECTED = "# Parameters\n"  # the first line of the cell that papermill adds
 
 
 def read_parameters(cells: Sequence[str]) -> dict[str, object]:
-    """The values in force after these cells: the defaults, with papermill's checked overrides.
+    """Return the default parameters in `cells`, updated with the values that papermill injected.
 
-    The defaults are the last cell that holds nothing but constants, `size` among them.
+    The defaults are the last cell that holds nothing but constants, `size` among them. An injected
+    value with an unknown name or the wrong type raises a ValueError.
     """
     defaults: dict[str, object] = {}
     overrides: dict[str, object] = {}
     for cell in cells:
         if defaults and cell.startswith(INJECTED):  # the defaults may have that heading too
             overrides = {}
-            exec(cell, {}, overrides)  # it has just run; a name need not even be a valid one
+            exec(cell, {}, overrides)  # safe, because the kernel has just run this cell
         elif "size" in (constants := _constants(cell)):
             defaults, overrides = constants, {}
     for name, value in overrides.items():
@@ -31,6 +32,7 @@ def read_parameters(cells: Sequence[str]) -> dict[str, object]:
 
 
 def _constants(cell: str) -> dict[str, object]:
+    """Return the constants that a cell assigns, or nothing if it holds any other code."""
     values = {}
     try:
         for statement in ast.parse(cell).body:

@@ -1,4 +1,4 @@
-"""One plot style, readable without colour vision. Importing this module applies it."""
+"""The plot style, which colour-blind readers can follow. Importing this module applies it."""
 
 from collections.abc import Iterable
 from math import ceil
@@ -17,10 +17,11 @@ BLUE, ORANGE, GREEN, RED = "#0072B2", "#E69F00", "#009E73", "#D55E00"
 SKY, PINK, GREY, BLACK = "#56B4E9", "#CC79A7", "#8C8C8C", "#222222"
 WINE, INDIGO = "#882255", "#332288"
 PALETTE = (BLUE, ORANGE, GREEN, RED, PINK, SKY, GREY, BLACK)
-# For a method that `LOOKS` lacks, so that it is not taken for one of ours.
+# A method that is not in `LOOKS` gets one of these, so that it is not mistaken for one that is.
 SPARE_COLOURS, SPARE_MARKERS = ("#44AA99", "#999933", "#8B4513"), "8>pd"
 
-# A method's colour and marker, by its name in lower case. Names that meet in a figure differ.
+# A method's colour and marker, by its name in lower case. Methods share a style only if they never
+# appear in the same figure.
 LOOKS = {
     name: (colour, marker)
     for colour, marker, names in [
@@ -58,14 +59,14 @@ sns.set_theme(
 
 
 def look(name: str) -> dict[str, str]:
-    """The `color` and `marker` that a method has in every figure."""
+    """Return the `color` and `marker` that a method has in every figure."""
     spare = crc32(name.lower().encode())
     colour, marker = LOOKS.get(name.lower(), (SPARE_COLOURS[spare % 3], SPARE_MARKERS[spare % 4]))
     return {"color": colour, "marker": marker}
 
 
 def palette(names: Iterable[str]) -> dict[str, str]:
-    """Colours by name, for seaborn."""
+    """Return each name's colour, for seaborn's `palette` argument."""
     return {name: look(name)["color"] for name in names}
 
 
@@ -77,7 +78,7 @@ def panels(
     width: float = 10.0,
     **options: bool | str,
 ) -> tuple[Figure, NDArray]:
-    """A figure of one page width, `height` a row, and its axes as a flat array."""
+    """Return a figure and its axes as a flat array. `height` is that of one row, in inches."""
     figure, axes = plt.subplots(
         n_rows, n_columns, figsize=(width, height * n_rows), squeeze=False, **options
     )  # type: ignore[call-overload]
@@ -85,7 +86,7 @@ def panels(
 
 
 def bands(ax: Axes, table: pd.DataFrame, x: str, y: str, by: str) -> None:
-    """A line for each value of `by`: the mean of `y` at each `x`, ± its standard deviation."""
+    """Plot the mean of `y` against `x` for each value of `by`, in a band of ± one deviation."""
     for name, rows in table.groupby(by, sort=False):
         spread, style = rows.groupby(x)[y].agg(["mean", "std"]).fillna(0), look(str(name))
         mean, sd = spread["mean"], spread["std"]
@@ -95,7 +96,7 @@ def bands(ax: Axes, table: pd.DataFrame, x: str, y: str, by: str) -> None:
 
 
 def legend(figure: Figure, n_columns: int = 8) -> None:
-    """One legend under all panels, with each label once."""
+    """Draw one legend under all panels, with each label once."""
     entries: dict[str, Artist] = {}
     for ax in figure.axes:
         handles, labels = ax.get_legend_handles_labels()

@@ -1,38 +1,68 @@
-"""Result tables on disk: small CSV files, labelled if the traffic behind them is simulated."""
+"""Writing, reading and comparing result tables, which are small CSV files."""
 
 import re
 from collections.abc import Collection
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from ids_core._utils.files import atomic_path
 
-LABEL = "simulated_traffic"
-MEASUREMENT = re.compile(r"(^|_)(seconds|mb|speedup)$")  # columns that no two runs share
+# How far a recomputed score may lie from the stored one: 0.05 percentage points. Processors round
+# differently, which can change a few predictions. Seeds typically differ by 0.1 to 1 point.
+TOLERANCE = 0.0005
+
+SIMULATED_COLUMN = "simulated_traffic"
+# Columns that differ in every run, and so are not compared.
+MEASUREMENT = re.compile(r"(^|_)(seconds|mb|speedup)$")
+# Columns whose values can be far smaller than the tolerance, and so are compared by their ratio.
+SMALL_QUANTITY = re.compile(r"(^|_)(p_value|error|change|shortfall|mmd|learning_rate)$")
 
 
 def write_result(table: pd.DataFrame, path: Path, *, simulated: bool) -> None:
-    """Write the columns, and the index if it is named, to eight digits."""
+    """Write the columns, and the index if it is named, to eight significant digits."""
     flat = table.reset_index() if any(table.index.names) else table
     with atomic_path(path) as temporary:
-        (flat.assign(**{LABEL: True}) if simulated else flat).to_csv(
+        (flat.assign(**{SIMULATED_COLUMN: True}) if simulated else flat).to_csv(
             temporary, index=False, float_format="%.8g", lineterminator="\n"
         )
 
 
 def read_result(path: Path) -> tuple[pd.DataFrame, bool]:
-    """The table, and whether it comes from simulated traffic."""
+    """Return the table, and whether it comes from simulated traffic."""
     table = pd.read_csv(path, keep_default_na=False, na_values=[""])
-    return table.drop(columns=LABEL, errors="ignore"), LABEL in table
+    return table.drop(columns=SIMULATED_COLUMN, errors="ignore"), SIMULATED_COLUMN in table
 
 
-def check_result(path: Path, reference: Path, varies: Collection[str]) -> None:
-    """Fail unless both files hold the same table, apart from measurements and `varies`."""
-    ours, theirs = (
+def check_result(path: Path, stored_path: Path, varies: Collection[str]) -> None:
+    """Raise an AssertionError unless both files hold the same table, within the tolerance.
+
+    Measurements and the columns in `varies` are not compared.
+    """
+    new, stored = (
         table.drop(columns=[c for c in table if c in varies or MEASUREMENT.search(c)])
-        for table, _ in map(read_result, (path, reference))
+        for table, _ in map(read_result, (path, stored_path))
     )
-    pd.testing.assert_frame_equal(
-        ours, theirs, check_dtype=False, rtol=1e-5, atol=1e-6, obj=f"Recomputed {path.name}"
-    )
+    if list(new) != list(stored) or len(new) != len(stored):
+        raise AssertionError(
+            f"Recomputed {path.name} has {len(new)} rows of {list(new)}, "
+            f"but the stored file has {len(stored)} rows of {list(stored)}."
+        )
+    for column in stored:
+        if len(rows := np.flatnonzero(~_same_values(new[column], stored[column]))):
+            raise AssertionError(
+                f"Recomputed {path.name} differs in column {column!r}, in {len(rows)} of its "
+                f"{len(new)} rows. Line {rows[0] + 2} has {new[column][rows[0]]}, "
+                f"but the stored file has {stored[column][rows[0]]}."
+            )
+
+
+def _same_values(new: pd.Series, stored: pd.Series) -> pd.Series:
+    """Return, for each row, whether text is equal and numbers are within the tolerance."""
+    same = (new == stored) | (new.isna() & stored.isna())
+    if new.dtype.kind in "iuf" and stored.dtype.kind in "iuf":
+        # The tolerance is absolute below `smallest_scale` and relative above it.
+        smallest_scale = TOLERANCE if SMALL_QUANTITY.search(str(stored.name)) else 1
+        same |= (new - stored).abs() / stored.abs().clip(lower=smallest_scale) <= TOLERANCE
+    return same

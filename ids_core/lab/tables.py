@@ -1,4 +1,4 @@
-"""Numbers for reading: rounded, whole, and in the forms that the notebook check knows."""
+"""Showing tables and numbers in a notebook, in forms that `make verify` can compare."""
 
 from html import escape
 
@@ -7,7 +7,10 @@ from IPython.display import display
 
 
 def say(text: str) -> None:
-    """Show Markdown, so that computed numbers can stand in prose. Not for users' own text."""
+    """Show Markdown, so that computed numbers can stand in prose.
+
+    The text is not escaped, so do not pass text from a user's file.
+    """
     display({"text/markdown": text, "text/plain": text}, raw=True)
 
 
@@ -17,7 +20,7 @@ def show(table: pd.DataFrame | pd.Series, digits: int = 2, *, folded: str = "") 
     With `folded`, the table stays closed under that title until the reader opens it.
     """
     frame = pd.DataFrame(table)
-    cells = frame.astype(object).map(lambda value: _cell(value, digits))
+    cells = frame.astype(object).map(lambda value: _format(value, digits))
     index = any(frame.index.names) or not pd.api.types.is_integer_dtype(frame.index)
     with pd.option_context("display.max_colwidth", None):
         html, plain = cells.to_html(index=index, border=0), cells.to_string(index=index)
@@ -28,14 +31,14 @@ def show(table: pd.DataFrame | pd.Series, digits: int = 2, *, folded: str = "") 
 
 def mean_sd(values: pd.Series, scale: float = 100, digits: int = 2) -> str:
     """The mean ± the standard deviation, in percent unless `scale` says otherwise."""
-    mean = _cell(float(scale * values.mean()), digits)
+    mean = _format(float(scale * values.mean()), digits)
     return f"{mean} ± {scale * values.std():.{digits}f}" if values.count() > 1 else mean
 
 
 def beside(
     ours: pd.DataFrame, paper: pd.DataFrame, by: str, columns: dict[str, str]
 ) -> pd.DataFrame:
-    """For each value of `by`: the paper's percentages, and under them our mean and spread.
+    """Return a table with the paper's percentages above our mean ± sd, for each value of `by`.
 
     `columns` maps the names in both tables to their headings.
     """
@@ -48,7 +51,7 @@ def beside(
 
 
 def duration(seconds: float) -> str:
-    """A time with its unit. The notebook check ignores numbers written like this."""
+    """A time with its unit. `make verify` ignores numbers written like this."""
     if pd.isna(seconds):
         return "–"
     if seconds < 0.1:
@@ -56,7 +59,7 @@ def duration(seconds: float) -> str:
     return f"{seconds:,.{2 if seconds < 10 else 1 if seconds < 100 else 0}f} s"
 
 
-def _cell(value: object, digits: int) -> str:
+def _format(value: object, digits: int) -> str:
     if pd.isna(value) is True:
         return "–"
     if isinstance(value, float):

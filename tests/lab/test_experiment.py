@@ -6,7 +6,6 @@ from matplotlib.figure import Figure
 
 from ids_core import DataUnavailable
 from ids_core.lab import Experiment, duration, mean_sd, tables
-from ids_core.lab.results import check_result, write_result
 
 
 @pytest.fixture(autouse=True)
@@ -43,21 +42,12 @@ def test_a_missing_data_folder_is_an_error_even_at_small_size(tmp_path, monkeypa
         Experiment("x", "small").load("nsl-kdd", "train")
 
 
-def test_a_grid_stacks_rows_behind_their_arguments():
+def test_a_grid_returns_each_row_with_its_arguments():
     table = Experiment("x", "small").map(lambda a, b: [{"c": a + b}] * a, a=[1, 2], b=[10])
     assert table.to_numpy().tolist() == [[1, 10, 11], [2, 10, 12], [2, 10, 12]]
 
 
-def test_results_are_compared_but_not_their_timings(tmp_path):
-    for name, accuracy, seconds in [("a", 0.9924, 1), ("b", 0.9924, 7), ("c", 0.9925, 1)]:
-        table = pd.DataFrame({"accuracy": [accuracy], "fit_seconds": [seconds]})
-        write_result(table, tmp_path / name, simulated=False)
-    check_result(tmp_path / "a", tmp_path / "b", ())
-    with pytest.raises(AssertionError, match="accuracy"):
-        check_result(tmp_path / "a", tmp_path / "c", ())
-
-
-def test_numbers_for_reading():
+def test_means_and_durations_are_formatted():
     assert mean_sd(pd.Series([0.98, 0.99, 1.0])) == "99.00 ± 1.00"
     assert [duration(s) for s in (0.0002, 0.05, 3, 7323)] == [
         "0.20 ms",

@@ -1,36 +1,41 @@
 import pytest
 
+from ids_core.lab import fingerprint as module
 from ids_core.lab.fingerprint import fingerprint
 
-FILES = {
-    "__init__.py": "",
-    "__init__.pyi": "from .part.model import Model as Model\nfrom .other import Other as Other",
-    "part/__init__.py": "",
-    "part/model.py": "from ids_core import solver\ndef f():\n    from .late import x",
-    "part/late.py": "",
-    "solver.py": "import numpy",
-    "other.py": "",
-}
+MODEL, BENCH = "from ids_core import Model", "from tools.bench import Bench"
 
 
 @pytest.mark.parametrize(
-    ("cell", "untouched"),
+    ("cell", "edited", "changes"),
     [
-        ("from ids_core import Model", {"other.py"}),
-        ("import ids_core", set()),
-        ("%time f()", set()),
+        (MODEL, "ids_core/part/solver.py", True),
+        (MODEL, "ids_core/__init__.pyi", True),
+        (MODEL, "ids_core/part/report.html", True),
+        (MODEL, "ids_core/__pycache__/solver.pyc", False),
+        (MODEL, "ids_core/.ipynb_checkpoints/solver.py", False),
+        (MODEL, "tools/bench.py", False),
+        (BENCH, "tools/bench.py", True),
+        (BENCH, "tools/stopwatch.py", True),
+        (BENCH, "ids_core/part/solver.py", True),
     ],
 )
-def test_it_changes_with_just_the_modules_that_a_cell_can_reach(tmp_path, cell, untouched):
-    package = tmp_path / "ids_core"
-    (package / "part").mkdir(parents=True)
-    for name, text in FILES.items():
-        (package / name).write_text(text)
-    for name in set(FILES) - {"__init__.pyi"}:
-        before = fingerprint([cell], package)
-        (package / name).write_text(FILES[name] + "\nedited = 1")
-        assert (fingerprint([cell], package) == before) == (name in untouched), name
+def test_it_changes_with_the_code_behind_a_result(tmp_path, monkeypatch, cell, edited, changes):
+    checkout = tmp_path / ".hidden"
+    monkeypatch.setattr(module, "PACKAGE", checkout / "ids_core")
+    monkeypatch.setattr(module, "TOOLS", checkout / "tools")
+    (checkout / edited).parent.mkdir(parents=True)
+    (checkout / edited).write_text("x = 1")
+    before = fingerprint([cell])
+    (checkout / edited).write_text("x = 2")
+    assert (fingerprint([cell]) != before) == changes
 
 
 def test_it_changes_with_a_parameter():
     assert fingerprint(["seeds = 5"]) != fingerprint(["seeds = 6"])
+
+
+def test_it_changes_with_a_library_version(monkeypatch):
+    before = fingerprint([MODEL])
+    monkeypatch.setattr(module, "versions", lambda: {"numpy": "0.1"})
+    assert fingerprint([MODEL]) != before

@@ -5,7 +5,7 @@ from ids_core.lab import plots
 
 
 @pytest.mark.parametrize("name", ["woa", "firefly", "extra trees"])
-def test_a_new_method_looks_like_none_of_ours(name):
+def test_an_unknown_method_gets_an_unused_colour_and_marker(name):
     colours, markers = zip(*plots.LOOKS.values(), strict=True)
     assert plots.look(name)["color"] not in colours
     assert plots.look(name)["marker"] not in markers

@@ -1,20 +1,20 @@
-"""`make reproduce` and `make verify`, on a copy of the package with one tiny notebook."""
+"""`make reproduce` and `make verify`, on a copy of the code with one tiny notebook."""
 
 import json
 import os
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import nbformat
 import pytest
 from nbformat.v4 import new_code_cell, new_notebook
 
-from tools import batch, reproduce
-from tools.execute import NotebookFailed, execute
+from tools import reproduce
+from tools.execute import NotebookFailed
 
-ROOT = Path(__file__).parents[2]
+pytestmark = pytest.mark.xdist_group("batch")  # so that one worker makes the shared project
+
 NOTEBOOK = "notebooks/10_tiny.ipynb"
 CELLS = [
     'size = "full"\nseeds = 3',
@@ -42,14 +42,20 @@ class Project:
     def __init__(self, root):
         self.root = root
 
-    def run(self, *command, **variables):
-        """The exit status, all output, and the jobs that were computed."""
+    def run(self, *command, folder=".", **variables):
+        """Run a module. Return its exit status, its output, and the seeds that it computed."""
         calls = self.root / "calls"
         calls.write_text("")
+        variables |= {
+            # This stands in for the editable install.
+            "PYTHONPATH": os.pathsep.join([str(self.root), os.environ.get("PYTHONPATH", "")]),
+            "JUPYTER_PATH": str(self.root),
+            "CALLS": str(calls),
+        }
         done = subprocess.run(
             [sys.executable, "-m", *command],
-            cwd=self.root,
-            env=os.environ | {"PYTHONPATH": str(self.root), "CALLS": str(calls)} | variables,
+            cwd=self.root / folder,
+            env=os.environ | variables,
             capture_output=True,
             text=True,
         )
@@ -68,53 +74,103 @@ class Project:
         (self.root / name).write_text(text.replace(old, new))
 
 
-@pytest.fixture
-def project(tmp_path):
-    shutil.copytree(ROOT / "ids_core", tmp_path / "ids_core")
-    shutil.copy(ROOT / "pyproject.toml", tmp_path)
-    (tmp_path / "ids_core/tiny.py").write_text("ACCURACY = 0.9924\n")
+@pytest.fixture(scope="module")
+def reproduced(tmp_path_factory, copy_checkout):
+    """A project after `make reproduce` has been interrupted, and then run again."""
+    root = tmp_path_factory.mktemp("project")
+    copy_checkout(root)
+    (root / "ids_core/tiny.py").write_text("ACCURACY = 0.9924\n")
+    # The user has installed kernels that do not work. Our commands must start neither.
+    for name in ("python3", "mine"):
+        spec = {"argv": ["false"], "display_name": name, "language": "python"}
+        (root / "kernels" / name).mkdir(parents=True)
+        (root / "kernels" / name / "kernel.json").write_text(json.dumps(spec))
     notebook = new_notebook(cells=[new_code_cell(cell) for cell in CELLS])
     notebook.cells[0].metadata.tags = ["parameters"]
-    notebook.metadata.kernelspec = {"name": "python3", "display_name": "", "language": "python"}
-    (tmp_path / "notebooks").mkdir()
-    nbformat.write(notebook, tmp_path / NOTEBOOK)
-    return Project(tmp_path)
+    notebook.metadata.kernelspec = {"name": "mine", "display_name": "", "language": "python"}
+    nbformat.write(notebook, root / NOTEBOOK)
+
+    project = Project(root)
+    project.files_at_first = project.committed()
+    project.interrupted_run = project.batch("reproduce", DIE_AT="1")
+    project.files_after_interruption = project.committed()
+    project.resumed_run = project.batch("reproduce")
+    return project
 
 
-def test_reproduce_resumes_and_is_never_stale(project):
-    before = project.committed()
-    assert project.batch("reproduce", DIE_AT="1")[::2] == (1, "01")
-    assert project.committed() == before
-    assert project.batch("reproduce")[::2] == (0, "12")
+@pytest.fixture
+def project(reproduced, tmp_path):
+    """A copy of that project, which a test may change."""
+    return Project(shutil.copytree(reproduced.root, tmp_path / "project"))
+
+
+def test_an_interrupted_run_changes_no_committed_file_and_is_resumed(reproduced):
+    assert reproduced.interrupted_run[::2] == (1, "01")
+    assert reproduced.files_after_interruption == reproduced.files_at_first
+    assert reproduced.resumed_run[::2] == (0, "12")
+
+
+def test_a_notebook_is_run_again_only_when_the_code_has_changed(project):
     assert "up to date" in project.batch("reproduce")[1]
-
     project.edit("ids_core/tiny.py", "0.9924", "0.5")
     assert project.batch("reproduce")[::2] == (0, "012")
     assert "0,0.5," in (project.root / "data/results/tiny.csv").read_text()
 
+
+def test_nbval_passes_other_timings_and_other_rounding_from_any_folder(project):
+    project.edit("ids_core/tiny.py", "0.9924", "0.9927")
     before = project.committed()
-    project.edit(NOTEBOOK, r"\"full\"", r"\"small\"")
-    status, output, calls = project.batch("reproduce")
-    assert (status, calls) == (1, "012")
-    assert "Only a run on real data" in output
-    assert [p.name for p, data in project.committed().items() if before[p] != data] == [
-        "10_tiny.ipynb"
-    ]
+    status, output, calls = project.run("pytest", "--nbval", f"../{NOTEBOOK}", folder="data")
+    assert (status, calls) == (0, "012"), output
+    assert project.committed() == before
 
 
-def test_reproduce_replaces_all_of_a_notebooks_files_or_none(tmp_path, monkeypatch):
-    record = "data/results/provenance/10_tiny.json"
+def test_verify_fails_on_a_real_change_in_both_the_text_and_the_saved_table(project):
+    project.edit("ids_core/tiny.py", "0.9924", "0.9934")
+    status, output, _ = project.batch("verify")
+    assert status == 1
+    assert "mismatch 'text/" in output
+    assert "Recomputed tiny.csv differs in column 'accuracy'" in output
+
+
+def test_verify_refuses_a_cleared_notebook_which_nbval_would_pass(project):
+    nbformat.write(new_notebook(cells=[new_code_cell(CELLS[1])]), project.root / NOTEBOOK)
+    status, output, calls = project.batch("verify")
+    assert (status, calls) == (1, "")
+    assert "Cell 0 of 10_tiny.ipynb was cleared or never run" in output
+
+
+def test_repeat_fails_on_a_notebook_that_is_not_seeded(project):
+    project.edit(NOTEBOOK, "digits=4)", "digits=4); print(os.urandom(8).hex())")
+    status, output, calls = project.batch("repeat", IDS_DATA_DIR=str(project.root))
+    assert (status, calls) == (1, "012012")
+    assert "mismatch" in output
+
+
+def test_papermill_from_any_folder_refuses_a_mistyped_parameter(project):
+    shutil.rmtree(project.root / "kernels")
+    arguments = [f"../{NOTEBOOK}", "out.ipynb", "-k", "python3", "-p", "seed", "1"]
+    status, output, calls = project.run("papermill", *arguments, folder="data")
+    assert (status, calls) == (1, "")
+    assert "Did you mean 'seeds'?" in output
+
+
+@pytest.fixture
+def reproduce_with(tmp_path, monkeypatch):
+    """Call `reproduce` with a stand-in for the notebook, which only writes files."""
     stage = tmp_path / "build/10_tiny"
 
-    def write(folder, written, present):
-        made = {"written": written, "parameters": {"size": "full"}}
-        for name, text in {record: json.dumps(made), **dict.fromkeys(present, str(folder))}.items():
+    def write(folder, listed, written, size="full", simulated=False):
+        record = {"written": listed, "parameters": {"size": size}, "simulated": simulated}
+        files = dict.fromkeys(written, "new" if folder == stage else "old")
+        files["data/results/provenance/10_tiny.json"] = json.dumps(record)
+        for name, text in files.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_text(text)
 
-    def run(present):
+    def reproduce_with(written=("data/a.csv", "data/b.csv"), **record):
         def execute(source, target):
-            write(stage, ["data/a.csv", "data/b.csv"], present)
+            write(stage, ["data/a.csv", "data/b.csv"], written, **record)
             shutil.copy(source, target)
 
         monkeypatch.setattr(reproduce, "execute", execute)
@@ -125,83 +181,22 @@ def test_reproduce_replaces_all_of_a_notebooks_files_or_none(tmp_path, monkeypat
     monkeypatch.setattr(reproduce, "STAGE", stage.parent)
     nbformat.write(new_notebook(), tmp_path / "10_tiny.ipynb")
     write(tmp_path, ["data/a.csv", "data/old.csv"], ["data/a.csv", "data/old.csv"])
+    return reproduce_with
+
+
+def test_reproduce_replaces_all_of_a_notebooks_files_or_none(tmp_path, reproduce_with):
     before = Project(tmp_path).committed()
     with pytest.raises(FileNotFoundError):
-        run(["data/a.csv"])
+        reproduce_with(written=["data/a.csv"])
     assert Project(tmp_path).committed() == before
-    run(["data/a.csv", "data/b.csv"])
+    reproduce_with()
     tables = {path.name: path.read_text() for path in tmp_path.glob("data/*.csv")}
-    assert tables == {"a.csv": str(stage), "b.csv": str(stage)}
+    assert tables == {"a.csv": "new", "b.csv": "new"}
 
 
-def test_verify_recomputes_ignores_timings_and_fails_on_a_changed_accuracy(project):
-    project.batch("reproduce")
-    before = project.committed()
-    assert project.batch("verify")[::2] == (0, "012")
-    assert project.committed() == before
-
-    project.edit(NOTEBOOK, "0.9924", "0.9925")
-    project.edit("data/results/tiny.csv", "1,0.9924", "1,0.9926")
-    status, output, _ = project.batch("verify")
-    assert status == 1
-    assert "mismatch" in output
-    assert "Recomputed tiny.csv" in output
-
-
-def test_verify_refuses_a_cleared_notebook_which_nbval_would_pass(project):
-    status, output, calls = project.batch("verify")
-    assert (status, calls) == (1, "")
-    assert "Cell 1 of 10_tiny.ipynb was cleared or never run" in output
-
-
-@pytest.mark.parametrize(
-    ("command", "native", "chosen", "expected"),
-    [
-        ("verify", "SkylakeX", None, "Haswell"),
-        ("reproduce --notebooks 41", "SapphireRapids", None, "Haswell"),
-        ("verify", "SkylakeX", "SkylakeX", "SkylakeX"),
-        ("verify", "Sandybridge", None, None),
-        ("verify", "neoversen1", None, None),
-        ("reproduce --paper bench", "SkylakeX", None, None),
-    ],
-)
-def test_committed_notebooks_get_the_same_blas_kernels_where_they_can_run(
-    monkeypatch, command, native, chosen, expected
-):
-    environment = {"OPENBLAS_CORETYPE": chosen} if chosen else {}
-    monkeypatch.setattr(os, "environ", environment)
-    monkeypatch.setattr(sys, "argv", ["batch", *command.split()])
-    monkeypatch.setattr(batch, "threadpool_info", lambda: [{}, {"architecture": native}])
-    for runner in ("run_full", "run_nbval"):
-        monkeypatch.setattr(batch, runner, lambda _: sys.exit(os.getenv("OPENBLAS_CORETYPE")))
-    with pytest.raises(SystemExit) as stopped:
-        batch.main()
-    assert stopped.value.code == expected
-
-
-def test_a_users_own_kernel_is_never_started(project, tmp_path):
-    for name in ("python3", "mine"):
-        spec = {"argv": ["false"], "display_name": name, "language": "python"}
-        (tmp_path / "kernels" / name).mkdir(parents=True)
-        (tmp_path / "kernels" / name / "kernel.json").write_text(json.dumps(spec))
-    project.edit(NOTEBOOK, '"python3"', '"mine"')
-    assert project.batch("reproduce", JUPYTER_PATH=str(tmp_path))[::2] == (0, "012")
-    assert project.run("pytest", "--nbval", NOTEBOOK, JUPYTER_PATH=str(tmp_path))[::2] == (0, "012")
-
-
-def test_papermill_by_hand_refuses_a_mistyped_parameter(project):
-    status, output, calls = project.run("papermill", NOTEBOOK, "out.ipynb", "-p", "seed", "1")
-    assert (status, calls) == (1, "")
-    assert "Did you mean 'seeds'?" in output
-
-
-def test_a_kernel_that_dies_is_one_plain_line(tmp_path):
-    nbformat.write(
-        new_notebook(
-            cells=[new_code_cell("import os; os._exit(1)")],
-            metadata={"language_info": {"name": "python"}},
-        ),
-        source := tmp_path / "dies.ipynb",
-    )
-    with pytest.raises(NotebookFailed, match="lack of memory"):
-        execute(source, tmp_path / "copy.ipynb")
+@pytest.mark.parametrize("record", [{"size": "small"}, {"simulated": True}])
+def test_a_small_or_simulated_run_is_never_committed(tmp_path, reproduce_with, record):
+    before = Project(tmp_path).committed()
+    with pytest.raises(NotebookFailed, match="Only a run on real data"):
+        reproduce_with(**record)
+    assert Project(tmp_path).committed() == before

@@ -23,7 +23,7 @@ def test_a_fresh_process_has_the_threads_given_and_only_the_timed_memory_counts(
     assert found["mb"] == pytest.approx(80, abs=5)
 
 
-def test_the_first_call_is_apart_and_repeats_end_when_time_is_spent(monkeypatch):
+def test_the_first_call_is_timed_separately_and_repeats_have_a_time_limit(monkeypatch):
     ticks = iter([0, 50, 0, 1, 0, 2, 0, 9])
     monkeypatch.setattr(stopwatch, "perf_counter", lambda: next(ticks))
 
@@ -43,7 +43,7 @@ def test_a_peer_is_found_in_its_own_environment_or_else_not_run(tmp_path, monkey
     )
     (record / "METADATA").write_text("Name: fast-select\nVersion: 1.2\n")
     assert bench.Bench().peer_version("fast-select") == "1.2"
-    assert bench.Bench(rehearsal=True).peer_version("fast-select") is None
+    assert bench.Bench(smoke_test=True).peer_version("fast-select") is None
     assert bench.Bench().measure(None, peer="numpy")["answer"] is None
 
 

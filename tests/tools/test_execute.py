@@ -1,16 +1,25 @@
+import nbformat
 import pytest
 from nbformat.v4 import new_code_cell, new_notebook, new_output
 
 from ids_core.lab.jobs import run_grid
-from tools.execute import tidy
+from tools.execute import NotebookFailed, execute, strip_run_details
 
 
 @pytest.mark.parametrize("warning", ["", "UserWarning: the solver did not converge"])
-def test_tidying_drops_a_progress_bar_and_keeps_a_warning(capsys, warning):
+def test_a_progress_bar_is_removed_and_a_warning_is_kept(capsys, warning):
     run_grid(lambda x: {"square": x * x}, {"x": range(3)})
     bar = capsys.readouterr().err
     assert "3/3" in bar.split("\r")[-1]  # what JupyterLab is left showing
 
     outputs = [new_output("stream", name="stderr", text=text) for text in (bar, warning, bar)]
-    (cell,) = tidy(new_notebook(cells=[new_code_cell(outputs=outputs)])).cells
+    (cell,) = strip_run_details(new_notebook(cells=[new_code_cell(outputs=outputs)])).cells
     assert [output.text for output in cell.outputs] == ([warning] if warning else [])
+
+
+def test_a_kernel_that_dies_gives_a_plain_message(tmp_path):
+    cell = new_code_cell("import os; os._exit(1)")
+    notebook = new_notebook(cells=[cell], metadata={"language_info": {"name": "python"}})
+    nbformat.write(notebook, tmp_path / "dies.ipynb")
+    with pytest.raises(NotebookFailed, match="lack of memory"):
+        execute(tmp_path / "dies.ipynb", tmp_path / "copy.ipynb")

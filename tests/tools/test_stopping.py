@@ -1,7 +1,6 @@
-"""Signals to the real commands, which run a notebook that never ends in place of their own."""
+"""Stopping the make commands with signals. Their notebooks are replaced by one that never ends."""
 
 import os
-import shutil
 import signal
 import subprocess
 import sys
@@ -15,13 +14,12 @@ import psutil
 import pytest
 from nbformat.v4 import new_code_cell, new_notebook
 
-ROOT = Path(__file__).parents[2]
-# It has a worker, a scratch folder and half a file, and is in a native call that holds the GIL.
+# This cell starts a worker, a temporary folder and a file, and then blocks while holding the GIL.
 BUSY = """
 import ctypes, os, pathlib, subprocess, tempfile
 from ids_core._utils.files import atomic_path
 from ids_core.detector.training.outputs import staged
-os.chdir(os.environ["PYTHONPATH"])
+os.chdir(os.environ["PROJECT"])
 worker = subprocess.Popen(["sleep", "60"], start_new_session=True)
 tempfile.mkdtemp()
 staged(pathlib.Path(model)).write_text("new")
@@ -34,11 +32,9 @@ OLD = {"a.ids": "old", "a-report.html": "old"}
 
 
 @pytest.fixture
-def project(tmp_path):
-    shutil.copytree(ROOT / "ids_core", tmp_path / "ids_core")
-    for name in ("Makefile", "pyproject.toml"):
-        shutil.copy(ROOT / name, tmp_path)
-    for name in ("notebooks", "output", "tmp"):
+def project(tmp_path, copy_checkout):
+    copy_checkout(tmp_path)
+    for name in ("output", "tmp"):
         (tmp_path / name).mkdir()
     for name, text in OLD.items():
         (tmp_path / "output" / name).write_text(text)
@@ -64,7 +60,9 @@ def start(project):
                 signal.signal(number, signal.SIG_IGN if number in ignored else signal.SIG_DFL)
 
         environment = {name: value for name, value in os.environ.items() if "MAKE" not in name}
-        environment |= {"PYTHONPATH": str(project), "TMPDIR": str(project / "tmp")}
+        search_path = os.pathsep.join([str(project), os.environ.get("PYTHONPATH", "")])
+        environment |= {"PYTHONPATH": search_path, "PROJECT": str(project)}
+        environment |= {"TMPDIR": str(project / "tmp")}
         environment |= {"OMP_NUM_THREADS": str(count), "IDS_DATA_DIR": str(project / "tmp")}
         make = psutil.Popen(
             ["make", f"BIN={Path(sys.executable).parent}", "READY=", *arguments.split()],
@@ -104,7 +102,11 @@ def assert_stopped_cleanly(project, make, descendants):
     assert make.returncode != 0
     [message] = [line for line in lines if not line.startswith("make:")]
     assert message.startswith("Interrupted.")
-    assert not list(filter(is_running, descendants))
+    # The command's resource tracker ends just after the command does.
+    deadline = time.monotonic() + 5
+    while running := list(filter(is_running, descendants)):
+        assert time.monotonic() < deadline, running
+        time.sleep(0.02)
     for pattern in ("tmp/*", "**/.partial-*", "build/verify-*"):
         assert not list(project.glob(pattern))
     assert {path.name: path.read_text() for path in (project / "output").iterdir()} == OLD
@@ -127,14 +129,14 @@ def test_a_signal_to_a_busy_command_leaves_nothing(project, start, arguments, wh
 
 
 @pytest.mark.skipif(joblib.cpu_count() < 2, reason="needs two cores")
-def test_notebooks_side_by_side_leave_no_worker(project, start):
+def test_a_signal_to_parallel_notebooks_leaves_no_worker(project, start):
     make, descendants = start("small NOTEBOOKS=10,20", count=2)
     os.killpg(make.pid, signal.SIGTERM)
     assert_stopped_cleanly(project, make, descendants)
 
 
 @pytest.mark.parametrize("arguments", ["train DATA=a.csv", "small"])
-def test_ctrl_c_during_the_imports_is_one_plain_line(project, start, arguments):
+def test_ctrl_c_during_the_imports_prints_one_plain_line(project, start, arguments):
     make, descendants = start(arguments, "tmp/ids-core-*")
     os.killpg(make.pid, signal.SIGINT)
     assert_stopped_cleanly(project, make, descendants)
