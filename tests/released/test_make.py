@@ -85,7 +85,7 @@ def test_train_and_detect_take_every_variable(tmp_path):
     assert detector.classes_.tolist() == ["flood", "normal", "scan"]
     assert set(detector.encoder_.categories_) == {"protocol", "zone"}
     assert detector.n_rows_ == 90  # TEST leaves all of DATA for training
-    assert all(method in report.read_text("utf-8") for method in ("MKELM", "DNN", "LightGBM"))
+    assert "train.csv" in report.read_text("utf-8")
 
     detect = both | {"DATA": tmp_path / "test.csv", "OUT": out}
     make("detect", *(f"{name}={value}" for name, value in detect.items()))

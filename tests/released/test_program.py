@@ -281,11 +281,11 @@ def test_the_detector(flows, tmp_path):
         ("kelm", "KELMClassifier"),
         ("mkelm", "MKELMClassifier"),
         ("elm", "ELMClassifier"),
+        ("dnn", "DNNClassifier"),
         ("lightgbm", "LGBMClassifier"),
     ],
 )
 def test_each_named_model_of_the_detector(model, kind):
-    # "dnn" takes seconds to compile, so it is left to the report in test_make.py, which trains it.
     # With so many false alarms one held-out part is enough, and the model is fitted only once.
     table = pd.concat([TABLE, TABLE.assign(duration=TABLE["duration"] + 0.001)], ignore_index=True)
     labels = pd.concat([LABELS, LABELS], ignore_index=True)
