@@ -2,7 +2,7 @@
 
 Run: python benchmarks/own_flows.py [train|detect]. Both go through the commands that make calls,
 kernel start included. Memory is the peak of all their processes together. The long files repeat
-UNSW-NB15's rows; each chunk has no more copies than the original, so nothing is saved by that.
+UNSW-NB15's rows; a chunk has no more repeats than the original, so scoring is no quicker for that.
 The script fails if a target is missed.
 """
 
@@ -26,7 +26,7 @@ ROWS, MEMORY_GROWTH, TIME_GROWTH = (500_000, 5_000_000), 1.3, 11
 
 
 def measure(command, **variables):
-    """Seconds and peak megabytes."""
+    """Run the command, and return its seconds and its peak megabytes."""
     environment = os.environ | {f"IDS_ARG_{name}": str(value) for name, value in variables.items()}
     start, peak = time.perf_counter(), 0
     arguments = [sys.executable, "-m", "tools.own_flows", command]

@@ -3,9 +3,9 @@ from .data.download import DataUnavailable as DataUnavailable
 from .data.flows import Flows as Flows
 from .data.simulate import simulate_dataset as simulate_dataset
 from .detector.detector import Detector as Detector
-from .detector.holdout import ThresholdWarning as ThresholdWarning
 from .detector.model_file import load_model as load_model
 from .detector.model_file import save_model as save_model
+from .detector.threshold import ThresholdWarning as ThresholdWarning
 from .elm.alignment import KernelAlignment as KernelAlignment
 from .elm.basic import ELMClassifier as ELMClassifier
 from .elm.kernel import KELMClassifier as KELMClassifier

@@ -9,55 +9,63 @@ import sys
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from tools.stopping import clean_up_at_exit
 
 if __name__ == "__main__":  # before the slow imports, during which a signal may come
     clean_up_at_exit("Interrupted. No file is half written.")
 
-from ids_core.detector.training.outputs import MODEL, REPORT, VERDICTS, output_path, staged, staging
+from ids_core.detector.output_paths import MODEL, REPORT, VERDICTS, output_path, staged, staging
 from ids_core.lab.folders import NOTEBOOKS, ROOT
 from tools.execute import NotebookFailed, execute
 
 PREFIX = "IDS_ARG_"
-READING = ("DATA", "MODEL", "OUT", "SEP", "DECIMAL", "SKIPROWS")
-COUNTS = {"SKIPROWS": "a number of lines", "SEED": "a whole number"}
-SHARES = ("FALSE_ALARMS", "NOVELTY_SHARE")
+COMMON = ("DATA", "MODEL", "OUT", "SEP", "DECIMAL", "SKIPROWS")
 LABELLING = ("LABEL", "NORMAL", "ASSUME_NORMAL")
-# For each command: its notebook, its variables, those that it needs, and how to call it.
+SHARES = ("FALSE_ALARMS", "NOVELTY_SHARE")
+COUNTS = {"SKIPROWS": "a number of lines", "SEED": "a whole number"}
+
+
+class Command(NamedTuple):
+    notebook: str
+    variables: tuple[str, ...]
+    required: tuple[str, ...]
+    usage: str
+
+
 COMMANDS = {
-    "train": (
-        "51_train_on_your_flows",
-        (*READING, "TEST", *LABELLING, "SYMBOLIC", "SPLIT", *SHARES, "METHOD", "SEED"),
-        ("DATA",),
-        "make train DATA=flows.csv",
+    "train": Command(
+        notebook="51_train_on_your_flows",
+        variables=(*COMMON, "TEST", *LABELLING, "SYMBOLIC", "SPLIT", *SHARES, "METHOD", "SEED"),
+        required=("DATA",),
+        usage="make train DATA=flows.csv",
     ),
-    "detect": (
-        "52_detect_in_your_flows",
-        READING,
-        ("MODEL", "DATA"),
-        "make detect MODEL=output/flows.ids DATA=new.csv",
+    "detect": Command(
+        notebook="52_detect_in_your_flows",
+        variables=COMMON,
+        required=("MODEL", "DATA"),
+        usage="make detect MODEL=output/flows.ids DATA=new.csv",
     ),
 }
 
 
 def read_arguments(command: str, environment: Mapping[str, str]) -> dict[str, Any]:
-    """The notebook's parameters, from the variables that were given."""
-    _, known, needed, usage = COMMANDS[command]
+    """The notebook's parameters, from the make variables that were given."""
+    _, known, required, usage = COMMANDS[command]
     given = {
         name.removeprefix(PREFIX): value
         for name, value in environment.items()
         if name.startswith(PREFIX) and value
     }
-    if missing := [name for name in needed if name not in given]:
+    if missing := [name for name in required if name not in given]:
         raise ValueError(f"{' and '.join(missing)} must be given, as in: {usage}")
-    if foreign := sorted(set(given) - set(known)):
-        raise ValueError(f"make {command} takes {', '.join(known)}; not {', '.join(foreign)}.")
-    return {name.lower(): _value(name, text) for name, text in given.items()}
+    if unknown := sorted(set(given) - set(known)):
+        raise ValueError(f"make {command} takes {', '.join(known)}; not {', '.join(unknown)}.")
+    return {name.lower(): _parse(name, text) for name, text in given.items()}
 
 
-def _value(name: str, text: str) -> Any:
+def _parse(name: str, text: str) -> Any:
     if name in ("NORMAL", "SYMBOLIC"):
         return [part.strip() for part in text.split(",")]
     if name == "ASSUME_NORMAL":
@@ -81,7 +89,7 @@ def _value(name: str, text: str) -> Any:
 
 
 def run(command: str, parameters: dict[str, Any]) -> None:
-    """Run the notebook, keep its copy beside the output, and print its cells tagged `console`."""
+    """Run the notebook, save a copy beside the output, and print its cells tagged `console`."""
     for name in ("data", "test", *(["model"] if command == "detect" else [])):
         if name in parameters and not Path(parameters[name]).expanduser().exists():
             raise ValueError(f"{name.upper()} names {parameters[name]}, which does not exist.")
@@ -92,7 +100,7 @@ def run(command: str, parameters: dict[str, Any]) -> None:
     ending = REPORT if command == "train" else VERDICTS
     paths["out"] = output_path(parameters.get("out"), ending, data, keep=[test, model])
     copy = output_path(f"{paths['out']}.ipynb", ".ipynb", data, keep=[test, model])
-    source = ROOT / NOTEBOOKS / f"{COMMANDS[command][0]}.ipynb"
+    source = ROOT / NOTEBOOKS / f"{COMMANDS[command].notebook}.ipynb"
     with (
         tempfile.TemporaryDirectory(prefix="ids-core-") as scratch,
         staging(*paths.values(), copy),

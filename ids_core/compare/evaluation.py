@@ -20,7 +20,7 @@ from ids_core.compare.entrants import Entrant
 from ids_core.compare.tasks import Task
 from ids_core.data.flows import Flows
 from ids_core.data.splits import grouped_split, row_groups
-from ids_core.detector.scores import score_and_votes
+from ids_core.detector.classifier_score import score_and_votes
 from ids_core.features.encoding import FlowEncoder
 
 ENCODINGS = ("log", "ramps", "bins", "minmax")

@@ -1,4 +1,16 @@
-"""`Detector`: training on a user's flows, the threshold, verdicts and the model file."""
+"""`Detector`, which turns flows into alerts at a stated false-alarm rate, and the code around it.
+
+Start with detector.py. It puts these parts together:
+
+- `training_rows` and `bursts` choose the rows to learn from.
+- `classifiers` and `classifier_score` give a score for known attacks, `novelty` gives one for
+  unknown attacks, and `combined_score` makes one score of the two.
+- `holdout` chooses the rows on which `threshold` is set. `exempt` lists flows that never alert.
+- `column_matching` finds the trained columns in new flows, and `model_file` saves and loads.
+
+Two functions work from file to file, without Jupyter. `training.train.train_detector` writes a
+model file and its `report`, and `verdicts.score_file` writes a verdict on each flow.
+"""
 
 import lazy_loader
 

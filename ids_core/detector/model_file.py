@@ -1,4 +1,4 @@
-"""The model file: a skops archive with a version, read against a fixed list of types.
+"""The model file: a skops archive with a version number, which may hold only listed types.
 
 skops stores an object as JSON and NumPy arrays. On loading it builds only scikit-learn's
 estimators and the types listed here, so a file cannot name code for us to run.
@@ -16,11 +16,11 @@ from typing import Any
 from ids_core import __version__
 from ids_core._utils.files import atomic_path
 
-# Raise VERSION when an older reader would misjudge a new file, as when a model gains a score.
-# Old files then lack the new attribute, so give it a default on the class.
+# Raise VERSION when an older release would give wrong results from a new file, as when a model
+# gains a score. Old files lack the new attributes: see `upgrade_detector`.
 VERSION = 3
 HEADER = "ids-core.json"
-LARGEST_CONTENT = 4 * 2**30  # bytes, unpacked; the default detector has about 4 million
+MAX_UNPACKED_BYTES = 4 * 2**30  # the default detector has about 4 million
 TRAINING_SUMS = ("gram_", "moments_")
 
 # Files name types by module, so a type that moves must stay importable from its old path.
@@ -112,7 +112,7 @@ def load_model(path: str | os.PathLike[str]) -> Any:
         try:
             with zipfile.ZipFile(stream) as archive:
                 size = sum(member.file_size for member in archive.infolist())
-                header = json.loads(archive.read(HEADER)) if size <= LARGEST_CONTENT else {}
+                header = json.loads(archive.read(HEADER)) if size <= MAX_UNPACKED_BYTES else {}
             version = int(header["version"])
             if version <= VERSION:
                 return skops.io.load(stream, trusted=list(ALLOWED))
@@ -128,8 +128,23 @@ def load_model(path: str | os.PathLike[str]) -> Any:
     )
 
 
+def upgrade_detector(state: dict[str, Any]) -> dict[str, Any]:
+    """Add the attributes that a `Detector` from a file of version 1 or 2 lacks."""
+    defaults: dict[str, Any] = {"novelty_share": 0.0}
+    if "threshold_" in state:  # the detector is fitted
+        defaults |= {
+            "novelty_": None,
+            "novelty_weight_": None,
+            "novelty_share_": state.get("share_", 0.0) if state.get("novelty_") else 0.0,
+            "exempt_": None,
+            "false_alarm_rate_": state["false_alarm_rate"],
+            "warnings_": [],
+        }
+    return defaults | state
+
+
 def _attributes(value: Any, seen: set[int]) -> Iterator[dict[str, Any]]:
-    """The attribute table of every estimator in `value`, however deeply it is wrapped."""
+    """The `__dict__` of every estimator in `value`, however deeply it is wrapped."""
     if id(value) in seen:
         return
     seen.add(id(value))

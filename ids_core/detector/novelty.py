@@ -1,4 +1,4 @@
-"""How unlike normal traffic a flow is, and in which features. It needs no attack to learn from."""
+"""The novelty score: how unlike normal traffic a flow is, and in which features."""
 
 from collections.abc import Iterator, Sequence
 from typing import Self
@@ -17,17 +17,18 @@ from ids_core.features.values import ColumnValues
 
 BLOCK_ROWS = 8192
 MAX_CATEGORIES = 32
-WORTH_NAMING = 0.1  # of the row's largest squared departure
-LEAST_VARIANCE = 1e-3  # of an encoded column, so that one which never varied can be scaled
+# A feature is named as unusual if its squared residual is at least this share of the largest.
+MIN_RESIDUAL_SHARE = 0.1
+ADDED_VARIANCE = 1e-3  # for each encoded column, so that a constant one can be standardised
 
 
 class NoveltyModel(BaseEstimator):
-    """An ELM autoencoder of normal flows. A flow's novelty is its error in being rebuilt.
+    """An ELM autoencoder of normal flows. A flow's novelty is its reconstruction error.
 
     Parameters
     ----------
-    numeric : the `FlowEncoder` scales on which each number is shown to it. "log" tells how far
-        beyond the usual range a value is, and "bins" where it ranks within that range.
+    numeric : the `FlowEncoder` scalings to apply; each gives every number a column. "log" shows
+        how far a value is beyond the usual range, and "bins" where it ranks within that range.
     n_hidden, C, random_state : as in `ELMAutoencoder`.
 
     Attributes
@@ -35,8 +36,8 @@ class NoveltyModel(BaseEstimator):
     encoders_, autoencoder_ : the fitted parts.
     columns_ : the names of the features.
     gram_, n_rows_ : XᵀX of the centred, encoded flows, and their number.
-    departures_ : maps such a flow to each column's departure from what the other features
-        predict, in standard deviations.
+    departures_ : a matrix that maps such a flow to its standardised residuals: how far each column
+        is from its linear prediction by the other features.
     """
 
     def __init__(
@@ -56,24 +57,25 @@ class NoveltyModel(BaseEstimator):
         encoded, source = self._fit_encoders(X)._encode(X)
         self.autoencoder_ = ELMAutoencoder(self.n_hidden, self.C, self.random_state).fit(encoded)
         self.gram_, self.n_rows_ = np.zeros((len(source), len(source))), 0
-        return self._learn_relations(encoded, source)
+        return self._fit_regressions(encoded, source)
 
     def partial_fit(self, X: pd.DataFrame, y: object = None) -> Self:
-        """Add normal flows. The first call fixes the encoding, so give it a fair sample."""
+        """Add normal flows. The first call fixes the encoding, so its flows must be typical."""
         if not hasattr(self, "autoencoder_"):
             return self.fit(X)
         encoded, source = self._encode(X)
         self.autoencoder_.partial_fit(encoded)
-        return self._learn_relations(encoded, source)
+        return self._fit_regressions(encoded, source)
 
     def novelty(self, X: pd.DataFrame) -> NDArray:
         """A number from 0 up for each flow. Only its rank among normal flows has a meaning."""
         return np.concatenate([np.empty(0), *(self._errors(block) for block, _ in self._blocks(X))])
 
     def unusual_features(self, X: pd.DataFrame, n_features: int = 3) -> list[list[str]]:
-        """For each flow, the features furthest from what its others predict, the worst first.
+        """For each flow, the features furthest from what its other features predict, worst first.
 
-        The prediction is linear. The autoencoder's own errors spread to innocent features.
+        The prediction is a linear regression. The autoencoder is not used for this, because one
+        unusual value raises its errors on ordinary features too.
         """
         check_count("n_features", n_features)
         blocks = self._blocks(X)
@@ -86,10 +88,10 @@ class NoveltyModel(BaseEstimator):
         self, encoded: NDArray, source: NDArray, n_features: int = 3
     ) -> list[list[str]]:
         squares = ((encoded - self.autoencoder_.center_) @ self.departures_) ** 2
-        departures = squares @ (source[:, None] == np.arange(len(self.columns_)))
-        worst = np.argsort(-departures, axis=1, kind="stable")[:, :n_features]
-        sizes = np.take_along_axis(departures, worst, axis=1)
-        counts = (sizes >= WORTH_NAMING * sizes[:, :1]).sum(axis=1)
+        residuals = squares @ (source[:, None] == np.arange(len(self.columns_)))
+        worst = np.argsort(-residuals, axis=1, kind="stable")[:, :n_features]
+        sizes = np.take_along_axis(residuals, worst, axis=1)
+        counts = (sizes >= MIN_RESIDUAL_SHARE * sizes[:, :1]).sum(axis=1)
         names = np.array(self.columns_, dtype=object)[worst].tolist()
         return [top[:count] for top, count in zip(names, counts.tolist(), strict=True)]
 
@@ -102,11 +104,14 @@ class NoveltyModel(BaseEstimator):
         self.columns_ = self.encoders_[0].columns_
         return self
 
-    def _learn_relations(self, encoded: NDArray, source: NDArray) -> Self:
-        """With precision P, a feature's columns j miss their prediction by P[j, j]⁻¹ (P x)[j]."""
+    def _fit_regressions(self, encoded: NDArray, source: NDArray) -> Self:
+        """Regress each feature on all the others, through the inverse covariance matrix P.
+
+        The residual of the feature that has the columns j is P[j, j]⁻¹ (P x)[j].
+        """
         centred = encoded - self.autoencoder_.center_
         self.gram_, self.n_rows_ = self.gram_ + centred.T @ centred, self.n_rows_ + len(centred)
-        precision = np.linalg.inv(self.gram_ / self.n_rows_ + LEAST_VARIANCE * np.eye(len(source)))
+        precision = np.linalg.inv(self.gram_ / self.n_rows_ + ADDED_VARIANCE * np.eye(len(source)))
         self.departures_ = np.empty_like(precision)
         for own in pd.Series(source).groupby(source).indices.values():
             root = np.linalg.cholesky(precision[np.ix_(own, own)])
@@ -127,7 +132,7 @@ class NoveltyModel(BaseEstimator):
         for encoder in others:
             parts.append(encoder.transform(table)[:, ~encoder.discrete_])
             sources.append(encoder.source_[~encoder.discrete_])
-        # One-hot leaves a new symbol all zeros, which is easy to rebuild: give it a column.
+        # An unseen category is all zeros, which is easy to reconstruct, so it gets its own column.
         for name in first.categories_:
             position = first.columns_.index(name)
             parts.append(1 - encoded[:, first.source_ == position].sum(axis=1, keepdims=True))
@@ -136,6 +141,6 @@ class NoveltyModel(BaseEstimator):
 
 
 def novelty_width(encoder: FlowEncoder) -> int:
-    """The most columns that a default `NoveltyModel` makes of the flows that `encoder` has seen."""
+    """An upper bound on a default `NoveltyModel`'s columns, for the flows that `encoder` saw."""
     symbolic = [min(len(own), MAX_CATEGORIES) + 1 for own in encoder.categories_.values()]
     return 2 * (encoder.n_features_in_ - len(symbolic)) + sum(symbolic)

@@ -1,96 +1,68 @@
-"""Thresholds for a stated false-alarm rate, and two ways to join two scores under one threshold.
+"""The threshold that gives a stated false-alarm rate, and warnings about when it may not."""
 
-A classifier's score and a novelty score have unlike units, so each is read as a surprise: −log of
-the share of held-out normal flows that score as high. Then one threshold serves both.
-"""
+from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-N_KNOTS = 256
-NOVELTY_WEIGHTS = (0.02, 0.1, 0.25, 0.5, 1.0)
-# As shares of the held-out attacks: the net loss that a greater weight may cause, and the most
-# gain that may offset a loss. A larger gain means that the ROC curve is steep, and is mostly luck.
-TOLERATED_LOSS, COUNTED_GAIN = 0.002, 0.005
-BEYOND = 3.0  # the extra weight of a score above that of every held-out normal flow
+from ids_core.detector.holdout import HoldOut
+
+FEW_ALARMS = 3  # a threshold that rests on fewer held-out false alarms gets a warning
+
+
+class ThresholdWarning(UserWarning):
+    """A detector may not keep to its stated false-alarm rate."""
 
 
 def alarm_threshold(normal_scores: ArrayLike, false_alarm_rate: float) -> float:
-    """With n normal scores, a new one exceeds the k-th highest with chance k / (n + 1)."""
+    """The score that a new normal flow exceeds with probability `false_alarm_rate`.
+
+    A new score exceeds the k-th highest of n earlier ones with probability k / (n + 1).
+    """
     scores = np.sort(normal_scores)
     kth = scores[-max(int(false_alarm_rate * (len(scores) + 1)), 1)]
-    # The margin keeps copies of that very row quiet, however a later sum is rounded.
+    # Without the margin, rounding could make a copy of the k-th row raise an alert.
     return float(kth + 1e-5 * abs(kth))
 
 
-def tail_of(normal_scores: ArrayLike) -> NDArray:
-    """(2, n_knots): rising scores, densest among the highest, and their surprises.
-
-    Scores must not be negative.
-    """
-    scores = np.sort(np.asarray(normal_scores, dtype=float))
-    n = len(scores)
-    knots = np.unique(scores[-np.geomspace(1, n, N_KNOTS).round().astype(int)])
-    as_high = n - np.searchsorted(scores, knots)
-    # A last knot, clear of rounding, stands for the flow that outscores every normal one.
-    beyond = knots[-1] * 1.001 + 1e-12
-    return np.array([np.append(knots, beyond), np.log((n + 1) / np.append(as_high + 1, 1))])
-
-
-def surprise(scores: ArrayLike, tail: NDArray) -> NDArray:
-    """Read off the tail. Past its end this goes on rising, so the worst flows keep their order."""
-    return np.interp(np.asarray(scores, dtype=float), *tail) + _excess(scores, tail)
-
-
-def _excess(scores: ArrayLike, tail: NDArray) -> NDArray:
-    """The log of the factor by which each score passes the end of the tail, or 0."""
-    return np.log(np.maximum(np.asarray(scores, dtype=float) / tail[0, -1], 1))
-
-
-def weigh(known: NDArray, novel: NDArray, novelty_share: float) -> NDArray:
-    """(2, n_rows): two surprises, each with the log of its share of the false alarms added.
-
-    Their maximum is the joined score. At most about exp(−e) of normal flows take it above e.
-    """
-    with np.errstate(divide="ignore"):
-        return np.array([known + np.log1p(-novelty_share), novel + np.log(novelty_share)])
+def check_threshold(plan: HoldOut, alert: NDArray) -> tuple[float, list[str]]:
+    """The false-alarm rate to expect, and any warnings. `alert` has an entry a counted row."""
+    normal, frequent = plan.normal[plan.counted], plan.frequent[plan.counted]
+    observed, stated = float(alert[normal].mean()), short_percent(plan.rate)
+    # Copies of one flow are less evidence than distinct flows: this is Kish's effective size.
+    copies = np.bincount(plan.groups[plan.counted][normal & ~frequent])
+    n_rows = int(normal.sum() * copies.sum() / (copies @ copies))
+    expected, warnings = plan.rate, []
+    if plan.rate * (n_rows + 1) < FEW_ALARMS:
+        expected = max(int(plan.rate * (n_rows + 1)), 1) / (n_rows + 1)
+        warnings.append(
+            f"{plan.n_distinct_normal:,} distinct normal flows are too few to set a reliable "
+            f"threshold for {stated} false alarms. Expect about {short_percent(expected)}, but "
+            "the threshold depends on just one or two flows. Add normal traffic, or allow more "
+            "false alarms."
+        )
+    elif observed < plan.rate / 2:
+        expected = observed
+        warnings.append(
+            f"So many normal flows have the same score that no threshold gives {stated} false "
+            f"alarms. Expect the next lower rate, {short_percent(expected)}."
+        )
+    return expected, [*warnings, *_frequent_flow_warnings(plan, alert[normal & ~frequent].mean())]
 
 
-def add_surprises(parts: NDArray, tails: list[NDArray], novelty_weight: float) -> NDArray:
-    """The classifier's surprise plus a multiple of the novelty score's, as in Fisher's method.
-
-    An attack of a new kind is often somewhat suspect to both scores, and extreme to neither. A
-    sum catches it where their maximum would not.
-    """
-    known, novel = (
-        surprise(scores, tail) + BEYOND * _excess(scores, tail)
-        for scores, tail in zip(parts, tails, strict=True)
-    )
-    return known + novelty_weight * novel
+def short_percent(share: float, significant_digits: int = 2) -> str:
+    """A share in percent, without trailing zeros: 0.05 gives "5%"."""
+    return f"{float(f'{100 * share:.{significant_digits}g}'):g}%"
 
 
-def choose_novelty_weight(
-    parts: NDArray, tails: list[NDArray], normal: NDArray, false_alarm_rate: float
-) -> float:
-    """The greatest weight that loses almost none of the held-out attacks that the least catches.
-
-    Known attacks cannot show what novelty gains on other kinds, but they do show what it costs.
-    """
-    if normal.all():
-        return NOVELTY_WEIGHTS[len(NOVELTY_WEIGHTS) // 2]
-    # At one rate alone, a few normal flows would decide the comparison.
-    rates = np.minimum(false_alarm_rate * np.array([0.5, 0.75, 1, 1.25, 1.5]), 0.99)
-
-    def caught(weight: float) -> NDArray:
-        score = add_surprises(parts, tails, weight)
-        return score[~normal, None] > [alarm_threshold(score[normal], rate) for rate in rates]
-
-    chosen, *greater = NOVELTY_WEIGHTS
-    before = caught(chosen)
-    for weight in greater:
-        after = caught(weight)
-        lost, gained = np.mean(before & ~after), np.mean(after & ~before)
-        if lost - min(float(gained), COUNTED_GAIN) > TOLERATED_LOSS:
-            break
-        chosen = weight
-    return chosen
+def _frequent_flow_warnings(plan: HoldOut, rate_of_others: float) -> Iterator[str]:
+    rows = plan.normal & plan.frequent
+    shares = np.bincount(plan.groups[rows], minlength=1) / plan.normal.sum()
+    if rows.any() and max(shares.max(), rate_of_others) >= 2 * plan.rate:
+        yield (
+            f"{short_percent(shares.sum())} of the normal flows are copies of "
+            f"{np.count_nonzero(shares):,} frequent flows, and the false-alarm rate holds only "
+            "while those stay as frequent. Of the other normal flows, "
+            f"{short_percent(rate_of_others)} raise an alert. A single new flow that is as "
+            f"frequent as the commonest could raise the rate to {short_percent(shares.max())}."
+        )

@@ -1,4 +1,4 @@
-"""The rows that a detector learns from: their labels checked, and their number within budget."""
+"""Checking the labels of training rows, and sampling a table that is too large."""
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,7 @@ MAX_WIDTH = 6000  # encoded columns; the novelty score keeps a square matrix of 
 
 
 def check_labels(flows: Flows, assume_normal: bool = False) -> pd.Series:
-    """The classes of `flows`, if a detector can learn from them."""
+    """The class of each flow. It raises ValueError if a detector cannot learn from them."""
     if not isinstance(flows, Flows):
         raise ValueError(f"Give the Flows that read_flows returns, not a {type(flows).__name__}.")
     if flows.y is None and not assume_normal:
@@ -28,8 +28,8 @@ def check_labels(flows: Flows, assume_normal: bool = False) -> pd.Series:
     labels = pd.Series(NORMAL, flows.X.index) if flows.y is None else flows.y
     if assume_normal:
         labels = labels.astype(object).fillna(NORMAL)
-    if n_gaps := labels.isna().sum():
-        raise ValueError(f"{n_gaps:,} flows have no label. Label them, or leave them out.")
+    if n_missing := labels.isna().sum():
+        raise ValueError(f"{n_missing:,} flows have no label. Label them, or leave them out.")
     classes = sorted(map(str, labels.unique()))
     listed = ", ".join(repr(name[:40]) for name in classes[:6])
     if not classes:
@@ -49,10 +49,13 @@ def check_labels(flows: Flows, assume_normal: bool = False) -> pd.Series:
     return labels.astype(str)
 
 
-def sample_within_budget(
+def sample_within_limits(
     X: pd.DataFrame, labels: pd.Series, encoder: FlowEncoder, max_rows: int, seed: int | None
 ) -> tuple[pd.DataFrame, NDArray]:
-    """At most `max_rows` rows in their order, and fewer if they are wide. This fits `encoder`."""
+    """Sample at most `max_rows` rows, or fewer of a wide table, and keep their order.
+
+    This fits `encoder`, to learn how wide the encoded table will be.
+    """
 
     def sample(n_rows: int) -> tuple[pd.DataFrame, NDArray]:
         at_least = max(n_rows // (4 * labels.nunique()), 1)
@@ -67,7 +70,7 @@ def sample_within_budget(
 
 
 def encoded_width(encoder: FlowEncoder) -> int:
-    """The most columns that a flow becomes, for the classifier or for the novelty score."""
+    """The number of encoded columns for the classifier or the novelty score, whichever is more."""
     return max(len(encoder.source_), novelty_width(encoder))
 
 

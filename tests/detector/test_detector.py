@@ -20,8 +20,8 @@ from sklearn.svm import LinearSVC
 from ids_core import Detector, FlowEncoder, Flows
 from ids_core.detector import detector as module
 from ids_core.detector import training_rows
+from ids_core.detector.classifiers import CLASSIFIERS
 from ids_core.detector.model_file import save_model
-from ids_core.detector.recipes import RECIPES
 from tests.made_up import as_flows, make_flows
 
 pytestmark = pytest.mark.filterwarnings("ignore::ids_core.ThresholdWarning")
@@ -51,7 +51,7 @@ def new():
 @pytest.mark.parametrize(
     "model",
     [
-        *RECIPES,
+        *CLASSIFIERS,
         LogisticRegression(C=100),
         LinearSVC(C=10),
         OutputCodeClassifier(GaussianNB(), code_size=4, random_state=0),
@@ -148,10 +148,10 @@ def test_wild_values_are_scored_and_counted(detector):
     assert totals == {"gaps": 1, "infinities": 1, "unseen": 3}
 
 
-# One of the 180 normal flows becomes a flood in all but name. Trees score it as one, so they need a
+# One of the 180 normal flows gets the values of a flood. Trees score it as one, so they need a
 # rate that does not let the highest normal score set the threshold.
 @pytest.mark.parametrize(("model", "rate"), [("kelm", 0.01), ("leaf-elm", 0.03)])
-def test_wild_values_in_training_do_not_blind_it(new, model, rate):
+def test_wild_values_in_training_do_not_spoil_the_detector(new, model, rate):
     flows = make_flows(300)
     flows.X.loc[:5, "src_bytes"] = [1e30, -1e30, np.inf, -np.inf, np.nan, 1e30]
     assert (Detector(model, rate).fit(flows).predict(new)["prediction"] == new.y).mean() > 0.93
@@ -201,7 +201,7 @@ def test_fitting_repeats_and_leaves_the_given_model_alone(detector, new):
 
 
 @pytest.fixture(scope="module")
-def watchful():
+def with_novelty():
     """Enough normal flows for a novelty score."""
     return Detector(LogisticRegression(C=100), 0.05, novelty_share=0.75).fit(make_flows(2000))
 
@@ -214,20 +214,20 @@ def strange():
     return X.assign(src_bytes=np.exp(X["src_bytes"]), duration=np.exp(X["duration"]))
 
 
-def test_an_alert_from_novelty_says_so_and_names_the_feature(watchful, strange):
-    verdicts = watchful.predict(strange)
+def test_an_alert_from_novelty_says_so_and_names_the_feature(with_novelty, strange):
+    verdicts = with_novelty.predict(strange)
     assert verdicts["reason"].tolist() == ["", "classifier", "novelty", "novelty"]
     assert [top.split(",")[0] for top in verdicts["unusual_features"]] == [
         *("", "", "duration", "protocol")
     ]
-    assert verdicts["alert"].equals(verdicts["score"] > watchful.threshold_)
+    assert verdicts["alert"].equals(verdicts["score"] > with_novelty.threshold_)
     assert verdicts["alert"].equals(verdicts["prediction"] != "normal")
 
 
-def test_the_classifier_alone_misses_them_and_scores_as_it_does_in_the_pair(watchful, strange):
-    alone = clone(watchful).set_params(novelty_share=0).fit(make_flows(2000)).predict(strange)
+def test_the_classifier_alone_misses_new_kinds_and_keeps_its_scores(with_novelty, strange):
+    alone = clone(with_novelty).set_params(novelty_share=0).fit(make_flows(2000)).predict(strange)
     assert (alone["score"] > 0.5).tolist() == [False, True, False, False]
-    assert_allclose(watchful.score_parts(strange)["classifier"], alone["score"])
+    assert_allclose(with_novelty.score_parts(strange)["classifier"], alone["score"])
 
 
 def test_false_alarms_are_shared_as_stated():
@@ -256,11 +256,11 @@ def test_a_symbol_that_only_attacks_have_stays_a_symbol():
     assert (verdicts["reason"][flows.y == "flood"] == "classifier").all()
 
 
-def test_novelty_survives_saving_blocks_no_rows_and_new_settings(
-    watchful, new, tmp_path, monkeypatch
+def test_verdicts_with_novelty_do_not_depend_on_saving_blocks_or_later_settings(
+    with_novelty, new, tmp_path, monkeypatch
 ):
-    whole = watchful.predict(new)
-    watchful.save(tmp_path / "model.ids")
+    whole = with_novelty.predict(new)
+    with_novelty.save(tmp_path / "model.ids")
     loaded = Detector.load(tmp_path / "model.ids").set_params(novelty_share=0, false_alarm_rate=0.5)
     assert_frame_equal(loaded.predict(new), whole, check_exact=True)
     assert_frame_equal(loaded.predict(new.X[:0]), whole[:0])
@@ -297,7 +297,7 @@ def test_a_file_of_another_estimator_is_not_a_detector(tmp_path):
 
 
 @pytest.mark.parametrize(("gap", "weight"), [(8, 1.0), (1.5, 0.1)])
-def test_novelty_gets_more_weight_where_known_attacks_can_spare_it(gap, weight):
+def test_novelty_gets_more_weight_where_that_loses_no_known_attacks(gap, weight):
     flows = make_flows(3000, gap=gap)
     # With these, a flow's novelty says nothing of its class.
     noise = pd.DataFrame(np.random.default_rng(0).lognormal(size=(3000, 4 if gap < 2 else 0)))
@@ -316,10 +316,10 @@ def test_the_default_catches_a_new_kind_and_survives_saving(strange, new, tmp_pa
     assert (loaded.novelty_weight_, loaded.novelty_share_) == (1, detector.novelty_share_)
 
 
-def test_repeated_flows_get_the_verdicts_of_their_first_copies(watchful, new):
+def test_repeated_flows_get_the_verdicts_of_their_first_copies(with_novelty, new):
     rows = np.random.default_rng(0).integers(50, size=500)
-    expected = watchful.predict(new.take(np.arange(50))).iloc[rows]
-    assert_frame_equal(watchful.predict(new.take(rows)), expected, atol=1e-9)
+    expected = with_novelty.predict(new.take(np.arange(50))).iloc[rows]
+    assert_frame_equal(with_novelty.predict(new.take(rows)), expected, atol=1e-9)
 
 
 def test_undetermined_flows_are_counted_and_change_nothing(detector, new):
@@ -342,6 +342,6 @@ def test_a_table_that_is_too_wide_once_encoded_is_refused_before_it_is(monkeypat
         Detector().fit(categories(1000, 400))
 
 
-def test_rows_are_budgeted_by_their_encoded_width(monkeypatch):
+def test_the_row_limit_depends_on_the_encoded_width(monkeypatch):
     monkeypatch.setattr(training_rows, "MAX_ENCODED_CELLS", 33 * 5 * 400)
     assert Detector(GaussianNB(), novelty_share=0).fit(categories(3000, 5)).n_rows_ == 400

@@ -157,7 +157,7 @@ def test_a_changed_byte_never_changes_the_model(path):
 
 
 def test_a_file_that_unpacks_past_the_limit_is_refused(path, monkeypatch):
-    monkeypatch.setattr(model_file, "LARGEST_CONTENT", 1000)
+    monkeypatch.setattr(model_file, "MAX_UNPACKED_BYTES", 1000)
     with pytest.raises(ValueError, match="damaged"):
         load_model(path)
 

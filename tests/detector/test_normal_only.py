@@ -5,7 +5,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from ids_core import Detector, ThresholdWarning
-from ids_core.detector.hidden_attacks import in_bursts
+from ids_core.detector.bursts import in_bursts
 from ids_core.detector.novelty import NoveltyModel
 from tests.made_up import make_flows
 

@@ -52,7 +52,7 @@ def test_usual_values_in_an_unusual_pairing_are_novel(model, new):
 
 
 def test_a_departure_is_the_residual_of_a_regression_on_the_other_features(new, monkeypatch):
-    monkeypatch.setattr(module, "LEAST_VARIANCE", 0)
+    monkeypatch.setattr(module, "ADDED_VARIANCE", 0)
     X = np.log(new[["packets", "bytes", "duration"]])
     model = NoveltyModel(["standard"], n_hidden=5).fit(X)
     others = X[["packets", "duration"]]
@@ -77,7 +77,7 @@ def test_more_flows_can_be_added_with_the_same_encoding(new):
     assert model.partial_fit(slow).novelty(slow).mean() < before / 10
 
 
-def test_gaps_and_a_column_of_identifiers_are_no_trouble(new):
+def test_gaps_and_a_column_of_identifiers_give_finite_scores(new):
     flows = new.assign(tag=[f"id{i}" for i in new.index], bytes=np.nan, packets=np.inf)
     assert np.isfinite(NoveltyModel(n_hidden=20).fit(flows).novelty(flows)).all()
 

@@ -10,7 +10,7 @@ from sklearn.naive_bayes import GaussianNB
 
 from ids_core import Detector, read_flows
 from ids_core.detector import verdicts as module
-from ids_core.detector.verdicts import read_for, write_verdicts
+from ids_core.detector.verdicts import score_file, write_verdicts
 
 
 @pytest.fixture(scope="module")
@@ -47,13 +47,14 @@ def lines(path):
 
 def score(detector, table, folder):
     table.to_csv(folder / "new.csv", index=False)
-    tally = write_verdicts(detector, read_for(detector, folder / "new.csv"), folder / "out.csv")
-    return tally, pd.DataFrame(lines(folder / "out.csv"))
+    detector.save(folder / "a.ids")
+    result = score_file(folder / "a.ids", folder / "new.csv", folder / "out.csv")
+    return result, pd.DataFrame(lines(folder / "out.csv"))
 
 
 def test_each_flow_gets_a_line_that_leads_back_to_it(detector, flows, table, tmp_path, monkeypatch):
     monkeypatch.setattr(module, "CHUNK_ROWS", 64)
-    tally, written = score(detector, table.drop(columns="Label"), tmp_path)
+    result, written = score(detector, table.drop(columns="Label"), tmp_path)
     expected = detector.predict(flows)
     assert list(written) == ["row", "Src IP", "Src Port", "prediction", "score", "alert"]
     assert written["row"].tolist() == [str(row) for row in range(1, 201)]
@@ -61,15 +62,16 @@ def test_each_flow_gets_a_line_that_leads_back_to_it(detector, flows, table, tmp
     assert written["score"].astype(float).tolist() == expected["score"].round(6).tolist()
     assert (written["alert"] == "true").tolist() == expected["alert"].tolist()
     assert set(written["prediction"]) == {"normal", "'=flood()"}
-    assert tally.predictions == expected["prediction"].value_counts().to_dict()
+    assert result.predictions == expected["prediction"].value_counts().to_dict()
 
 
 def test_repairs_are_counted_across_chunks(detector, table, tmp_path, monkeypatch):
     monkeypatch.setattr(module, "CHUNK_ROWS", 2)
     new = table[:5].assign(Bytes=[np.nan, 1, np.inf, 1, np.nan], Service=[53, 53, 53, 22, 53])
-    tally, _ = score(detector, new, tmp_path)
+    result, _ = score(detector, new, tmp_path)
     expected = {("bytes", "gaps"): 2, ("bytes", "infinities"): 1, ("service", "unseen"): 1}
-    assert tally.repairs == expected
+    assert result.repairs == expected
+    assert "In 'bytes', missing values filled: 2" in result.summary()
 
 
 @pytest.mark.parametrize("column", ["Bytes", "Service"])
@@ -109,7 +111,7 @@ def test_a_failure_midway_keeps_the_old_verdicts(detector, flows, tmp_path):
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
 
 
-def test_an_alert_from_novelty_is_explained_in_inert_text(flows, tmp_path):
+def test_an_alert_from_novelty_is_explained_with_formulas_escaped(flows, tmp_path):
     flows = replace(flows, X=flows.X.rename(columns={"service": "=service()"}))
     detector = Detector(GaussianNB(), 0.1, novelty_share=0.75).fit(flows)
     plain = flows.take((flows.X["bytes"] - 100).abs() < 2)

@@ -6,6 +6,7 @@ import pytest
 
 from ids_core import Detector, read_flows
 from ids_core.data.simulate import simulate_dataset
+from tests.made_up import make_flows
 from tools import own_flows
 from tools.own_flows import read_arguments
 
@@ -97,10 +98,11 @@ def test_from_a_file_to_verdicts_under_awkward_names(make, tmp_path):
     assert f"{verdicts['alert'].sum()} of 200 flows raised an alert" in printed
 
 
-def test_from_unlabelled_flows_to_verdicts(make, flows, tmp_path):
+def test_from_unlabelled_flows_to_verdicts(make, tmp_path):
+    flows = make_flows(330)
     quiet = flows.X[flows.y == "normal"]
     quiet.to_csv("quiet.csv", index=False)
-    quiet.head(5).assign(size=1e6).to_csv("odd.csv", index=False)
+    quiet.head(5).assign(src_bytes=1e12).to_csv("odd.csv", index=False)
     printed = make("train", DATA="quiet.csv", ASSUME_NORMAL=1)
     warnings = Detector.load("output/quiet.ids").warnings_
     assert warnings

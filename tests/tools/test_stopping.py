@@ -18,7 +18,7 @@ from nbformat.v4 import new_code_cell, new_notebook
 BUSY = """
 import ctypes, os, pathlib, subprocess, tempfile
 from ids_core._utils.files import atomic_path
-from ids_core.detector.training.outputs import staged
+from ids_core.detector.output_paths import staged
 os.chdir(os.environ["PROJECT"])
 worker = subprocess.Popen(["sleep", "60"], start_new_session=True)
 tempfile.mkdtemp()

@@ -1,1 +1,1 @@
-"""`make train` and `make detect`: split, check health, compare methods, write a page."""
+"""Training and testing a detector on a user's file. Start with `train.train_detector`."""

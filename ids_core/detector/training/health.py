@@ -1,4 +1,4 @@
-"""What is in the data, and what in it could make the scores mislead."""
+"""Checks on the data: what it holds, and what in it could make the test scores misleading."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -7,12 +7,13 @@ import numpy as np
 import pandas as pd
 
 from ids_core.data.flows import NORMAL, Flows
-from ids_core.data.splits import stratified_sample
-from ids_core.detector.recipes import MAX_CATEGORIES
+from ids_core.data.splits import is_new, row_groups, stratified_sample
+from ids_core.detector.classifiers import MAX_CATEGORIES
 from ids_core.detector.training.split import Split
 from ids_core.features.encoding import FlowEncoder
 
-GIVEAWAY = "balanced >= 0.97 or (balanced >= 0.95 and plain >= 0.99)"  # one column's accuracy
+# A column leaks the label if its `single_column_accuracy` meets this condition.
+LEAK = "balanced >= 0.97 or (balanced >= 0.95 and plain >= 0.99)"
 FEW_ROWS = 20
 SAMPLE_ROWS = 40_000
 
@@ -25,11 +26,11 @@ class Health:
     ----------
     classes : the `training` and `test` rows of each class.
     set_aside : for each column that is not a feature, the `reason`.
-    repairs : the `gaps`, `infinities` and `unseen` symbols of each column that has any.
+    repairs : the `gaps` (missing values), `infinities` and `unseen` categories of each column.
     constant : the columns that never vary in training.
     n_repeated : training rows whose features repeat an earlier row's.
     n_shared : test rows whose features occur in training.
-    warnings : sentences about whatever could make the scores mislead.
+    warnings : a message for each thing that could make the scores misleading.
     """
 
     classes: pd.DataFrame
@@ -54,35 +55,34 @@ def check_health(split: Split) -> Health:
     encoder = FlowEncoder(max_categories=max(len(train), 1)).fit(train.X)
     repairs = (encoder.count_repairs(train.X) + encoder.count_repairs(test.X)).rename_axis("column")
     n_values = train.X.nunique(dropna=False)
-    seen, tested = (_row_hashes(flows.X, encoder.categories_) for flows in (train, test))
-    n_shared = int(tested.isin(seen).sum())
+    n_shared = int((~is_new(test.X, train.X)).sum())
 
     warnings = list(_leak_warnings(train))
-    if split.unread_labels:
+    if split.unused_labels:
         warnings.append(
-            f"What looks like a label, in {_listed(split.unread_labels)}, was used neither as a "
-            "label nor as a feature. Any attacks that it marks were taken as normal. To use it, "
-            "give LABEL and NORMAL in place of ASSUME_NORMAL."
+            f"These columns look like labels: {_listed(split.unused_labels)}. They were used "
+            "neither as labels nor as features, so any attacks that they mark were taken as "
+            "normal. To use one, give LABEL and NORMAL in place of ASSUME_NORMAL."
         )
     if n_shared:
         warnings.append(
             f"{n_shared:,} of the {len(test):,} test rows ({n_shared / len(test):.1%}) also occur "
-            "in training. A model can score on those from memory, so new traffic may go worse."
+            "in training. A model can memorise those, so it may do worse on new traffic."
         )
     if not split.novelty_only:
         warnings += _class_warnings(classes)
-    crowded = [name for name in encoder.categories_ if n_values[name] > max(100, len(train) / 10)]
-    if crowded:
+    varied = [name for name in encoder.categories_ if n_values[name] > max(100, len(train) / 10)]
+    if varied:
         warnings.append(
-            f"So many different values occur in {_listed(crowded)} that it may be an identifier. "
-            f"At most the {MAX_CATEGORIES} commonest are used."
+            f"These columns have so many different values that they may be identifiers: "
+            f"{_listed(varied)}. Only the {MAX_CATEGORIES} commonest values of each are used."
         )
     return Health(
         classes=classes,
         set_aside=pd.DataFrame(train.set_aside.items(), columns=["column", "reason"]),
         repairs=repairs[repairs.any(axis=1)],
         constant=list(n_values.index[n_values == 1]),
-        n_repeated=int(seen.duplicated().sum()),
+        n_repeated=len(train) - len(np.unique(row_groups(train.X))),
         n_shared=n_shared,
         warnings=warnings,
     )
@@ -91,8 +91,8 @@ def check_health(split: Split) -> Health:
 def single_column_accuracy(flows: Flows) -> pd.DataFrame:
     """How well each column alone tells attacks from normal flows, best first.
 
-    Half of the rows say, for each bin or symbol, which kind it is more typical of. The other half
-    gives the accuracy: `balanced` on an even mix of the two kinds, and `plain` on their own mix.
+    Half of the rows train a rule that calls each bin or category normal or attack. The other half
+    gives its accuracy: `balanced` for an even mix of the two, and `plain` for the mix in `flows`.
     """
     attack = np.asarray(flows.y != NORMAL)
     mix = np.bincount(attack) / len(attack)
@@ -117,27 +117,21 @@ def single_column_accuracy(flows: Flows) -> pd.DataFrame:
 def _leak_warnings(train: Flows) -> Iterator[str]:
     n_normal = np.sum(train.y == NORMAL)
     if min(n_normal, len(train) - n_normal) < FEW_ROWS:
-        return  # many columns single out a handful of rows, and small classes have their warning
-    if len(leaks := single_column_accuracy(train).query(GIVEAWAY)["balanced"]):
+        return  # many columns can separate so few rows by chance, and there is another warning
+    if len(leaks := single_column_accuracy(train).query(LEAK)["balanced"]):
         others = f" So does each of {_listed(leaks.index[1:])}." if len(leaks) > 1 else ""
         yield (
-            f"Column {leaks.index[0]!r} all but gives away the label: alone, it is right on "
-            f"{leaks.iloc[0]:.1%} of a balanced mix.{others} If that comes from how the data was "
-            "made or labelled, delete such columns and train again."
+            f"Column {leaks.index[0]!r} nearly gives away the label: alone, it has a balanced "
+            f"accuracy of {leaks.iloc[0]:.1%}.{others} If that comes from how the data was made or "
+            "labelled, delete such columns and train again."
         )
 
 
 def _class_warnings(classes: pd.DataFrame) -> Iterator[str]:
     if len(new := classes.index[classes["training"] == 0]):
-        yield f"Only the test rows have {_listed(new)}. The detector has not learned that."
+        yield f"Only the test rows have {_listed(new)}. The detector was not trained on that."
     if len(few := classes.index[classes["training"].between(1, FEW_ROWS - 1)]):
         yield f"Training has under {FEW_ROWS} rows of {_listed(few)}: too few to learn well."
-
-
-def _row_hashes(X: pd.DataFrame, symbolic: Iterable[str]) -> pd.Series:
-    """Equal for equal rows of two files, even where one holds a column as whole numbers."""
-    dtypes = dict.fromkeys(X, "float64") | dict.fromkeys(symbolic, "string")
-    return pd.util.hash_pandas_object(X.astype(dtypes), index=False)
 
 
 def _listed(names: Iterable[str], most: int = 6) -> str:

@@ -1,9 +1,11 @@
-"""Reading the files that `make train` is given, with or without labels."""
+"""Reading the training file and the test file, each of which may lack labels."""
 
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from ids_core.data.flows import Flows
+from ids_core.detector.training_rows import MAX_CLASSES
 from ids_core.io.formats import SECOND_LABEL, key
 from ids_core.io.labels import BENIGN, spelling
 from ids_core.io.read import iter_flows, read_flows
@@ -13,12 +15,11 @@ LABEL_WORDS = BENIGN | {
     *("attack", "malicious", "malware", "anomaly", "anomalous", "intrusion", "legitimate"),
     *("dos", "ddos", "bot", "botnet", "scan", "portscan", "bruteforce"),
 }
-MAX_LABELS = 100
 
 
 def read_inputs(
-    data: str | Flows,
-    test: str | None = None,
+    data: str | Path | Flows,
+    test: str | Path | None = None,
     *,
     assume_normal: bool = False,
     label: str | None = None,
@@ -36,39 +37,46 @@ def read_inputs(
     if assume_normal and label and len(paths) == 2:
         unlabelled = [path for path in paths if not _has_column(path, label, layout)]
 
-    def read(path: str, symbolic: Any) -> Flows:
-        # If neither file has the column, the reader says so.
+    def read(path: str | Path, symbolic: Any) -> Flows:
+        # If both files lack the label column, `read_flows` is left to raise the error.
         if unlabelled == [path]:
             return read_flows(path, symbolic=symbolic, **layout)
         return read_flows(path, label=label, normal=normal, symbolic=symbolic, **layout)
 
     flows = data if isinstance(data, Flows) else read(data, symbolic or ())
     if flows.y is None:
-        flows = _without_labels(flows, [symbolic] if isinstance(symbolic, str) else symbolic or ())
+        flows = _set_labels_aside(
+            flows, [symbolic] if isinstance(symbolic, str) else symbolic or ()
+        )
     if not test:
         return flows, None
-    second = read(test, list(flows.X.select_dtypes(exclude="number")))
-    return flows, _without_labels(second, flows.X.columns) if second.y is None else second
+    test_flows = read(test, list(flows.X.select_dtypes(exclude="number")))
+    if test_flows.y is None:
+        test_flows = _set_labels_aside(test_flows, flows.X.columns)
+    return flows, test_flows
 
 
-def unread_labels(flows: Flows) -> list[str]:
+def unused_labels(flows: Flows) -> list[str]:
     """The columns of unlabelled flows that look like labels."""
     if flows.y is not None:
         return []
     return [name for name, reason in flows.set_aside.items() if reason == SECOND_LABEL]
 
 
-def _has_column(path: str, name: str, layout: dict[str, Any]) -> bool:
+def _has_column(path: str | Path, name: str, layout: dict[str, Any]) -> bool:
     first = next(iter_flows(path, label=False, chunk_rows=1, **layout))
     return key(name) in map(key, [*first.X, *first.set_aside])
 
 
-def _without_labels(flows: Flows, keep: Any) -> Flows:
-    """Set aside the columns whose values are labels. The reader knows labels only by name."""
+def _set_labels_aside(flows: Flows, keep: Any) -> Flows:
+    """Set aside columns whose values look like labels, except those in `keep`.
+
+    The reader cannot do this, because it recognises a label column only by its name.
+    """
     kept, found = set(map(key, keep)), []
     for name, column in flows.X.select_dtypes(exclude="number").items():
         values = column.dropna().unique()
-        few = len(values) <= MAX_LABELS
+        few = len(values) <= MAX_CLASSES
         if few and key(name) not in kept and not LABEL_WORDS.isdisjoint(map(spelling, values)):
             found.append(name)
     return replace(

@@ -1,4 +1,4 @@
-"""Which flows to learn from, and which to be judged on."""
+"""Splitting a user's flows into training rows and test rows."""
 
 import re
 from dataclasses import replace
@@ -10,23 +10,26 @@ from numpy.typing import NDArray
 
 from ids_core.data.flows import NORMAL, Flows
 from ids_core.data.splits import grouped_split
-from ids_core.detector.detector import check_labels, match_columns
-from ids_core.detector.training.inputs import unread_labels
+from ids_core.detector.column_matching import match_columns
+from ids_core.detector.training.inputs import unused_labels
+from ids_core.detector.training_rows import check_labels
 from ids_core.io.formats import TIME
 
 TEST_SHARE = 0.25
 SPLITS = ("grouped", "time", "order")
-OTHERWISE = 'If the file is in order of time, use split "order"; otherwise "grouped".'
+OTHER_SPLITS = 'If the file is in order of time, use split "order"; otherwise "grouped".'
 
 
 class Split(NamedTuple):
+    """The two sets of rows. "Each file" means the data, and then the test file if there is one."""
+
     train: Flows
     test: Flows
     kind: str  # one of SPLITS, or "file"
     description: str  # of the test rows
     n_undetermined: tuple[int, ...] = (0,)  # for each file, the rows that were left out
     assumed: tuple[bool, ...] = (False,)  # for each file, whether it was taken as all normal
-    unread_labels: tuple[str, ...] = ()  # the columns of such files that look like labels
+    unused_labels: tuple[str, ...] = ()  # the columns of such files that look like labels
     assume_normal: bool = False  # as in `Detector.fit`
 
     @property
@@ -39,6 +42,17 @@ class Split(NamedTuple):
         """A mask of the test rows that are attacks."""
         return np.asarray(self.test.y != NORMAL)
 
+    @property
+    def undetermined_note(self) -> str:
+        """A sentence that counts the rows left out as undetermined, or "" if there are none."""
+        counts = zip(self.n_undetermined, ("the data", "the test file"), strict=False)
+        if listed := " and ".join(f"{count:,} in {file}" for count, file in counts if count):
+            return (
+                "Undetermined flows, labelled as neither normal nor an attack, were neither "
+                f"trained on nor scored: {listed}."
+            )
+        return ""
+
 
 def split_flows(
     flows: Flows,
@@ -50,7 +64,9 @@ def split_flows(
 ) -> Split:
     """Hold out a quarter of `flows`, or test on the `second` file and train on all of the first.
 
-    Undetermined rows go to neither side. With `assume_normal`, unlabelled flows count as normal.
+    `how` chooses the quarter: "grouped" (random, with identical rows on one side), "time" (the
+    latest) or "order" (the last). Undetermined rows go to neither side. With `assume_normal`,
+    unlabelled flows count as normal.
     """
     if how not in SPLITS:
         raise ValueError(f"split must be one of {', '.join(SPLITS)}, not {how!r}.")
@@ -65,7 +81,7 @@ def split_flows(
             "normal. Train without ASSUME_NORMAL=1 (`assume_normal`), or check `normal`."
         )
     if second is None:
-        split = _quarter(train, how, seed)
+        split = _hold_out_quarter(train, how, seed)
     elif second.y is None and not assume_normal:
         raise ValueError("The test file has no labels. To score unlabelled flows, use detect.")
     else:
@@ -73,7 +89,7 @@ def split_flows(
         test = replace(test, X=match_columns(test, list(train.X.columns)))
         split = Split(train, test, "file", "a second file")
         if not n_attacks and split.attack.all():
-            split = _with_attacks(_quarter(train, how, seed), test)
+            split = _with_attacks(_hold_out_quarter(train, how, seed), test)
     if n_attacks:
         _check_both_kinds(split)
     files = [flows] if second is None else [flows, second]
@@ -81,7 +97,7 @@ def split_flows(
         n_undetermined=tuple(int(file.undetermined.sum()) for file in files),
         assumed=tuple(file.y is None for file in files),
         assume_normal=assume_normal,
-        unread_labels=tuple(dict.fromkeys(name for file in files for name in unread_labels(file))),
+        unused_labels=tuple(dict.fromkeys(name for file in files for name in unused_labels(file))),
     )
 
 
@@ -95,7 +111,7 @@ def _labelled(flows: Flows, assume_normal: bool, subject: str) -> Flows:
             )
         return flows.determined(warn=False)
     if not assume_normal:
-        names = ", ".join(map(repr, unread_labels(flows)[:3]))
+        names = ", ".join(map(repr, unused_labels(flows)[:3]))
         guess = f" (perhaps {names})" if names else ""
         raise ValueError(
             f"{subject} no labels that were recognised. If a column holds them{guess}, name it "
@@ -107,7 +123,7 @@ def _labelled(flows: Flows, assume_normal: bool, subject: str) -> Flows:
     return replace(flows, y=y, attack=y)
 
 
-def _quarter(flows: Flows, how: str, seed: int) -> Split:
+def _hold_out_quarter(flows: Flows, how: str, seed: int) -> Split:
     if how == "grouped":
         rows = grouped_split(flows.X, np.asarray(flows.y), TEST_SHARE, random_state=seed)[1]
         held_out = np.isin(np.arange(len(flows)), rows)
@@ -121,18 +137,18 @@ def _quarter(flows: Flows, how: str, seed: int) -> Split:
         held_out = (ranks > (1 - TEST_SHARE) * len(flows)).to_numpy()
         description = f"the latest quarter, by {column!r}"
         if re.fullmatch(r"[\d ]+:[\d: ]+", str(flows.meta[column].iloc[0])):
-            description += " (a time of day, so right only if the flows are of one day)"
+            description += " (a time of day, so the order is right only within one day)"
     train, test = flows.take(~held_out), flows.take(held_out)
     if not len(test):
         raise ValueError(
-            f"With {description} as the test, no rows are left to test on. Add more varied flows, "
-            "or choose another split."
+            f"With {description} as the test set, no rows are left to test on. Add more varied "
+            "flows, or choose another split."
         )
     return Split(train, test, how, description)
 
 
 def _with_attacks(split: Split, attacks: Flows) -> Split:
-    """Add a file of attacks alone to the test rows, which supply the normal flows that it lacks."""
+    """Add a test file that has only attacks to the held-out normal flows of `split`."""
     X = pd.concat([split.test.X, attacks.X], ignore_index=True)
     y = pd.concat([split.test.y, attacks.y], ignore_index=True)
     return split._replace(
@@ -146,17 +162,17 @@ def _check_both_kinds(split: Split) -> None:
         normal = np.asarray(flows.y == NORMAL)
         if normal.all() or not normal.any():
             lacking = "attacks" if normal.any() else "normal flows"
-            mend = 'use split "grouped"' if split.kind in ("time", "order") else "add some"
+            fix = 'use split "grouped"' if split.kind in ("time", "order") else "add some"
             raise ValueError(
-                f"With {split.description} as the test, the {side} rows have no {lacking}, and "
-                f"both kinds are needed: {mend}."
+                f"With {split.description} as the test set, the {side} rows have no {lacking}. "
+                f"Both kinds are needed, so {fix}."
             )
 
 
 def _time_column(flows: Flows) -> str:
     names = [name for name in flows.meta if flows.set_aside.get(name) == TIME]
     if not names:
-        raise ValueError(f"There is no column of times to split by. {OTHERWISE}")
+        raise ValueError(f"There is no column of times to split by. {OTHER_SPLITS}")
     return next((name for name in names if re.search("(?i)start|first|stime", name)), names[0])
 
 
@@ -170,25 +186,25 @@ def _time_ranks(column: pd.Series) -> pd.Series:
     ):
         if times.notna().all():
             return times.rank(method="min").astype(float)
-    readings = [
+    parsed = [
         pd.to_datetime(text, format="mixed", dayfirst=dayfirst, utc=True, errors="coerce")
         for dayfirst in (True, False)
     ]
-    if (unread := readings[0].isna()).any():
-        row = int(unread.argmax())
+    if (invalid := parsed[0].isna()).any():
+        row = int(invalid.argmax())
         value = text.fillna("").iloc[row][:40]
         raise ValueError(
             f"Row {column.index[row] + 1:,} of {column.name!r} is not a time: {value!r}. "
-            f"{OTHERWISE}"
+            f"{OTHER_SPLITS}"
         )
     # A number above 12 can only be a day, which settles the order of day and month for all rows.
     numbers = text.str.extract(r"^(\d\d?)[./-](\d\d?)[./-]").astype(float).max()
-    ranks = [times.rank(method="min") for times in readings]
+    ranks = [times.rank(method="min") for times in parsed]
     if (numbers[0] > 12) != (numbers[1] > 12):
         return ranks[0] if numbers[0] > 12 else ranks[1]
     if not ranks[0].equals(ranks[1]):
         raise ValueError(
             f"Dates in {column.name!r}, such as {text.iloc[0]!r}, could have the day or the month "
-            f"first. Write them like 2017-07-06. {OTHERWISE}"
+            f"first. Write them like 2017-07-06. {OTHER_SPLITS}"
         )
     return ranks[0]

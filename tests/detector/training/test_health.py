@@ -12,7 +12,7 @@ def warnings_with(flows, **columns):
     return check_health(split_flows(replace(flows, X=flows.X.assign(**columns)))).warnings
 
 
-def test_sound_flows_raise_no_warning(flows):
+def test_healthy_flows_raise_no_warning(flows):
     health = check_health(split_flows(flows))
     assert health.warnings == []
     assert health.classes.sum(axis=1).to_dict() == flows.y.value_counts().to_dict()
@@ -30,10 +30,10 @@ def test_sound_flows_raise_no_warning(flows):
 )
 def test_a_column_that_gives_away_the_label_is_named(flows, leak):
     [warning] = warnings_with(flows, ttl=leak(flows.y == "flood", flows.X["noise"]))
-    assert warning.startswith("Column 'ttl' all but gives away the label")
+    assert warning.startswith("Column 'ttl' nearly gives away the label")
 
 
-def test_rare_attacks_do_not_make_every_column_look_telling(flows):
+def test_rare_attacks_do_not_make_every_column_look_like_a_leak(flows):
     rare = flows.take((flows.y == "normal") | (flows.X.index < 12))
     assert single_column_accuracy(rare).loc[["noise", "protocol"], "balanced"].max() < 0.8
     [warning] = warnings_with(rare, ttl=1.0 * (rare.y == "flood"))
@@ -42,7 +42,7 @@ def test_rare_attacks_do_not_make_every_column_look_telling(flows):
 
 def test_unique_strings_are_an_identifier_and_not_a_leak(flows):
     [warning] = warnings_with(flows, token=[f"t{row}" for row in range(400)])
-    assert "'token' that it may be an identifier" in warning
+    assert "may be identifiers: 'token'" in warning
 
 
 def test_shared_and_repeated_rows_are_counted(flows):
@@ -51,6 +51,12 @@ def test_shared_and_repeated_rows_are_counted(flows):
     )
     assert (health.n_shared, health.n_repeated) == (10, 2)
     assert health.warnings[0].startswith("10 of the 110 test rows (9.1%) also occur in training")
+
+
+def test_a_row_is_shared_even_if_one_file_holds_it_in_other_types(flows):
+    flows.X["size"] = flows.X["size"].round()
+    second = replace(flows, X=flows.X.astype({"size": int, "protocol": "category"}))
+    assert check_health(split_flows(flows, second=second)).n_shared == 400
 
 
 def test_repairs_constants_and_odd_classes(flows):

@@ -26,7 +26,7 @@ def test_an_unrecognised_label_is_no_feature_and_is_reported(flows, tmp_path, na
     split = split_flows(read, assume_normal=True)
     assert sorted(split.train.X) == sorted(flows.X)
     [warning] = check_health(split).warnings
-    assert warning.startswith(f"What looks like a label, in '{name}',")
+    assert warning.startswith(f"These columns look like labels: '{name}'.")
     with pytest.raises(ValueError, match=f"perhaps '{name}'"):
         split_flows(read)
 

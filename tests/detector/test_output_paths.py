@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from ids_core.detector.training.outputs import MODEL, REPORT, VERDICTS, output_path
+from ids_core.detector.output_paths import MODEL, REPORT, VERDICTS, output_path
 
 
 @pytest.fixture(autouse=True)

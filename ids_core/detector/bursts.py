@@ -1,9 +1,8 @@
 """Finding a burst of attacks in traffic that was assumed to be normal.
 
-A few dozen hidden attacks are enough for a novelty score to learn their kind as normal. Nothing in
-a single flow tells a rare attack from a rare normal service, and dropping all rare flows costs far
-more on clean traffic than it gains. Time does tell them apart: services recur, and most attacks
-come in a burst.
+A few dozen hidden attacks are enough for a novelty score to learn their kind as normal. A single
+flow does not show whether it is a rare attack or a rare normal service, and dropping all rare flows
+does more harm than good. But their timing differs: services recur, and most attacks come in bursts.
 """
 
 import numpy as np
@@ -16,24 +15,24 @@ from ids_core.elm.autoencoder import ELMAutoencoder
 from ids_core.elm.solver import solve_ridge
 
 N_PERIODS = 10
-LEAST_ROWS = 1000
+MIN_ROWS = 1000
 UNUSUAL = 0.01  # the share of a typical period's flows that count as unusual
-BURST = 0.03  # a period with a greater share, beyond chance, has a burst
-MOST_IN_BURSTS = 0.1  # of all flows; more than this is a change of traffic
+BURST = 0.03  # a period has a burst if its share of unusual flows is significantly greater
+MAX_IN_BURSTS = 0.1  # a greater share of all flows is taken for a lasting change of traffic
 
 
 def in_bursts(flows: pd.DataFrame, seed: int | None) -> NDArray:
     """A mask of the flows that come in a burst and are unlike those of other times.
 
-    The flows are taken to be in order of time, and are cut into periods. Each period is scored by
-    an autoencoder of the periods that it does not touch.
+    The flows are assumed to be in order of time, and are cut into periods. Each period is scored
+    by an autoencoder that was trained on all periods except that one and its two neighbours.
     """
-    nothing = np.zeros(len(flows), dtype=bool)
-    if len(flows) < LEAST_ROWS:
-        return nothing
+    no_burst = np.zeros(len(flows), dtype=bool)
+    if len(flows) < MIN_ROWS:
+        return no_burst
     X, _ = NoveltyModel()._fit_encoders(flows)._encode(flows)
     periods = np.array_split(X, N_PERIODS)
-    model = ELMAutoencoder(500, random_state=seed).fit(X[:: len(X) // LEAST_ROWS])
+    model = ELMAutoencoder(500, random_state=seed).fit(X[:: len(X) // MIN_ROWS])
     grams, moments = zip(*map(model._sums, periods), strict=True)
     errors = []
     for number, period in enumerate(periods):
@@ -46,4 +45,4 @@ def in_bursts(flows: pd.DataFrame, seed: int | None) -> NDArray:
     found = np.concatenate(
         [own & (own.sum() > binom.isf(0.05, len(own), BURST)) for own in unusual]
     )
-    return found if found.mean() <= MOST_IN_BURSTS else nothing
+    return found if found.mean() <= MAX_IN_BURSTS else no_burst

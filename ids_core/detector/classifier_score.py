@@ -1,4 +1,4 @@
-"""Reading any fitted classifier alike: an attack score for each flow, and a vote for each class."""
+"""An attack score for each flow, and a vote for each class, from any fitted classifier."""
 
 from typing import Any
 
@@ -13,8 +13,8 @@ from ids_core.data.flows import NORMAL
 def score_and_votes(model: Any, X: NDArray) -> tuple[NDArray, pd.DataFrame]:
     """The attack score, from 0 to 1 with ½ for even odds, and a column of votes for each class.
 
-    A vote is the class's probability, or else (1 + f)/2 for a decision function f. That is what
-    least squares on ±1 targets estimates of a probability, though it may stray outside [0, 1].
+    A vote is the class's probability, or else (1 + f)/2 for a decision function f. For least
+    squares on ±1 targets that estimates the probability, though it may fall outside [0, 1].
     """
     score, votes = _score_and_votes(model, X)
     return score, pd.DataFrame(votes, columns=model.classes_)
@@ -34,7 +34,7 @@ def _score_and_votes(model: Any, X: NDArray) -> tuple[NDArray, NDArray]:
     elif hasattr(model, "decision_function"):
         f = model.decision_function(X)
         f = np.column_stack([-f, f]) if f.ndim == 1 else f
-        # This curve has the slope of (1 − f)/2 at 0, and keeps in order what clipping would tie.
+        # This sigmoid has the slope of (1 − f)/2 at 0. Clipping instead would tie extreme scores.
         score, votes = expit(-2 * f[:, normal].ravel()), (1 + f) / 2
     else:
         votes = (model.predict(X)[:, None] == model.classes_).astype(float)

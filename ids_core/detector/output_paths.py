@@ -1,4 +1,4 @@
-"""Where a run on the user's flows writes, settled before the work starts."""
+"""Naming and checking the files that training and scoring write, before the work starts."""
 
 import json
 import os
@@ -9,20 +9,26 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ids_core._utils.files import atomic_paths
+from ids_core.detector.model_file import HEADER
 
 FOLDER = Path("output")
-MODEL, REPORT, VERDICTS = ".ids", "-report.html", "-verdicts.csv"
-STAGED = "IDS_STAGED_FILES"
+MODEL, REPORT, VERDICTS = ".ids", "-report.html", "-verdicts.csv"  # the endings of file names
+STAGED = "IDS_STAGED_FILES"  # the environment variable through which `staging` informs `staged`
 
-Given = str | os.PathLike[str] | None
+OptionalPath = str | os.PathLike[str] | None
 
 
 def output_path(
-    given: Given, ending: str, data: Given, folder: Path = FOLDER, keep: Iterable[Given] = ()
+    given: OptionalPath,
+    ending: str,
+    data: OptionalPath,
+    folder: Path = FOLDER,
+    keep: Iterable[OptionalPath] = (),
 ) -> Path:
-    """The file `given`; or one named after `data`, in the folder `given` or else in `folder`.
+    """The path to write to. It is `given`, if that names a file.
 
-    It is refused if it cannot be written, or would replace `data` or a file of `keep`.
+    Otherwise the file is named after `data`, with `ending`, and lies in the folder `given` or in
+    `folder`. It raises ValueError if the path cannot be written, or is `data` or a file of `keep`.
     """
     source = Path(data or "example").expanduser().absolute()
     stem = Path(source.name.removesuffix(".gz").removesuffix(".zip")).stem
@@ -44,9 +50,10 @@ def output_path(
 
 @contextmanager
 def staging(*paths: Path) -> Iterator[None]:
-    """Have `staged` give temporary files for `paths`, which all replace them after the block.
+    """Redirect `paths` to temporary files, which replace them all if the block succeeds.
 
-    It holds in child processes too, so a kernel that is killed has changed none of the paths.
+    Writers find the temporary files with `staged`, in child processes too. So a notebook's kernel
+    that is killed leaves all of `paths` unchanged.
     """
     with atomic_paths(*paths) as temporaries:
         os.environ[STAGED] = json.dumps(
@@ -59,7 +66,7 @@ def staging(*paths: Path) -> Iterator[None]:
 
 
 def staged(path: Path) -> Path:
-    """Where to write `path`: a temporary file under `make train` or `make detect`, else itself."""
+    """Where to write `path`: its temporary file during `staging`, and otherwise `path` itself."""
     return Path(json.loads(os.environ.get(STAGED, "{}")).get(str(path), path))
 
 
@@ -69,7 +76,7 @@ def _same(one: Path, other: Path) -> bool:
 
 
 def _is_model(path: Path) -> bool:
-    """Damaged models count too, by their name, so that training again can replace them."""
+    """Any file with the model suffix counts, so that training can replace a damaged model."""
     return path.suffix == MODEL or (
-        zipfile.is_zipfile(path) and zipfile.Path(path, "ids-core.json").exists()
+        zipfile.is_zipfile(path) and zipfile.Path(path, HEADER).exists()
     )

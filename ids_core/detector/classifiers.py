@@ -1,8 +1,8 @@
-"""The models that `Detector` knows by name, set up to need no tuning.
+"""The classifiers that `Detector` knows by name, with settings that need no tuning.
 
-Each recipe takes the encoded training rows and a seed. The leaf ELM's settings were chosen on the
-development rows of `ids_core.compare.suite`. The others were chosen on rows held out from the
-training parts of UNSW-NB15, Kyoto, CIC-IDS2017 and NSL-KDD.
+Each function takes the encoded training rows and a seed, and returns an unfitted classifier. The
+leaf ELM's settings were chosen on the development rows of `ids_core.compare.suite`. The others were
+chosen on rows held out from the training parts of UNSW-NB15, Kyoto, CIC-IDS2017 and NSL-KDD.
 """
 
 from collections.abc import Callable
@@ -20,11 +20,14 @@ from ids_core.features.encoding import FlowEncoder
 
 N_CENTERS = 2000
 MAX_CATEGORIES = 32
-MAX_RAMPS = 1600  # in all, so that a very wide table stays quick
+MAX_RAMPS = 1600  # over all columns, so that a very wide table stays quick
 
 
 def default_encoder(model: Any, n_columns: int) -> FlowEncoder:
-    """Ramps sharpen a kernel or a trained network, but saturate random neurons; trees need none."""
+    """The encoder that suits `model`.
+
+    Ramps help a kernel or a trained network. They saturate random neurons, and trees need none.
+    """
     numeric = "ramps" if model in ("kelm", "mkelm", "dnn") else "log"
     n_bins = min(max(MAX_RAMPS // max(n_columns, 1), 2), 16)
     return FlowEncoder(numeric, n_bins=n_bins, max_categories=MAX_CATEGORIES)
@@ -63,13 +66,17 @@ def dnn(X: NDArray, seed: int | None) -> DNNClassifier:
 
 
 def lightgbm(X: NDArray, seed: int | None) -> Any:
-    # Without a ridge, a tiny class can make it diverge. One thread gives repeatable sums.
+    # Without an L2 penalty, a tiny class can make it diverge. One thread makes it repeatable.
     return import_lightgbm().LGBMClassifier(reg_lambda=1.0, n_jobs=1, verbose=-1, random_state=seed)
 
 
-RECIPES: dict[str, Callable[[NDArray, int | None], Any]] = {
-    recipe.__name__.replace("_", "-"): recipe
-    for recipe in (leaf_elm, kelm, elm, mkelm, dnn, lightgbm)
+CLASSIFIERS: dict[str, Callable[[NDArray, int | None], Any]] = {
+    "leaf-elm": leaf_elm,
+    "kelm": kelm,
+    "elm": elm,
+    "mkelm": mkelm,
+    "dnn": dnn,
+    "lightgbm": lightgbm,
 }
-# Quick enough to be fitted once more, on all the rows, after some have set the threshold.
-REFITTED = ("leaf-elm",)
+# These are quick enough to be fitted again on all the rows, once the held-out rows are scored.
+ALWAYS_REFITTED = ("leaf-elm",)

@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeClassifier
 
-from ids_core.detector.scores import score_and_votes
+from ids_core.detector.classifier_score import score_and_votes
 
 X = np.random.default_rng(0).normal(size=(200, 2))
 THREE = np.where(X[:, 0] > 0, "normal", np.where(X[:, 1] > 0, "dos", "probe"))

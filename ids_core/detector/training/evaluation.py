@@ -1,0 +1,112 @@
+"""Tables of how the trained detectors did on the test rows."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.stats import binomtest
+from sklearn.metrics import confusion_matrix, roc_auc_score
+
+from ids_core.data.flows import NORMAL, Flows
+from ids_core.data.splits import stratified_sample
+from ids_core.detector.detector import Detector
+from ids_core.detector.training.methods import NOVELTY_ONLY, TrainedMethod
+from ids_core.metrics import detection_scores
+
+MAX_SHOWN_CLASSES = 12
+OTHER_CLASSES = "(all others)"
+IMPORTANCE_ROWS = 2000
+
+
+def precision_at(prevalence: float, detection_rate: float, false_alarm_rate: float) -> float:
+    """The share of alerts that are real, if attacks are the share `prevalence` of all flows."""
+    true, false = prevalence * detection_rate, (1 - prevalence) * false_alarm_rate
+    return true / (true + false) if true + false else np.nan
+
+
+def confidence_interval(events: NDArray) -> tuple[float, float]:
+    """The exact 95% interval of the share of `events` that are true."""
+    return tuple(binomtest(int(events.sum()), len(events)).proportion_ci())
+
+
+def score_methods(methods: Iterable[TrainedMethod], test: Flows) -> pd.DataFrame:
+    """A row of scores for each method. They are fractions, or NaN if they cannot be measured.
+
+    `accuracy` is that of the classifier alone, with its threshold at ½.
+    """
+    attack = np.asarray(test.y != NORMAL)
+    rows = []
+    for title, _, verdicts, seconds in methods:
+        scores = detection_scores(np.asarray(test.y), verdicts["prediction"])
+        rates = scores["detection_rate"], scores["false_positive_rate"]
+        accuracy = np.mean((verdicts["classifier"].to_numpy() > 0.5) == attack)
+        rows.append(
+            {
+                "method": title,
+                "detection_rate": rates[0],
+                "false_positive_rate": rates[1],
+                "precision_at_1_in_100": precision_at(0.01, *rates),
+                "precision_at_1_in_1000": precision_at(0.001, *rates),
+                "accuracy": np.nan if title == NOVELTY_ONLY else accuracy,
+                "roc_auc": roc_auc_score(attack, verdicts["score"]) if attack.any() else np.nan,
+                "fit_seconds": seconds,
+            }
+        )
+    return pd.DataFrame(rows)
+
+
+def confusion(verdicts: pd.DataFrame, test: Flows) -> pd.DataFrame:
+    """The confusion matrix, with normal first. If there are many classes, the rarest are merged."""
+    truth, guess = np.asarray(test.y, dtype=object), verdicts["prediction"].to_numpy(object)
+    sizes = pd.Series(truth).value_counts().sort_index().sort_values(ascending=False, kind="stable")
+    order = list(dict.fromkeys([NORMAL, *sizes.index, *sorted(set(guess))]))
+    if len(order) > MAX_SHOWN_CLASSES:
+        order[MAX_SHOWN_CLASSES - 1 :] = [OTHER_CLASSES]
+    truth, guess = (np.where(np.isin(y, order), y, OTHER_CLASSES) for y in (truth, guess))
+    counts = confusion_matrix(truth, guess, labels=order)
+    table = pd.DataFrame(counts, pd.Index(order, name="true"), pd.Index(order, name="predicted"))
+    return table[table.any(axis=1)]
+
+
+def alerts_by_class(verdicts: pd.DataFrame, test: Flows) -> pd.DataFrame:
+    """The number of test `flows` and of `alerts` in each class: normal first, then by size."""
+    alerts = verdicts["alert"].groupby(np.asarray(test.y, dtype=object))
+    table = alerts.agg(flows="size", alerts="sum").rename_axis("class")
+    table = table.sort_values("flows", ascending=False, kind="stable")
+    return table.sort_index(key=lambda names: names != NORMAL, kind="stable")
+
+
+def unusual_features(verdicts: pd.DataFrame, test: Flows) -> pd.DataFrame:
+    """How many alerts on `normal` flows and on `attacks` named each feature, most first."""
+    kind = np.where(test.y == NORMAL, NORMAL, "attacks")
+    named = verdicts["unusual_features"].set_axis(kind).str.split(", ").explode()
+    counts = named[named != ""].groupby(level=0).value_counts().unstack(0, fill_value=0)
+    table = counts.reindex(columns=[NORMAL, "attacks"], fill_value=0).rename_axis("column")
+    # Rank by shares, not counts, so that the kind with more alerts does not decide the order.
+    weight = (table / table.sum()).sum(axis=1).sort_index()
+    table = table.loc[weight.sort_values(ascending=False, kind="stable").index]
+    return table if (kind != NORMAL).any() else table[[NORMAL]]
+
+
+def feature_importance(detector: Detector, test: Flows) -> pd.Series:
+    """The balanced accuracy that the classifier loses when one column is shuffled, most first.
+
+    The novelty score is left out: shuffling almost any column makes a flow look novel.
+    """
+    attack = np.asarray(test.y != NORMAL)
+    n_rows = min(IMPORTANCE_ROWS, max(100_000 // test.X.shape[1], 200))
+    rows = stratified_sample(attack, n_rows, 0, at_least=n_rows // 2)
+    X, attack = test.X.iloc[rows], attack[rows]
+    shuffle = np.random.default_rng(0).permutation(len(X))
+
+    def balanced_accuracy(table: pd.DataFrame) -> float:
+        alert = detector.score_parts(table)["classifier"].to_numpy() > 0.5
+        return (alert[attack].mean() + 1 - alert[~attack].mean()) / 2
+
+    unshuffled, lost = balanced_accuracy(X), {}
+    for name in X:
+        shuffled = X.copy()
+        shuffled[name] = X[name].array[shuffle]
+        lost[name] = round(unshuffled - balanced_accuracy(shuffled), 9)
+    return pd.Series(lost).rename_axis("column").sort_values(ascending=False, kind="stable")

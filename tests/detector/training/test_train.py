@@ -1,0 +1,181 @@
+"""`train_detector`, with its summary and its report."""
+
+import hashlib
+import subprocess
+import sys
+from dataclasses import replace
+from html.parser import HTMLParser
+
+import pandas as pd
+import pytest
+
+from ids_core import Detector
+from ids_core.detector.report import render
+from ids_core.detector.training.evaluation import unusual_features
+from ids_core.detector.training.result import percent
+from ids_core.detector.training.train import save_with_report, train_detector
+
+MARKUP = '<script src="//x">{{7*7}}$\\bad$'
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.addresses, self.text = set(), [], ""
+        self.feed(path.read_text("utf-8"))
+        self.text = " ".join(self.text.split())
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+        self.addresses += [value for name, value in attributes if name in ("src", "href")]
+
+    def handle_data(self, data):
+        self.text += data
+
+
+@pytest.fixture
+def train(tmp_path):
+    """Train an ELM with a report. It returns the result, the page and the console's text."""
+
+    def train(flows, false_alarms=0.05, **options):
+        paths = tmp_path / "a.ids", tmp_path / "a.html"
+        result = train_detector(flows, *paths, method="elm", false_alarms=false_alarms, **options)
+        return result, Page(paths[1]), " ".join(result.summary())
+
+    return train
+
+
+def as_file(flows, path):
+    flows.X.assign(label=flows.y).to_csv(path, index=False)
+    return path
+
+
+def test_the_page_states_the_counts_and_needs_no_network(train, flows):
+    result, page, _ = train(flows, rivals=["lightgbm", "elm"])
+    assert result.scores["method"].tolist() == ["ELM", "LightGBM"]
+    assert result.warnings == []
+    verdicts, attack = result.saved.verdicts, result.split.attack
+    alert, novel = verdicts["alert"], verdicts["reason"] == "novelty"
+    assert f"added {novel[attack].sum()} true alerts and {novel[~attack].sum()} false" in page.text
+    assert f"attacks were caught {alert[attack].sum()} of {attack.sum()};" in page.text
+    assert f"false alarm {alert[~attack].sum()} of {(~attack).sum()};" in page.text
+    assert [address[:22] for address in page.addresses] == ["data:image/png;base64,"]
+    assert "Simulated" not in page.text
+
+
+def test_the_users_text_stays_text_and_simulation_is_labelled(flows, tmp_path):
+    flows = replace(
+        flows,
+        X=flows.X.rename(columns={"size": f"size{MARKUP}"}).assign(**{f"fixed{MARKUP}": 1.0}),
+        y=flows.y.replace("flood", f"flood{MARKUP}"),
+        set_aside={f"id{MARKUP}": "identifier"},
+        simulated=True,
+    )
+    result = train_detector(flows, tmp_path / "a.ids", method="elm", false_alarms=0.05)
+    html = render.render_report(replace(result, source=f"file{MARKUP}"), f"model{MARKUP}", "0")
+    (tmp_path / "a.html").write_text(html, "utf-8")
+    page = Page(tmp_path / "a.html")
+    assert "script" not in page.tags
+    for word in ("size", "fixed", "flood", "id", "file", "model"):
+        assert word + MARKUP in page.text
+    assert "Simulated traffic." in page.text
+
+
+def test_the_report_names_its_model_and_a_failed_report_keeps_both_files(
+    train, flows, tmp_path, monkeypatch
+):
+    result, page, _ = train(flows)
+    before = {path.name: path.read_bytes() for path in tmp_path.iterdir()}
+    assert hashlib.sha256(before["a.ids"]).hexdigest() in page.text
+    result.saved.detector.threshold_ = 0.123  # so that the new model file would differ
+    monkeypatch.setattr(render, "plot_curves", lambda _: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        save_with_report(result, tmp_path / "a.ids", tmp_path / "a.html")
+    assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+@pytest.mark.filterwarnings("error::ids_core.ThresholdWarning")
+def test_the_detectors_warnings_and_undetermined_rows_are_shown(train, flows, tmp_path):
+    flows = replace(flows, y=flows.y.mask(flows.y.index < 30, "undetermined"))
+    test = as_file(flows.take(range(18, 400)), tmp_path / "test.csv")
+    result, page, console = train(flows, 0.001, test=test)
+    assert result.saved.detector.warnings_
+    for sentence in (*result.saved.detector.warnings_, "30 in the data and 12 in the test file."):
+        assert sentence in page.text
+        assert sentence in console
+    assert "where 0.1% was asked for" in page.text
+
+
+def test_a_report_without_attacks_says_what_it_cannot_know(train, flows, tmp_path):
+    unlabelled = replace(flows, X=flows.X.add_suffix(MARKUP), y=None, attack=None)
+    result, page, console = train(unlabelled, 0.2, assume_normal=True, rivals=["kelm"])
+    assert len(result.methods) == 1
+    assert Detector.load(tmp_path / "a.ids").model_ is None
+    n_alerts = result.saved.verdicts["alert"].sum()
+    assert f"assumed normal raised an alert {n_alerts} of 100;" in page.text
+    for phrase in ("no detection rate without", "learned as normal", "not that it is malicious"):
+        assert phrase in page.text
+    assert "of attacks were caught" not in page.text
+    assert "size" + MARKUP in page.text
+    assert "script" not in page.tags
+    assert "How many attacks it catches is unknown." in console
+
+
+def test_a_labelled_test_file_gives_a_novelty_detector_its_detection_rate(train, flows, tmp_path):
+    flows.X.loc[flows.y == "flood", "size"] += 20
+    normal = flows.take((flows.y == "normal") & (flows.y.index < 300))
+    test = as_file(flows.take(range(300, 400)), tmp_path / "test.csv")
+    result, page, console = train(normal, test=test)
+    caught = result.saved.verdicts["alert"][result.split.attack]
+    assert caught.mean() > 0.9
+    assert f"attacks were caught {caught.sum()} of {len(caught)};" in page.text
+    assert f"It caught {percent(caught.mean())}" in console
+    assert len(page.addresses) == 1  # the curves
+    assert unusual_features(result.saved.verdicts, result.split.test)["attacks"].idxmax() == "size"
+
+
+@pytest.mark.parametrize(("shift", "phrase"), [(3, "traffic has changed"), (-3, "misses most")])
+def test_a_test_file_that_has_drifted_gives_a_warning(flows, tmp_path, shift, phrase):
+    drifted = replace(flows, X=flows.X.assign(size=flows.X["size"] + shift))
+    test = as_file(drifted, tmp_path / "test.csv")
+    result = train_detector(flows, tmp_path / "a.ids", test=test, method="elm", false_alarms=0.05)
+    assert phrase in " ".join(result.warnings)
+
+
+@pytest.mark.parametrize("options", [{"method": "fltrelm"}, {"rivals": ["svm"]}])
+def test_a_method_that_cannot_be_used_is_refused_before_reading(tmp_path, options):
+    with pytest.raises(ValueError, match="must be one of leaf-elm"):
+        train_detector("absent.csv", tmp_path / "a.ids", **options)
+
+
+def test_training_and_scoring_need_no_jupyter_and_only_the_report_needs_plots(flows, tmp_path):
+    as_file(flows, tmp_path / "flows.csv")
+    script = """
+import sys
+from pathlib import Path
+FOR_REPORT = ["jinja2", "matplotlib"]
+NEVER = ["IPython", "ipykernel", "nbformat", "papermill", "seaborn", "ids_core.lab", "tools"]
+sys.modules.update(dict.fromkeys([*FOR_REPORT, *NEVER, "jax", "optuna", "tenseal"]))
+
+from ids_core.detector.training.train import save_with_report, train_detector
+from ids_core.detector.verdicts import score_file
+result = train_detector("flows.csv", Path("a.ids"), rivals=["fltrelm"])
+print(*result.summary(), *score_file("a.ids", "flows.csv", Path("verdicts.csv")).summary())
+
+for name in FOR_REPORT:
+    del sys.modules[name]
+save_with_report(result, Path("b.ids"), Path("b.html"))
+"""
+    printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True)
+    n_alerts = pd.read_csv(tmp_path / "verdicts.csv")["alert"].sum()
+    assert "Leaf ELM caught" in printed
+    assert f"{n_alerts} of 400 flows raised an alert" in printed
+    assert "Detector report for flows.csv" in Page(tmp_path / "b.html").text
+
+
+@pytest.mark.parametrize(
+    ("share", "text"),
+    [(0, "0.0%"), (1, "100.0%"), (0.1234, "12.3%"), (0.0002, "0.02%"), (0.99996, "99.996%")],
+)
+def test_percent_never_rounds_to_none_or_all(share, text):
+    assert percent(share) == text
