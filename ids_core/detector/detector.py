@@ -107,12 +107,14 @@ class Detector(BaseEstimator):
         plan = plan_hold_out(X, y, self.false_alarm_rate, self.random_state)
         with_novelty = normal_only or self._enough_normal_rows(plan.n_distinct_normal)
 
+        # Score each held-out fold with models that were fitted without it.
         parts, folds = np.zeros((2, len(y))), np.unique(plan.folds[plan.folds >= 0])
         for fold in folds:
             held_out = plan.folds == fold
             self._fit_classifier(X[~held_out], y[~held_out])
             self._fit_novelty(X[~held_out & plan.normal] if with_novelty else None)
             parts[:, held_out] = self._score_parts(X[held_out])
+        # One fold is enough only for a large table. Its models are then kept, to save time.
         if len(folds) > 1 or normal_only or self.model in ALWAYS_REFITTED:
             self._fit_classifier(X, y)
         if len(folds) > 1 or normal_only:
@@ -251,7 +253,7 @@ class Detector(BaseEstimator):
             symbolic = {
                 name: "category" for name in normal if str(name) in self.encoder_.categories_
             }
-            # In a sum with the classifier, half the neurons do as well and take half the time.
+            # When the two scores are summed, 500 neurons do as well as 1,000 in half the time.
             in_sum = self.model_ is not None and isinstance(self.novelty_share, str)
             novelty = NoveltyModel(n_hidden=500 if in_sum else 1000, random_state=self.random_state)
             self.novelty_ = novelty.fit(normal.astype(symbolic))
@@ -343,9 +345,8 @@ class Detector(BaseEstimator):
 
     def _score_parts(self, X: pd.DataFrame) -> NDArray:
         blocks = self._blocks(X.set_axis(self.encoder_.columns_, axis=1))
-        return np.hstack(
-            [np.empty((2, 0)), *(self._score_block(values)[0] for _, values in blocks)]
-        )
+        parts = [self._score_block(values)[0] for _, values in blocks]
+        return np.hstack([np.empty((2, 0)), *parts])
 
     def _features(self, flows: Flows | pd.DataFrame) -> pd.DataFrame:
         check_is_fitted(self, "threshold_")

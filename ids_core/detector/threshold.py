@@ -26,7 +26,7 @@ def alarm_threshold(normal_scores: ArrayLike, false_alarm_rate: float) -> float:
 
 
 def check_threshold(plan: HoldOut, alert: NDArray) -> tuple[float, list[str]]:
-    """The false-alarm rate to expect, and any warnings. `alert` has an entry a counted row."""
+    """The false-alarm rate to expect, and any warnings, given the alerts on the counted rows."""
     normal, frequent = plan.normal[plan.counted], plan.frequent[plan.counted]
     observed, stated = float(alert[normal].mean()), short_percent(plan.rate)
     # Copies of one flow are less evidence than distinct flows: this is Kish's effective size.

@@ -12,6 +12,8 @@ from ids_core import Detector, read_flows
 from ids_core.detector import verdicts as module
 from ids_core.detector.verdicts import score_file, write_verdicts
 
+pytestmark = pytest.mark.filterwarnings("ignore::ids_core.ThresholdWarning")
+
 
 @pytest.fixture(scope="module")
 def table():

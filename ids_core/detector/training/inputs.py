@@ -45,9 +45,8 @@ def read_inputs(
 
     flows = data if isinstance(data, Flows) else read(data, symbolic or ())
     if flows.y is None:
-        flows = _set_labels_aside(
-            flows, [symbolic] if isinstance(symbolic, str) else symbolic or ()
-        )
+        keep = [symbolic] if isinstance(symbolic, str) else symbolic or ()
+        flows = _set_labels_aside(flows, keep)
     if not test:
         return flows, None
     test_flows = read(test, list(flows.X.select_dtypes(exclude="number")))

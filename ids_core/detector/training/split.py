@@ -21,14 +21,14 @@ OTHER_SPLITS = 'If the file is in order of time, use split "order"; otherwise "g
 
 
 class Split(NamedTuple):
-    """The two sets of rows. "Each file" means the data, and then the test file if there is one."""
+    """The training rows and the test rows, and how they were chosen."""
 
     train: Flows
     test: Flows
     kind: str  # one of SPLITS, or "file"
     description: str  # of the test rows
-    n_undetermined: tuple[int, ...] = (0,)  # for each file, the rows that were left out
-    assumed: tuple[bool, ...] = (False,)  # for each file, whether it was taken as all normal
+    n_undetermined: tuple[int, ...] = (0,)  # the rows left out of the data and of any test file
+    assumed: tuple[bool, ...] = (False,)  # whether each of those files was taken as all normal
     unused_labels: tuple[str, ...] = ()  # the columns of such files that look like labels
     assume_normal: bool = False  # as in `Detector.fit`
 
@@ -83,7 +83,7 @@ def split_flows(
     if second is None:
         split = _hold_out_quarter(train, how, seed)
     elif second.y is None and not assume_normal:
-        raise ValueError("The test file has no labels. To score unlabelled flows, use detect.")
+        raise ValueError("The test file has no labels. To score such flows, use `make detect`.")
     else:
         test = _labelled(second, assume_normal, "The test file has")
         test = replace(test, X=match_columns(test, list(train.X.columns)))
