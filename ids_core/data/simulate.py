@@ -54,12 +54,12 @@ class _Layout:
 _KDD_SHARES = {NORMAL: 0.46, "dos": 0.32, "probe": 0.12, "r2l": 0.07, "u2r": 0.03}
 _KDD_TYPES = (formats.KDD_TRAINING_ATTACKS, formats.KDD_TEST_ONLY_ATTACKS)
 _LAYOUTS = {
-    "nsl-kdd": _Layout(formats.KDD, _KDD_SHARES, formats.KDD.aside, 0.02, *_KDD_TYPES),
+    "nsl-kdd": _Layout(formats.KDD, _KDD_SHARES, formats.KDD.set_aside, 0.02, *_KDD_TYPES),
     "kdd99": _Layout(formats.KDD, _KDD_SHARES, {}, 0.4, *_KDD_TYPES),
     "kyoto": _Layout(
         formats.KYOTO,
         {NORMAL: 0.5, "attack": 0.5},
-        {name: why for name, why in formats.KYOTO.aside.items() if why != formats.REPEAT},
+        {name: why for name, why in formats.KYOTO.set_aside.items() if why != formats.REPEAT},
         0.15,
         types={"attack": ("known attack", "unknown attack")},
     ),
@@ -88,7 +88,7 @@ _LAYOUTS = {
     "iot23": _Layout(
         formats.ZEEK,
         {"ddos": 0.5, "c&c": 0.28, NORMAL: 0.18, "partofahorizontalportscan": 0.04},
-        {**formats.ZEEK.aside, "label": formats.SECOND_LABEL},
+        {**formats.ZEEK.set_aside, "label": formats.SECOND_LABEL},
     ),
 }
 
@@ -102,7 +102,7 @@ def _netflow(common: Mapping[str, float], rare: str) -> _Layout:
 def _luflow(*shares: float) -> _Layout:
     classes = dict(zip((NORMAL, "malicious", UNDETERMINED), shares, strict=False))
     types = {UNDETERMINED: ("outlier",)}
-    return _Layout(formats.LUFLOW, classes, formats.LUFLOW.aside, 0.1, types, spread=2.75)
+    return _Layout(formats.LUFLOW, classes, formats.LUFLOW.set_aside, 0.1, types, spread=2.75)
 
 
 # The data sets whose splits differ in their classes.

@@ -4,7 +4,7 @@ import pandas as pd
 
 from ids_core.data.flows import Flows
 from ids_core.features.encoding import select_columns
-from ids_core.io.formats import key
+from ids_core.io.formats import name_key
 
 
 def match_columns(flows: Flows | pd.DataFrame, wanted: list[str]) -> pd.DataFrame:
@@ -19,6 +19,6 @@ def match_columns(flows: Flows | pd.DataFrame, wanted: list[str]) -> pd.DataFram
         set_aside = flows.meta.drop(columns=table.columns, errors="ignore")
         table = pd.concat([table, set_aside.set_axis(table.index)], axis=1)
     given = [str(name) for name in table.columns]
-    absent = {key(name): name for name in wanted if name not in given}
-    names = [name if name in wanted else absent.get(key(name), name) for name in given]
+    absent = {name_key(name): name for name in wanted if name not in given}
+    names = [name if name in wanted else absent.get(name_key(name), name) for name in given]
     return select_columns(table.set_axis(names, axis=1), wanted)

@@ -1,7 +1,4 @@
-"""The known layouts of flow files, described as data.
-
-Names are compared by their `key`, so case, padding and punctuation never matter.
-"""
+"""The known formats of flow files. To add one, describe it here and list it in `FORMATS`."""
 
 import re
 import unicodedata
@@ -12,7 +9,7 @@ from functools import cached_property, lru_cache
 
 from ids_core.data.flows import NORMAL, UNDETERMINED
 
-# Why a column is not a feature.
+# The reasons why a column is not a feature.
 IDENTIFIER = "identifier"
 ADDRESS = "address"
 PORT = "port"
@@ -27,37 +24,39 @@ UNNAMED = "no name"
 
 
 @lru_cache(maxsize=1024)
-def key(name: str) -> str:
-    """What is left of a name without case, spaces and punctuation."""
+def name_key(name: str) -> str:
+    """Remove case, spaces and punctuation from a column's name, so that spellings compare equal."""
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold())
 
 
 @dataclass(frozen=True)
 class Format:
+    """The columns and labels that one exporter or data set writes, in any type of file."""
+
     name: str
-    features: tuple[str, ...] = ()  # in the order that X takes
-    symbolic: tuple[str, ...] = ()
-    labels: tuple[str, ...] = ()  # finest first; the others are second labels
-    aside: Mapping[str, str] = field(default_factory=dict)  # column: reason
-    aliases: Mapping[str, str] = field(default_factory=dict)  # other spelling: our name
-    signature: tuple[str, ...] = ()  # a header with most of these is this format
+    features: tuple[str, ...] = ()  # in the order that X will have
+    symbolic: tuple[str, ...] = ()  # the features that hold categories
+    labels: tuple[str, ...] = ()  # the label columns, the most specific first
+    set_aside: Mapping[str, str] = field(default_factory=dict)  # column: why it is not a feature
+    aliases: Mapping[str, str] = field(default_factory=dict)  # another spelling: our column name
+    signature: tuple[str, ...] = ()  # A header with more than half of these has this format.
     headerless: tuple[tuple[str, ...], ...] = ()  # the column orders of files without a header
     codes: Mapping[str, str] = field(default_factory=dict)  # numeric label: its meaning
-    families: Mapping[str, str] = field(default_factory=dict)  # attack: class
-    undetermined: tuple[str, ...] = ()  # labels of neither kind, in lower case; * is any text
-    kinds: Mapping[str, str] = field(default_factory=dict)  # day in a file's name: its attack
-    cases: Mapping[str, Callable[[str], str]] = field(default_factory=dict)  # of each symbol
-    spellings: tuple[str, ...] = ()  # the symbols that break the rule of `cases`
-    unset: str | None = None  # the symbol that an absent symbol means
+    families: Mapping[str, str] = field(default_factory=dict)  # attack: its class
+    undetermined: tuple[str, ...] = ()  # labels that are neither normal nor attack; * is any text
+    attack_by_day: Mapping[str, str] = field(default_factory=dict)  # day in a file's name: attack
+    cases: Mapping[str, Callable[[str], str]] = field(default_factory=dict)  # column: letter case
+    case_exceptions: tuple[str, ...] = ()  # symbols that `cases` must not change
+    unset: str | None = None  # the symbol that replaces a gap in a symbolic feature
 
     @cached_property
     def names(self) -> dict[str, str]:
-        """Our name for the key of each column that the format knows."""
-        own = {key(name): name for name in (*self.features, *self.labels, *self.aside)}
-        return own | {key(alias): name for alias, name in self.aliases.items()}
+        """Map the `name_key` of each known column to our name for that column."""
+        own = {name_key(name): name for name in (*self.features, *self.labels, *self.set_aside)}
+        return own | {name_key(alias): name for alias, name in self.aliases.items()}
 
     def class_of(self, label: str) -> str:
-        """The value of `y` for a label in its standard spelling."""
+        """Return the value of `y` for a label in its standard spelling."""
         if label != NORMAL and any(fnmatchcase(label, each) for each in self.undetermined):
             return UNDETERMINED
         return self.families.get(label, label)
@@ -97,7 +96,7 @@ KDD = Format(
     features=_KDD_FEATURES,
     symbolic=("protocol_type", "service", "flag"),
     labels=words("attack attack_type subclass label labels outcome class xattack target"),
-    aside={"difficulty": DIFFICULTY},
+    set_aside={"difficulty": DIFFICULTY},
     aliases=_pairs("""
         level=difficulty difficulty_level=difficulty difficulty_score=difficulty score=difficulty
         last_flag=difficulty success_pred=difficulty is_hot_login=is_host_login
@@ -109,7 +108,7 @@ KDD = Format(
         (*_KDD_FEATURES, "label", "difficulty"),
     ),
     cases={"protocol_type": str.lower, "service": str.lower, "flag": str.upper},
-    spellings=("IRC", "X11", "Z39_50"),
+    case_exceptions=("IRC", "X11", "Z39_50"),
     families={
         attack: family
         for attacks in (KDD_TRAINING_ATTACKS, KDD_TEST_ONLY_ATTACKS)
@@ -136,7 +135,9 @@ KYOTO = Format(
     features=(*_KYOTO_STATISTICS, "protocol"),
     symbolic=("service", "flag", "protocol"),
     labels=("label",),
-    aside=dict.fromkeys(KYOTO_DETECTORS, VERDICT) | _KYOTO_ENDPOINTS | {"second_duration": REPEAT},
+    set_aside=dict.fromkeys(KYOTO_DETECTORS, VERDICT)
+    | _KYOTO_ENDPOINTS
+    | {"second_duration": REPEAT},
     aliases=_pairs("""
         source_bytes=src_bytes destination_bytes=dst_bytes source_ip_address=src_ip
         source_port_number=src_port destination_ip_address=dst_ip destination_port_number=dst_port
@@ -165,13 +166,13 @@ UNSW = Format(
     """),
     symbolic=("proto", "service", "state"),
     labels=("attack_cat", "label"),
-    aside={"id": IDENTIFIER, "srcip": ADDRESS, "sport": PORT, "dstip": ADDRESS, "dsport": PORT}
+    set_aside={"id": IDENTIFIER, "srcip": ADDRESS, "sport": PORT, "dstip": ADDRESS, "dsport": PORT}
     | {"stime": TIME, "ltime": TIME},
     aliases=_pairs("""
         smeansz=smean dmeansz=dmean res_bdy_len=response_body_len sintpkt=sinpkt dintpkt=dinpkt
     """),
     signature=words("sttl dttl ct_state_ttl ct_srv_src ct_dst_ltm"),
-    # The four files of the whole capture.
+    # The four files of the whole capture have no header.
     headerless=(
         words("""
             srcip sport dstip dsport proto state dur sbytes dbytes sttl dttl sloss dloss service
@@ -183,7 +184,7 @@ UNSW = Format(
     ),
     codes=_BINARY,
     cases={"proto": str.lower, "service": str.lower, "state": str.upper},
-    spellings=("no",),
+    case_exceptions=("no",),
     families={"backdoors": "backdoor"},
 )
 
@@ -208,9 +209,9 @@ CIC = Format(
         idle_max idle_min
     """),
     labels=("attack_type", "label"),
-    aside={"flow_id": IDENTIFIER, "timestamp": TIME, "attempted_category": SECOND_LABEL}
+    set_aside={"flow_id": IDENTIFIER, "timestamp": TIME, "attempted_category": SECOND_LABEL}
     | {"fwd_header_length_1": REPEAT},
-    # The spellings of CSE-CIC-IDS2018, then those of CICFlowMeter 4.
+    # These are the spellings of CSE-CIC-IDS2018, then those of CICFlowMeter 4.
     aliases=_pairs("""
         tot_fwd_pkts=total_fwd_packets tot_bwd_pkts=total_backward_packets
         totlen_fwd_pkts=total_length_of_fwd_packets totlen_bwd_pkts=total_length_of_bwd_packets
@@ -262,7 +263,7 @@ NETFLOW = Format(
         ftp_command_ret_code
     """),
     labels=("attack", "label"),
-    aside=dict.fromkeys(words("dns_query_id dataset input_snmp output_snmp"), IDENTIFIER)
+    set_aside=dict.fromkeys(words("dns_query_id dataset input_snmp output_snmp"), IDENTIFIER)
     | dict.fromkeys(words("src_as dst_as ipv4_next_hop"), ADDRESS)
     | dict.fromkeys(words("first_switched last_switched"), TIME),
     signature=words("ipv4_src_addr l4_dst_port in_bytes in_pkts out_bytes l7_proto tcp_flags"),
@@ -276,7 +277,7 @@ LUFLOW = Format(
     """),
     labels=("label",),
     # The addresses are the numbers of autonomous systems.
-    aside={"dest_ip": ADDRESS, "dest_port": PORT, "src_ip": ADDRESS, "src_port": PORT}
+    set_aside={"dest_ip": ADDRESS, "dest_port": PORT, "src_ip": ADDRESS, "src_port": PORT}
     | {"time_end": TIME, "time_start": TIME},
     signature=words("avg_ipt total_entropy num_pkts_in num_pkts_out"),
     undetermined=("outlier",),
@@ -291,7 +292,7 @@ ZEEK = Format(
     """),
     symbolic=words("proto service conn_state local_orig local_resp history"),
     labels=("detailed_label", "label"),
-    aside={"ts": TIME, "uid": IDENTIFIER, "id.orig_h": ADDRESS, "id.orig_p": PORT}
+    set_aside={"ts": TIME, "uid": IDENTIFIER, "id.orig_h": ADDRESS, "id.orig_p": PORT}
     | {"id.resp_h": ADDRESS, "id.resp_p": PORT, "tunnel_parents": IDENTIFIER},
     aliases={"det_label": "detailed_label"},
     signature=words("id.orig_h conn_state missed_bytes orig_pkts resp_ip_bytes"),
@@ -312,7 +313,12 @@ ISCX = Format(
         protocol_name
     """),
     labels=("tag", "label"),
-    aside={"source": ADDRESS, "sourcePort": PORT, "destination": ADDRESS, "destinationPort": PORT}
+    set_aside={
+        "source": ADDRESS,
+        "sourcePort": PORT,
+        "destination": ADDRESS,
+        "destinationPort": PORT,
+    }
     | {"startDateTime": TIME, "stopDateTime": TIME, "sensorInterfaceId": IDENTIFIER}
     | {"generated": TIME, "startTime": TIME}
     | {
@@ -322,12 +328,12 @@ ISCX = Format(
     },
     signature=words("app_name total_source_bytes total_destination_packets protocol_name"),
     codes=_BINARY,
-    kinds={"jun13": "infiltration", "jun14": "http dos", "jun15": "ddos"}
+    attack_by_day={"jun13": "infiltration", "jun14": "http dos", "jun15": "ddos"}
     | dict.fromkeys(("jun12", "jun16", "jun17"), "brute force"),
     unset="N/A",
 )
 
-# Elsewhere case may carry meaning, as it does in Zeek's history.
+# This is any other table. Its other symbols keep their case, which may carry meaning.
 TABLE = Format(
     "table", cases=dict.fromkeys(words("proto protocol protocol_type service"), str.lower)
 )
@@ -335,12 +341,12 @@ FORMATS = (KDD, KYOTO, UNSW, CIC, NETFLOW, LUFLOW, ZEEK, ISCX)
 
 
 def recognise(names: Iterable[str]) -> Format:
-    """The format of which these columns hold most of the signature; else a plain table."""
-    keys = set(map(key, names))
+    """Return the format whose signature these columns match best, or `TABLE` if none matches."""
+    keys = set(map(name_key, names))
 
     def share(format: Format) -> float:
         known = {format.names.get(name, name) for name in keys}
-        found = [name for name in format.signature if name in known or key(name) in keys]
+        found = [name for name in format.signature if name in known or name_key(name) in keys]
         return len(found) / len(format.signature)
 
     best = max(FORMATS, key=share)

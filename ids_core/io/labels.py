@@ -1,4 +1,4 @@
-"""From a file's label columns to classes, with benign traffic spelled "normal"."""
+"""Converts a file's label columns to classes, in which benign traffic is called "normal"."""
 
 import re
 from collections.abc import Collection, Sequence
@@ -9,26 +9,26 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ids_core.data.flows import NORMAL
+from ids_core.io.cells import clean_cell, is_gap, to_number
 from ids_core.io.formats import Format
-from ids_core.io.numerals import clean_cell, is_gap, to_any_number, to_number
-from ids_core.io.tables.table import Block, shown
+from ids_core.io.table import Block, quote_values
 
 BENIGN = frozenset({NORMAL, "benign", "normal traffic", "benign traffic", "benigntraffic"})
 _MAX_CLASSES = 10_000
 
 
-def spelling(label: object) -> str:
-    """One spelling for a label whatever its case, padding, dashes and final dot; "" for a gap."""
+def standard_label(label: object) -> str:
+    """Normalise a label's case, padding, dashes and final dot. A gap becomes an empty string."""
     text = " ".join(clean_cell(str(label).replace("ï¿½", "-")).split()).casefold()
-    if text != "none" and is_gap(text):  # "none" answers "which attack?"
+    if text != "none" and is_gap(text):  # As a label, "none" means no attack.
         return ""
-    if (number := to_any_number(text)) is not None:
+    if (number := to_number(text)) is not None:
         return f"{number:.15g}"
-    # CIC-IDS2017's dash is not UTF-8, and each copy of it was mangled in another way.
+    # CIC-IDS2017's dash is not UTF-8, and each copy of it garbles it differently.
     return re.sub("[\ufffd\x96–—]", "-", text).rstrip(".")
 
 
-_cached_spelling = lru_cache(_MAX_CLASSES)(spelling)  # every block repeats the same few labels
+_cached_label = lru_cache(_MAX_CLASSES)(standard_label)  # Blocks repeat the same labels.
 
 
 def is_code(label: str) -> bool:
@@ -37,22 +37,22 @@ def is_code(label: str) -> bool:
 
 @dataclass
 class Labeller:
-    """Labels one file's blocks in order, and remembers what it has seen."""
+    """Labels one file's blocks in order, and remembers the labels that it has seen."""
 
-    names: Sequence[str]  # of all the columns
-    deciding: Sequence[int]  # the first of these columns that is not blank gives the class
+    names: Sequence[str]  # the names of all the columns
+    deciding: Sequence[int]  # In each row, the first of these that is not blank gives the class.
     finest: int | None  # a column that may name the attack more exactly
     format: Format
-    normal: Collection[str] | None  # the user's spellings; None for the usual ones
-    attack_kind: str | None = None  # what this file's "attack" stands for
+    normal: Collection[str] | None  # the user's benign labels, or None for those in BENIGN
+    title: str  # the table's title and the file's name, which may hold the day
     seen: set[str] = field(default_factory=set)
 
     def __call__(self, block: Block) -> tuple[pa.Array, pa.Array]:
-        """The classes and the finest labels."""
-        written = _spelled(block.columns[self.deciding[0]])
+        """Return `y` and `attack` for a block."""
+        written = _standard_labels(block.columns[self.deciding[0]])
         for i in self.deciding[1:]:
             if written.null_count:
-                other = _spelled(block.columns[i]).dictionary_decode()
+                other = _standard_labels(block.columns[i]).dictionary_decode()
                 written = written.dictionary_decode().fill_null(other).dictionary_encode()
         if written.null_count:
             row = pc.index(written.is_null(), True).as_py()
@@ -60,7 +60,7 @@ class Labeller:
                 f"{block.where(row)} has no label in column {self._name!r}. Fill it in, or delete "
                 "the row if it is not a flow; or pass label=False to read without labels."
             )
-        self._check_whole(block, written)
+        self._refuse_cut_label(block, written)
         labels = written.dictionary.to_pylist()
         self.seen.update(labels)
         if len(self.seen) > _MAX_CLASSES:
@@ -72,7 +72,7 @@ class Labeller:
         attack = pa.array(attacks).take(written.indices)
         y = attack if classes == attacks else pa.array(classes).take(written.indices)
         if self.finest is not None:
-            finer = _spelled(block.columns[self.finest]).dictionary_decode()
+            finer = _standard_labels(block.columns[self.finest]).dictionary_decode()
             is_named = pc.invert(pc.is_in(finer, pa.array([*BENIGN, None])))
             attack = pc.if_else(pc.and_(is_named, pc.not_equal(y, NORMAL)), finer, attack)
         return y, attack
@@ -82,17 +82,18 @@ class Labeller:
         return self.names[self.deciding[0]]
 
     def _attack(self, label: str) -> str:
+        """Return "normal" or the name of the attack."""
         if self.normal is not None:
             if label in self.normal:
                 return NORMAL
             if label in BENIGN:
                 raise ValueError(
                     f"column {self._name!r} holds {label!r}, which normal does not list "
-                    f"({shown(self.normal)}). Add it to normal, or rename it if it is an attack."
+                    f"({quote_values(self.normal)}). Add it to normal, or rename the attack."
                 )
             if self.format.codes.get(label, NORMAL) != NORMAL:
                 return self.format.codes[label]
-            return "attack" if label == "1" and "0" in self.normal else self._kind(label)
+            return "attack" if label == "1" and "0" in self.normal else self._attack_of_day(label)
         if label in BENIGN:
             return NORMAL
         if is_code(label) and label not in self.format.codes:
@@ -100,13 +101,17 @@ class Labeller:
                 f"column {self._name!r} holds codes such as {label}. "
                 "Pass normal, the code of benign traffic."
             )
-        return self._kind(self.format.codes.get(label, label))
+        return self._attack_of_day(self.format.codes.get(label, label))
 
-    def _kind(self, attack: str) -> str:
-        return self.attack_kind if self.attack_kind and attack == "attack" else attack
+    def _attack_of_day(self, attack: str) -> str:
+        """Replace the label "attack" with the attack that was run on the file's day, if known."""
+        days = [day for day in self.format.attack_by_day if day in self.title]
+        if attack != "attack" or not days:
+            return attack
+        return self.format.attack_by_day[min(days, key=self.title.index)]
 
-    def _check_whole(self, block: Block, written: pa.Array) -> None:
-        """A file cut within its last label would otherwise gain an attack called "norm"."""
+    def _refuse_cut_label(self, block: Block, written: pa.Array) -> None:
+        """Refuse a file that ends within its last label, or "norm" would become an attack."""
         if not block.unterminated or self.deciding[0] != len(self.names) - 1:
             return
         last = written[-1].as_py()
@@ -120,18 +125,19 @@ class Labeller:
 
 
 def check_normal_found(labellers: Sequence[Labeller]) -> None:
-    """Several classes and none benign means, in an unknown table, that `normal` is wrong."""
+    """Refuse labels that include no benign one, if that suggests a wrong or missing `normal`."""
     first, seen = labellers[0], set().union(*(labeller.seen for labeller in labellers))
     if first.normal is None and (first.format.labels or seen & BENIGN):
         return
     if first.normal is None or (len(seen) > 1 and not seen & set(first.normal)):
+        expected = quote_values(first.normal or [NORMAL, "benign"])
         raise ValueError(
-            f"no label is {shown(first.normal or [NORMAL, 'benign'])}: column {first._name!r} "
-            f"holds {shown(sorted(seen))}. Pass normal, the label of benign traffic."
+            f"no label is {expected}: column {first._name!r} holds {quote_values(sorted(seen))}. "
+            "Pass normal, the label of benign traffic."
         )
 
 
-def _spelled(column: pa.Array) -> pa.DictionaryArray:
+def _standard_labels(column: pa.Array) -> pa.DictionaryArray:
     encoded = pc.dictionary_encode(column)
-    labels = [_cached_spelling(label) or None for label in encoded.dictionary.to_pylist()]
+    labels = [_cached_label(label) or None for label in encoded.dictionary.to_pylist()]
     return pa.array(labels, pa.string()).dictionary_encode().take(encoded.indices)

@@ -1,7 +1,4 @@
-"""Reading flows from a user's files: whole, or in chunks.
-
-file → table of cells (`tables`) → each column's role (`columns`) → typed blocks (`convert`) → Flows
-"""
+"""Reads flows from a user's files, whole or in chunks."""
 
 import lzma
 import os
@@ -19,16 +16,17 @@ import pyarrow as pa
 from ids_core._utils.checks import check_count
 from ids_core.data.flows import Flows
 from ids_core.io.columns import choose_columns
-from ids_core.io.convert import Converter, Key, make_labeller
+from ids_core.io.convert import Converter
+from ids_core.io.file_types import open_table
+from ids_core.io.file_types.zeek import split_iot23_labels
 from ids_core.io.formats import IDENTIFIER
-from ids_core.io.labels import check_normal_found, spelling
-from ids_core.io.tables.kinds import open_table
-from ids_core.io.tables.source import list_files
-from ids_core.io.tables.table import shown
+from ids_core.io.labels import Labeller, check_normal_found, standard_label
+from ids_core.io.source import Source, list_files
+from ids_core.io.table import quote_values
 
 Label = str | int | float | bool
 _FILE = "source_file"
-_DAMAGE = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, ParseError, pa.ArrowException)
+_CORRUPT = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, ParseError, pa.ArrowException)
 
 
 def read_flows(
@@ -56,14 +54,14 @@ def read_flows(
         The label of benign traffic, or several. By default, "normal" or "benign" in any case.
     sep, decimal, skiprows
         The character between columns, the decimal mark, and the number of lines above the
-        header. Each is worked out from the file; a message asks for it where that is ambiguous.
+        header. Each is inferred from the file. If that is ambiguous, an error asks for it.
     symbolic
         Columns to read as categories, whatever they hold or are called.
 
     Raises
     ------
     ValueError
-        For any file that cannot be read exactly, naming the place and the mend.
+        If the file cannot be read exactly. The message says where the fault is and how to fix it.
     """
     [flows] = iter_flows(
         path,
@@ -91,37 +89,10 @@ def iter_flows(
 ) -> Iterator[Flows]:
     """The rows of `read_flows`, `chunk_rows` at a time, in memory that does not grow with the file.
 
-    Every chunk has the same columns and dtypes, and its index goes on from the one before.
+    Every chunk has the same columns and dtypes, and its index continues that of the one before.
     """
     sep = "\t" if sep in ("\\t", "tab") else sep
     symbolic = [symbolic] if isinstance(symbolic, str) else symbolic
-    _check_options(label, sep, decimal, skiprows, symbolic, chunk_rows)
-    if isinstance(normal, str) or not isinstance(normal, Collection | None):
-        normal = [normal]
-    benign = None if normal is None else [spelling(name) for name in normal]
-
-    source = Path(path).expanduser()
-    with _naming(source):
-        files = list_files(source)
-    converters = {}
-    for file in files:
-        with _naming(file):
-            table = open_table(file, sep, skiprows)
-            columns = choose_columns(table, label, benign is not None, symbolic)
-            labeller = make_labeller(table, columns, benign, file.name)
-            converters[file] = Converter(table, columns, labeller, decimal)
-    _check_alike(converters)
-    return _chunks(source, converters, chunk_rows)
-
-
-def _check_options(
-    label: object,
-    sep: object,
-    decimal: object,
-    skiprows: object,
-    symbolic: object,
-    chunk_rows: object,
-) -> None:
     if not (label is None or label is False or isinstance(label, str)):
         raise ValueError(f"label is {label!r}: give a column's name as text, None or False.")
     is_character = isinstance(sep, str) and len(sep) == 1 and sep.isascii()
@@ -134,14 +105,35 @@ def _check_options(
     if not isinstance(symbolic, Collection) or not all(isinstance(n, str) for n in symbolic):
         raise ValueError(f"symbolic is {symbolic!r}: give a list of columns' names, as text.")
     check_count("chunk_rows", chunk_rows)
+    if isinstance(normal, str) or not isinstance(normal, Collection | None):
+        normal = [normal]
+    benign = None if normal is None else [standard_label(name) for name in normal]
+
+    path = Path(path).expanduser()
+    with _errors_named_after(path):
+        files = list_files(path)
+    converters = {}
+    for file in files:
+        with _errors_named_after(file):
+            table = split_iot23_labels(open_table(Source(file, sep, skiprows)))
+            columns = choose_columns(table, label, benign is not None, symbolic)
+            title = f"{table.title} {file.name}".casefold()
+            labeller = Labeller(
+                table.names, columns.labels, columns.finest, columns.format, benign, title
+            )
+            converters[file] = Converter(
+                table, columns, labeller if columns.labels else None, decimal
+            )
+    _check_same_features(converters)
+    return _chunks(path, converters, chunk_rows)
 
 
 @contextmanager
-def _naming(path: Path) -> Iterator[None]:
-    """Whatever goes wrong with a file becomes a ValueError that starts with its name."""
+def _errors_named_after(path: Path) -> Iterator[None]:
+    """Turn any failure to read a file into a ValueError whose message starts with its path."""
     try:
         yield
-    except (*_DAMAGE, OSError, NotImplementedError) as error:
+    except (*_CORRUPT, OSError, NotImplementedError) as error:
         if isinstance(error, OSError) and error.strerror:
             raise ValueError(f"{path}: it cannot be read ({error.strerror}).") from None
         cause = str(error).partition("\n")[0][:120].rstrip(".")
@@ -150,73 +142,75 @@ def _naming(path: Path) -> Iterator[None]:
         raise ValueError(f"{path}: {error}") from None
 
 
-def _check_alike(converters: dict[Path, Converter]) -> None:
-    def traits(converter: Converter) -> set[str]:
+def _check_same_features(converters: dict[Path, Converter]) -> None:
+    def description(converter: Converter) -> set[str]:
         columns = converter.columns
         text = {f"{name} as text" for name in columns.symbolic}
         return {*columns.features, *text, *(["labels"] if columns.labels else [])}
 
-    (first, model), *others = converters.items()
+    (first, reference), *others = converters.items()
     for file, converter in others:
-        if difference := traits(model) ^ traits(converter):
+        if difference := description(reference) ^ description(converter):
             raise ValueError(
-                f"{file}: only one of it and {first.name} has {shown(sorted(difference))}. "
-                "Read them apart, or move one out of the folder."
+                f"{file}: only one of it and {first.name} has {quote_values(sorted(difference))}. "
+                "Read them separately, or move one out of the folder."
             )
 
 
-def _chunks(source: Path, converters: dict[Path, Converter], chunk_rows: int) -> Iterator[Flows]:
+def _chunks(path: Path, converters: dict[Path, Converter], chunk_rows: int) -> Iterator[Flows]:
     layouts = [converter.columns for converter in converters.values()]
     set_aside = {name: why for layout in layouts for name, why in layout.set_aside.items()}
-    keys = [("X", name) for name in layouts[0].features]
     meta_names = [name for layout in layouts for name in layout.meta]
-    if source not in converters:
+    if path not in converters:  # It is a folder.
         set_aside[_FILE] = IDENTIFIER
         meta_names.append(_FILE)
-    keys += [("meta", name) for name in dict.fromkeys(meta_names)]
-    keys += [("labels", "y"), ("labels", "attack")] if layouts[0].labels else []
+    names = [f"X.{name}" for name in layouts[0].features]
+    names += [f"meta.{name}" for name in dict.fromkeys(meta_names)]
+    names += ["labels.y", "labels.attack"] if layouts[0].labels else []
 
-    done = 0
-    for table in _rebatched(_batches(source, converters, keys), chunk_rows):
-        index = pd.RangeIndex(done, done + len(table))
-        done += len(table)
-        X, labels, meta = (_frame(table, keys, part, index) for part in ("X", "labels", "meta"))
+    n_read = 0
+    for table in _rebatch(_tables(path, converters, names), chunk_rows):
+        index = pd.RangeIndex(n_read, n_read + len(table))
+        n_read += len(table)
+        X, labels, meta = (_frame(table, prefix, index) for prefix in ("X.", "labels.", "meta."))
         y, attack = labels.get("y"), labels.get("attack")
         yield Flows(X, y, attack, meta, format=layouts[0].format.name, set_aside=dict(set_aside))
 
 
-def _batches(
-    source: Path, converters: dict[Path, Converter], keys: list[Key]
-) -> Iterator[pa.Table]:
+def _tables(path: Path, converters: dict[Path, Converter], names: list[str]) -> Iterator[pa.Table]:
+    """Yield the converted blocks of every file, all with the same columns."""
     for file, converter in converters.items():
-        with _naming(file):
+        with _errors_named_after(file):
             for arrays in converter:
-                n_rows = len(arrays[keys[0]])
-                for key in set(keys) - set(arrays):  # what only a folder's other files have
-                    arrays[key] = pa.repeat(file.name if key == ("meta", _FILE) else "", n_rows)
-                yield pa.table([arrays[key] for key in keys], names=[name for _, name in keys])
+                n_rows = len(arrays[names[0]])
+                for name in set(names) - set(arrays):  # Only the folder's other files have these.
+                    arrays[name] = pa.repeat(file.name if name == f"meta.{_FILE}" else "", n_rows)
+                yield pa.table(arrays).select(names)
     if labellers := [each.labeller for each in converters.values() if each.labeller]:
-        with _naming(source):
+        with _errors_named_after(path):
             check_normal_found(labellers)
 
 
-def _rebatched(tables: Iterable[pa.Table], n_rows: int) -> Iterator[pa.Table]:
-    held, n_held = [], 0
+def _rebatch(tables: Iterable[pa.Table], n_rows: int) -> Iterator[pa.Table]:
+    """Regroup the rows into tables of `n_rows`. The last table may be shorter."""
+    pending, n_pending = [], 0
     for table in tables:
-        held.append(table)
-        n_held += len(table)
-        while n_held >= n_rows:
-            joined = pa.concat_tables(held)
-            held, n_held = [joined[n_rows:]], n_held - n_rows
+        pending.append(table)
+        n_pending += len(table)
+        while n_pending >= n_rows:
+            joined = pa.concat_tables(pending)
+            pending, n_pending = [joined[n_rows:]], n_pending - n_rows
             yield joined[:n_rows]
-    if n_held:
-        yield pa.concat_tables(held)
+    if n_pending:
+        yield pa.concat_tables(pending)
 
 
-def _frame(table: pa.Table, keys: list[Key], part: str, index: pd.Index) -> pd.DataFrame:
-    positions = [i for i, key in enumerate(keys) if key[0] == part]
-    if not positions:
+def _frame(table: pa.Table, prefix: str, index: pd.Index) -> pd.DataFrame:
+    """Return the columns whose names start with `prefix`, under their names without it."""
+    names = [name for name in table.column_names if name.startswith(prefix)]
+    if not names:
         return pd.DataFrame(index=index)
-    frame = table.select(positions).to_pandas(use_threads=False)
+    part = table.select(names).rename_columns([name.removeprefix(prefix) for name in names])
+    frame = part.to_pandas(use_threads=False)
     frame.index = index
     return frame

@@ -103,6 +103,6 @@ def test_faults(content, message, read):
 
 
 def test_an_endless_payload_is_refused(read, small_blocks, monkeypatch):
-    monkeypatch.setattr("ids_core.io.tables.iscx.MAX_ELEMENT", 1000)
+    monkeypatch.setattr("ids_core.io.file_types.iscx.MAX_ELEMENT", 1000)
     with pytest.raises(ValueError, match="limit of 1,000"):
         read(xml("Day", [FLOW | {"sourcePayloadAsUTF": "x" * 5000}]))

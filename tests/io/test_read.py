@@ -15,8 +15,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ids_core.io.convert import MAX_FIELD
 from ids_core.io.read import iter_flows, read_flows
-from ids_core.io.tables.table import MAX_COLUMNS, MAX_FIELD, MAX_LINE
+from ids_core.io.source import MAX_LINE
+from ids_core.io.table import MAX_COLUMNS
 
 HEADER = "Flow ID,Bytes,Rate,Proto,Site,Label\n"
 ROWS = (

@@ -6,8 +6,8 @@ from typing import Any
 
 from ids_core.data.flows import Flows
 from ids_core.detector.training_rows import MAX_CLASSES
-from ids_core.io.formats import SECOND_LABEL, key
-from ids_core.io.labels import BENIGN, spelling
+from ids_core.io.formats import SECOND_LABEL, name_key
+from ids_core.io.labels import BENIGN, standard_label
 from ids_core.io.read import iter_flows, read_flows
 
 # A column of a few values that include one of these words holds labels, whatever it is called.
@@ -64,7 +64,7 @@ def unused_labels(flows: Flows) -> list[str]:
 
 def _has_column(path: str | Path, name: str, layout: dict[str, Any]) -> bool:
     first = next(iter_flows(path, label=False, chunk_rows=1, **layout))
-    return key(name) in map(key, [*first.X, *first.set_aside])
+    return name_key(name) in map(name_key, [*first.X, *first.set_aside])
 
 
 def _set_labels_aside(flows: Flows, keep: Any) -> Flows:
@@ -72,11 +72,15 @@ def _set_labels_aside(flows: Flows, keep: Any) -> Flows:
 
     The reader cannot do this, because it recognises a label column only by its name.
     """
-    kept, found = set(map(key, keep)), []
+    kept, found = set(map(name_key, keep)), []
     for name, column in flows.X.select_dtypes(exclude="number").items():
         values = column.dropna().unique()
         few = len(values) <= MAX_CLASSES
-        if few and key(name) not in kept and not LABEL_WORDS.isdisjoint(map(spelling, values)):
+        if (
+            few
+            and name_key(name) not in kept
+            and not LABEL_WORDS.isdisjoint(map(standard_label, values))
+        ):
             found.append(name)
     return replace(
         flows,

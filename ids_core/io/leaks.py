@@ -1,28 +1,28 @@
-"""Which columns of an unknown table are not features, by their names or by their values."""
+"""Finds the columns that would leak the label, such as addresses and times, by name or value."""
 
 import re
 from collections.abc import Sequence
 
 from ids_core.io import formats
-from ids_core.io.formats import key
-from ids_core.io.numerals import to_any_number
+from ids_core.io.cells import to_number
+from ids_core.io.formats import name_key
 
-_END = "(s|d|src|dst|dest|source|destination|client|server|orig|resp|remote|local|peer|nat|sender)"
+_SIDE = "(s|d|src|dst|dest|source|destination|client|server|orig|resp|remote|local|peer|nat|sender)"
 _MOMENT = "(start|end|stop|first|last|begin|created|captured|received|event|capture|frame|unix)"
 _CLOCK = "(time|timestamp|ts|date|datetime|epoch|seen|at|on|(milli|micro|nano)?sec(ond)?s?|ms|utc)"
 
-# Matched against the whole key.
-_KEYS = {
+# Each pattern must match the whole `name_key` of a column.
+_NAMES = {
     formats.INDEX: r"|unnamed\d*|index|idx|row(id|no|num|number|names?)?|no|nr|level0|indexlevel\d",
     formats.IDENTIFIER: (
         "(flow|session|record|conn|connection|event|community|sensor|device|user|pkseq|sample)?"
         "(id|uid|uuid|guid|identifier)|(flow|record|serial|seq)(no|num|number)|seq|sourcefile"
     ),
     formats.ADDRESS: (
-        f"(ipv?[46]?|eth)?{_END}?(ip|ipv[46]|mac|host)?(ip|ipv[46]|mac|addr|address|host|hostname)"
-        f"(v[46])?|(ip|eth|mac)?{_END}(?<!^[sd])|sa|da"
+        f"(ipv?[46]?|eth)?{_SIDE}?(ip|ipv[46]|mac|host)?(ip|ipv[46]|mac|addr|address|host|hostname)"
+        f"(v[46])?|(ip|eth|mac)?{_SIDE}(?<!^[sd])|sa|da"
     ),
-    formats.PORT: f"(l4|tcp|udp)?{_END}?(transport)?port(no|num|number)?|{_END}pt|sp|dp",
+    formats.PORT: f"(l4|tcp|udp)?{_SIDE}?(transport)?port(no|num|number)?|{_SIDE}pt|sp|dp",
     formats.TIME: (
         f"(flow|bidirectional|src2dst|dst2src)?({_MOMENT}{_CLOCK}+|(time|ts|date){_CLOCK}*"
         f"{_MOMENT}{_CLOCK}*)|.*timestamp.*|(time|ts|date|datetime|epoch){_CLOCK}*|te|stime|ltime"
@@ -35,7 +35,7 @@ _KEYS = {
         "|(is)?(malicious|benign|anomaly|intrusion|normal)|threat"
     ),
 }
-# Matched against each value.
+# Each pattern must match 90% of a column's distinct values.
 _DAY = r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d)"
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _VALUES = {
@@ -49,29 +49,29 @@ _VALUES = {
     ),
     formats.IDENTIFIER: r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|(?=.*[a-f])[0-9a-f]{24,}",
 }
-# Unix times from 2001 to 2039, in seconds down to nanoseconds.
+# These are Unix times from 2001 to 2039, in seconds down to nanoseconds.
 _EPOCHS = [(1e9 * unit, 2.2e9 * unit) for unit in (1, 1e3, 1e6, 1e9)]
 
 
 def reason_by_name(name: str) -> str | None:
-    """Why a column of this name is not a feature; None if it may be one."""
-    for reason, pattern in _KEYS.items():
-        if len(name) < 100 and re.fullmatch(pattern, key(name)):
+    """Return why a column with this name is not a feature, or None if it may be one."""
+    for reason, pattern in _NAMES.items():
+        if len(name) < 100 and re.fullmatch(pattern, name_key(name)):
             return reason
     return formats.IDENTIFIER if re.search(r"[\W_](id|uid|uuid)$", name.casefold()) else None
 
 
 def reason_by_values(values: Sequence[str]) -> str | None:
-    """Why a column with these distinct values, gaps apart, is not a feature."""
+    """Return why a column with these distinct values (without gaps) is not a feature, or None."""
     if not values:
         return None
-    numbers = [to_any_number(value) for value in values]
+    numbers = [to_number(value) for value in values]
     if len(values) > 2 and all(numbers):
         low, high = min(filter(None, numbers)), max(filter(None, numbers))
         if high < 1.05 * low and any(start <= low <= end for start, end in _EPOCHS):
             return formats.TIME
     if 2 * sum(number is not None for number in numbers) > len(values):
-        return None  # "1.234.567.890" is an address only among addresses
+        return None  # Among numbers, "1.234.567.890" is not an address.
     for reason, pattern in _VALUES.items():
         matches = sum(bool(re.fullmatch(pattern, value[:100].casefold())) for value in values)
         if matches >= 0.9 * len(values):

@@ -1,4 +1,4 @@
-"""Numbers as people write them: either decimal mark, grouped digits, gaps and infinities."""
+"""Parses cells as people write them: padding, gaps, either decimal mark and grouped digits."""
 
 import math
 import re
@@ -10,40 +10,36 @@ from functools import lru_cache
 import pyarrow as pa
 import pyarrow.compute as pc
 
-# These are gaps in any column; the others only among numbers, since they can be symbols.
+# These are gaps in any column. The others are gaps only among numbers, as they can be symbols.
 SYMBOL_GAPS = {"", "?", "na", "n/a", "nan", "null", "<na>", "#n/a", "\\n"}
 _GAPS = SYMBOL_GAPS | {"-", "--", "–", "—", ".", "none", "missing", "(empty)", "-nan", "n.a."}
 _GAPS |= {"#div/0!", "#value!", "#num!", "#null!", "#ref!", "#name?"}
 _USUAL_GAPS = pa.array(["", "-", "?", "NA"])
-_WORDS = {"true": 1.0, "false": 0.0} | {
-    sign + word: float(sign + "inf") for sign in ("", "+", "-") for word in ("inf", "infinity", "∞")
-}
-_SPACERS = " '’"
+_WORDS = dict.fromkeys(_GAPS, math.nan) | {"true": 1.0, "false": 0.0}
+_WORDS |= {s + word: float(s + "inf") for s in ("", "+", "-") for word in ("inf", "infinity", "∞")}
 _INVISIBLE = str.maketrans("", "", "\0\x1a\u200b\u200e\u200f\ufeff")
-_ACCOUNTING = re.compile(r"\((\d[\d., ]*)\)|(\d[\d., ]*)-")
-
-
-def _pattern(decimal: str, grouping: str) -> re.Pattern[str]:
-    mark, group = re.escape(decimal), f"[{grouping}{_SPACERS}]"
-    whole = rf"[1-9]\d{{0,2}}(?:{group}\d{{3}})+|\d+"
-    return re.compile(rf"[+-]?(?:(?:{whole})(?:{mark}\d*)?|{mark}\d+)(?:e[+-]?\d+| ?%)?", re.ASCII)
-
-
-_NUMBER = {".": _pattern(".", ","), ",": _pattern(",", ".")}
-_PLAIN = {
-    ".": str.maketrans("", "", "," + _SPACERS),
-    ",": str.maketrans(",", ".", "." + _SPACERS),
-}
+_ACCOUNTING = re.compile(r"\((\d[\d., ]*)\)|(\d[\d., ]*)-")  # "(12)" and "12-" mean -12
 _HEX = re.compile(r"0x[0-9a-f]{1,8}")
-_MEASURE = re.compile(
+_WITH_UNIT = re.compile(
     r"[$€£<>~(]?\s*[+-]?\d[\d.,\s]*"
     r"(?:[$€£)-]|[kmgt]?(?:i?b|bytes?|bits?|bps|pps)(?:/s)?|[mμun]?s|secs?|seconds?|min|pkts"
     r"|packets?|(?<=\s)[kmgt])?"
 )
+# The next three are indexed by the decimal mark.
+_GROUPING = {".": ", '’", ",": ". '’"}
+_TO_PLAIN = {mark: str.maketrans(mark, ".", grouping) for mark, grouping in _GROUPING.items()}
+_NUMBER = {
+    mark: re.compile(
+        rf"[+-]?(?:(?:[1-9]\d{{0,2}}(?:[{grouping}]\d{{3}})+|\d+)(?:[{mark}]\d*)?|[{mark}]\d+)"
+        r"(?:e[+-]?\d+| ?%)?",
+        re.ASCII,
+    )
+    for mark, grouping in _GROUPING.items()
+}
 
 
 def clean_cell(text: str) -> str:
-    """A cell without padding, invisible characters or quotes, and in one Unicode spelling."""
+    """Normalise a cell's Unicode, and remove padding, invisible characters and quotes."""
     if not (text.isascii() and text.isprintable()):
         text = unicodedata.normalize("NFKC", text).translate(_INVISIBLE)
     text = text.strip()
@@ -51,7 +47,7 @@ def clean_cell(text: str) -> str:
     return text[1:-1].strip() if is_quoted else text
 
 
-def _tidy(text: str) -> str:
+def _normalise(text: str) -> str:
     text = clean_cell(text).casefold().replace("−", "-")
     if text.endswith((")", "-")) and (negative := _ACCOUNTING.fullmatch(text)):
         return "-" + "".join(negative.groups(""))
@@ -59,49 +55,43 @@ def _tidy(text: str) -> str:
 
 
 def is_gap(text: str) -> bool:
-    return _tidy(text) in _GAPS
+    """Whether the text stands for a missing value."""
+    return _normalise(text) in _GAPS
 
 
 def is_number(text: str) -> bool:
-    """Whether the text is a number with one decimal mark or the other."""
+    """Whether the text is a number with either decimal mark."""
     return _is_short_number(text) if len(text) < 64 else bool(_NUMBER["."].fullmatch(text))
 
 
-@lru_cache(4096)  # a file's head is looked at many times over
+@lru_cache(4096)  # The search for the separator and the header tests the same cells many times.
 def _is_short_number(text: str) -> bool:
-    return not is_gap(text) and to_any_number(text) is not None
+    return not is_gap(text) and to_number(text) is not None
 
 
-def is_measure(text: str) -> bool:
-    """Whether the text was meant as a quantity, even if a unit keeps it from being read."""
-    return is_number(text) or (len(text) < 40 and bool(_MEASURE.fullmatch(_tidy(text))))
+def is_quantity(text: str) -> bool:
+    """Whether the text is a number, with or without a unit."""
+    return is_number(text) or (len(text) < 40 and bool(_WITH_UNIT.fullmatch(_normalise(text))))
 
 
-def to_number(text: str, decimal: str) -> float | None:
-    """The value, NaN for a gap, or None if the text is not a number."""
-    text = _tidy(text)
-    if _NUMBER[decimal].fullmatch(text):
-        return float(text.translate(_PLAIN[decimal]).replace("%", "e-2"))
-    if _HEX.fullmatch(text):
-        return float(int(text, 16))
-    return math.nan if text in _GAPS else _WORDS.get(text)
+def to_number(text: str, marks: str = ".,") -> float | None:
+    """Parse with the first decimal mark that fits. Return NaN for a gap, None for other text."""
+    text = _normalise(text)
+    for mark in marks:
+        if _NUMBER[mark].fullmatch(text):
+            return float(text.translate(_TO_PLAIN[mark]).replace("%", "e-2"))
+    return float(int(text, 16)) if _HEX.fullmatch(text) else _WORDS.get(text)
 
 
-def to_any_number(text: str) -> float | None:
-    """`to_number` with a decimal point, or failing that with a decimal comma."""
-    number = to_number(text, ".")
-    return to_number(text, ",") if number is None else number
+def find_decimal(columns: Iterable[pa.Array], points_may_group: bool) -> str | None:
+    """Return the decimal mark that these cells use, or None if they have no mark.
 
-
-def find_decimal(columns: Iterable[pa.Array], doubt_points: bool) -> str | None:
-    """The decimal mark that these cells show, or None if they have no mark.
-
-    Raises if every mark could as well be grouping thousands. "1.234" is only in doubt with
-    `doubt_points`: in files of the kind that spreadsheets with decimal commas write.
+    It is an error if every mark could also be grouping thousands. "1,234" is always ambiguous,
+    and "1.234" is ambiguous if `points_may_group`.
     """
-    votes, doubtful = {".": 0, ",": 0}, []
+    votes, ambiguous = {".": 0, ",": 0}, []
     for column in columns:
-        if not pa.types.is_string(column.type) or not holds(column, b".,"):
+        if not pa.types.is_string(column.type) or not may_contain(column, ".,"):
             continue
         distinct = pc.unique(column)
         for text in distinct.filter(pc.match_substring_regex(distinct, "[.,]")).to_pylist():
@@ -111,29 +101,30 @@ def find_decimal(columns: Iterable[pa.Array], doubt_points: bool) -> str | None:
                 if votes[marks[0]] >= 100:
                     return marks[0]
             elif marks and not is_gap(text):
-                doubtful.append(text.strip())
+                ambiguous.append(text.strip())
     if any(votes.values()):
         return "," if votes[","] > votes["."] else "."
-    for text in doubtful:
-        if doubt_points or "," in text:
+    for text in ambiguous:
+        if points_may_group or "," in text:
             raise ValueError(
                 f"{text!r} is {to_number(text, '.'):g} if the decimal mark is a point, and "
                 f"{to_number(text, ','):g} if it is a comma. Pass decimal='.' or decimal=','."
             )
-    return "." if doubtful else None
+    return "." if ambiguous else None
 
 
 def to_numbers(column: pa.Array, decimal: str) -> pa.Array:
-    """The column as float64. Gaps are NaN; cells that are not numbers are null."""
+    """Convert a column to float64. Gaps become NaN, and cells that are not numbers become null."""
     if not pa.types.is_string(column.type):
         numbers = column if column.type == pa.float64() else column.cast(pa.float64(), safe=False)
         return numbers.fill_null(math.nan) if numbers.null_count else numbers
-    if decimal == "." or not holds(column, b"."):
+    # Among decimal commas a point groups thousands, and Arrow would misread it.
+    if decimal == "." or not may_contain(column, "."):
         plain = pc.if_else(pc.is_in(column, _USUAL_GAPS), "nan", column)
         plain = plain if decimal == "." else pc.replace_substring(plain, ",", ".")
         with suppress(pa.ArrowInvalid):
             return plain.cast(pa.float64())
-    # Arrow still converts the plain cells; Python sees each distinct other one once.
+    # Arrow still converts the plain cells. Python parses each of the other values once.
     encoded = pc.dictionary_encode(pc.utf8_trim_whitespace(column))
     distinct = encoded.dictionary
     is_plain = pc.match_substring_regex(distinct, rf"^-?[0-9]+([{decimal}][0-9]+)?$")
@@ -143,7 +134,7 @@ def to_numbers(column: pa.Array, decimal: str) -> pa.Array:
     return pc.replace_with_mask(plain, is_odd, pa.array(odd, pa.float64())).take(encoded.indices)
 
 
-def holds(column: pa.Array, characters: bytes) -> bool:
-    """A quick look at the bytes behind the cells, which spares a search of each."""
+def may_contain(column: pa.Array, characters: str) -> bool:
+    """Search a text column's whole buffer, which is much faster than searching each cell."""
     content = column.buffers()[2]
-    return content is not None and any(map(content.to_pybytes().__contains__, characters))
+    return content is not None and any(map(content.to_pybytes().__contains__, characters.encode()))

@@ -1,0 +1,187 @@
+"""Reads CSV, TSV and other delimited text.
+
+Arrow parses the text, a chunk of lines at a time. It needs one row on each line and one width for
+all rows, and after a stray quote it joins two rows without an error. The csv module, which is
+slower, therefore parses the chunks that have ragged rows or unusual quotes.
+"""
+
+import csv
+import io
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
+from functools import partial
+from itertools import chain, islice
+from statistics import mode
+from typing import IO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+from ids_core.io.header import (
+    HEAD_ROWS,
+    Header,
+    count_numbers,
+    drop_non_flows,
+    find_header,
+    fit_to_header,
+    non_empty,
+)
+from ids_core.io.source import MAX_LINE, Source, read_lines
+from ids_core.io.table import Block, NumberedRow, Table, check_width, to_blocks
+
+_SEPARATORS = ("\t", ";", "|", ",", " ")
+_CHUNK_SIZE = MAX_LINE  # In a chunk of this size, only the last line can be over the limit.
+
+
+def open_table(source: Source) -> Table:
+    skip = source.skiprows or 0
+    lines, size, n_rows = [], 0, 0
+    for _, line in islice(source.lines(), skip, None):
+        lines.append(line)
+        size, n_rows = size + len(line), n_rows + bool(line.strip())
+        if n_rows == HEAD_ROWS or size > MAX_LINE:
+            break
+    sep = source.sep or max(_SEPARATORS, key=partial(_separator_score, lines))
+    head = [(skip + number, cells) for number, cells in _split_head(lines, sep)]
+    if any(non_empty(cells) for _, cells in head) and all(len(cells) < 2 for _, cells in head):
+        raise ValueError("its lines have one column each. Pass sep, the character between columns.")
+    header = find_header(head, allow_titles=source.skiprows is None)
+    types: dict[int, pa.DataType] = {}
+    blocks = partial(read_blocks, source, header, sep, '"', types)
+    return Table(header.names, blocks, sep, number_types=types)
+
+
+def _split_head(lines: list[str], sep: str) -> list[NumberedRow]:
+    """Split the first lines. If a quote is never closed, as in some titles, each line is a row."""
+    try:
+        return list(_parse_with_csv("".join(lines).rstrip("\n") + "\n", (), 0, sep, '"'))
+    except ValueError:
+        readers = (csv.reader([line.rstrip("\n")], delimiter=sep) for line in lines)
+        return [(number, next(reader, [])) for number, reader in enumerate(readers, 1)]
+
+
+def _separator_score(lines: list[str], sep: str) -> tuple[bool, int, int]:
+    """Flows are mostly numbers, so the right separator leaves a header above the most numbers.
+
+    A count of the fields alone, as in csv.Sniffer, would split "1,5;2,5;tcp" at its commas.
+    """
+    rows = [cells for _, cells in _split_head(lines, sep) if non_empty(cells)]
+    widths = [len(cells) for cells in reversed(rows) if len(cells) > 1]
+    if not widths:
+        return False, 0, 0
+    width = mode(widths)
+    if sep != " ":
+        check_width(width)
+    even = [cells for cells in rows if len(cells) == width]
+    numbers = [count_numbers(cells[:100]) for cells in even[:20]]
+    is_regular = len(even) > 0.9 * (len(rows) - rows.index(even[0]))
+    return is_regular and any(numbers) and not numbers[0], sum(numbers), len(even)
+
+
+def read_blocks(
+    source: Source, header: Header, sep: str, quote: str | None, types: Mapping[int, pa.DataType]
+) -> Iterator[Block]:
+    """Yield the flows below the header. `types` is the table's `number_types`."""
+
+    def parse(chunk: str, types: Mapping[int, pa.DataType]) -> list[pa.Array] | None:
+        arrow = partial(_parse_with_arrow, chunk, len(header.names), sep, quote)
+        return (types and arrow(types)) or arrow({})
+
+    with source.open_text() as text:
+        last_line = sum(1 for _ in islice(read_lines(text), header.skip))
+        for chunk, unterminated, parsing in _parse_in_threads(text, parse, quote, types):
+            if columns := parsing.result():
+                blocks = [Block(columns, last_line + 1 + np.arange(len(columns[0])))]
+                last_line += len(columns[0])
+            else:
+                rows = list(_parse_with_csv(chunk, read_lines(text), last_line, sep, quote))
+                blocks = list(to_blocks(fit_to_header(rows, header)))
+                last_line = rows[-1][0]
+            for block in blocks:
+                if flows := drop_non_flows(block, header):
+                    is_last = flows.row_numbers[-1] == last_line
+                    yield replace(flows, unterminated=unterminated and is_last)
+
+
+def _parse_in_threads(
+    text: IO[str], parse: Callable, quote: str | None, types: Mapping[int, pa.DataType]
+) -> Iterator[tuple[str, bool, Future]]:
+    """Yield each chunk, whether it lacked its last line break, and the job that parses it."""
+    n_threads = min(pa.cpu_count(), 4)  # More would only wait for the thread that reads.
+    pending: deque[tuple[str, bool, Future]] = deque()
+    with ThreadPoolExecutor(n_threads) as pool:
+        while chunk := text.read(_CHUNK_SIZE):
+            chunk += next(read_lines(text, already_read=len(chunk) - chunk.rfind("\n") - 1), "")
+            if unterminated := not chunk.endswith("\n"):
+                chunk += "\n"
+            pending.append((chunk, unterminated, pool.submit(parse, chunk, dict(types))))
+            # Read no further until the types are known, or if a quote may need the next lines.
+            n_ahead = n_threads if types and not (quote and quote in chunk) else 0
+            while len(pending) > n_ahead:
+                yield pending.popleft()
+        yield from pending
+
+
+def _parse_with_arrow(
+    chunk: str, width: int, sep: str, quote: str | None, types: Mapping[int, pa.DataType]
+) -> list[pa.Array] | None:
+    """Return the columns, or None unless each line has `width` fields of these types."""
+    is_quoted = quote is not None and quote in chunk
+    if quote and is_quoted:
+        ends_in_quotes = chunk.count(quote, chunk.rfind("\n", 0, -1) + 1) % 2
+        if ends_in_quotes or f"{sep} {quote}" in chunk:
+            return None
+    columns = {str(i): types.get(i, pa.string()) for i in range(width)}
+    content = chunk.encode()
+    try:
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(content),
+            pyarrow.csv.ReadOptions(
+                column_names=list(columns), use_threads=False, block_size=len(content) + 1
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=sep,
+                quote_char=quote or False,
+                newlines_in_values=is_quoted,
+                ignore_empty_lines=False,
+            ),
+            pyarrow.csv.ConvertOptions(column_types=columns, null_values=[""], check_utf8=False),
+        )
+    except pa.ArrowInvalid:
+        return None
+    if is_quoted and len(table) != chunk.count("\n"):
+        return None
+    return [column.chunk(0) for column in table.combine_chunks().columns]
+
+
+def _parse_with_csv(
+    chunk: str, later_lines: Iterable[str], last_line: int, sep: str, quote: str | None
+) -> Iterator[NumberedRow]:
+    """Yield each row with its last line's number. A quoted field may continue in `later_lines`."""
+    # The module's own limit, which the whole process shares, is lower than ours.
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
+    parse = partial(csv.reader, delimiter=sep, quotechar=quote, skipinitialspace=True)
+    row_lines: list[str] = []
+
+    def lines() -> Iterator[str]:
+        for line in chain(io.StringIO(chunk), later_lines):
+            row_lines.append(line)
+            yield line
+
+    reader, end = parse(lines()), last_line + chunk.count("\n")
+    while last_line < end:
+        try:
+            cells = next(reader)
+            if "\n" in "".join(cells):  # Check that no stray quote has joined several rows.
+                list(parse(row_lines, strict=True))
+        except csv.Error:
+            raise ValueError(
+                f"line {last_line + 1:,} opens a quote that is not closed, or not within "
+                f"{MAX_LINE:,} characters. Is the file cut short? Close the quote or remove it."
+            ) from None
+        last_line += len(row_lines)
+        row_lines.clear()
+        yield last_line, cells

@@ -1,0 +1,161 @@
+"""Finds the header of a text file or a sheet, and removes the rows that are not flows."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from statistics import median, mode
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ids_core.io.cells import is_gap, is_number
+from ids_core.io.formats import FORMATS
+from ids_core.io.table import PADDING, Block, NumberedRow, as_text, check_width, quote_values
+
+HEAD_ROWS = 100  # The header must be among this many first rows.
+_COMMENT = re.compile(r"[#%](?!\d)")  # "#12" may be a flow's number
+
+
+@dataclass(frozen=True)
+class Header:
+    """The column names, and what else stands above the flows."""
+
+    names: Sequence[str]
+    skip: int  # the number of lines above the first flow
+    titles: Sequence[Sequence[str]] = ()  # rows above the header, which joined files repeat
+    comment: str = ""  # A line with this prefix is a comment, even if it looks like a flow.
+
+
+def non_empty(cells: Sequence[str]) -> list[str]:
+    return [text for cell in cells if (text := cell.strip(PADDING))]
+
+
+def count_numbers(cells: Sequence[str]) -> int:
+    return sum(map(is_number, cells))
+
+
+def find_header(head: Sequence[NumberedRow], allow_titles: bool, in_sheet: bool = False) -> Header:
+    """Return the fullest row above the first row of numbers, or else a known format's columns."""
+    rows = [(number, cells) for number, cells in head if non_empty(cells)]
+    if not rows:
+        raise ValueError("it is empty." if allow_titles else "skiprows skips all of it. Lower it.")
+    check_width(max(len(cells) for _, cells in rows))
+    width = mode(_used_width(cells) for _, cells in reversed(rows))
+    counts = [count_numbers(cells) for _, cells in rows]
+    typical = median([count for count in counts if count] or [0])
+    first_flow = next((i for i, n in enumerate(counts) if n and 2 * n >= typical), len(rows))
+    above = rows[: first_flow if allow_titles else min(first_flow, 1)]
+    titles = [non_empty(cells) for _, cells in above]
+
+    sizes = [sum(not is_gap(cell) for cell in cells) for _, cells in above]
+    if above and (not allow_titles or 2 * max(sizes) > width):
+        at = _fullest_row(above, sizes, has_numbers=typical > 0)
+        number, cells = above[at]
+        names = [cell.strip(PADDING).strip("'\"").strip(PADDING) for cell in cells]
+        return Header(names, number, titles[:at])
+
+    for number, cells in above:
+        if count_numbers(cells) > 1:
+            raise ValueError(
+                f"line {number} may be a title or a damaged flow. "
+                f"Correct it, or pass skiprows={number} to leave it out."
+            )
+    number, cells = rows[first_flow] if first_flow < len(rows) else rows[0]
+    if _is_numbering(non_empty(cells)):
+        return Header(_headerless_names(rows[first_flow + 1 :] or rows), number)
+    skip = number - 1 - (0 if in_sheet else "".join(cells).count("\n"))
+    return Header(_headerless_names(rows[first_flow:] or rows), skip, titles)
+
+
+def _used_width(cells: Sequence[str]) -> int:
+    """Count the cells up to the last one that is not empty."""
+    return next((i for i in range(len(cells), 0, -1) if cells[i - 1].strip(PADDING)), 0)
+
+
+def _fullest_row(rows: Sequence[NumberedRow], sizes: list[int], has_numbers: bool) -> int:
+    """Return the position of the row with the most cells. A tie is an error."""
+    best = [i for i, size in enumerate(sizes) if size == max(sizes)]
+    best = [i for i in best if not rows[i][1][0].startswith("#")] or best[-1:]
+    rivals = [i for i in best if non_empty(rows[i][1]) != non_empty(rows[best[0]][1])]
+    if has_numbers and rivals and not count_numbers(rows[rivals[0]][1]):
+        first, second = rows[best[0]][0], rows[rivals[0]][0]
+        raise ValueError(
+            f"lines {first} and {second} both look like a header. If it is line {second}, pass "
+            f"skiprows={second - 1}. If it is line {first}, delete line {second}, or pass "
+            f"skiprows={first - 1} if that line is a flow."
+        )
+    return best[0]
+
+
+def _is_numbering(cells: list[str]) -> bool:
+    """Whether a row is 0, 1, 2 and so on, which pandas writes for columns without names."""
+    return any(cells == [str(start + i) for i in range(len(cells))] for start in (0, 1))
+
+
+def _headerless_names(rows: Sequence[NumberedRow]) -> Sequence[str]:
+    """Find the known column order that has its symbolic features where these rows have text."""
+    width = mode(_used_width(cells) for _, cells in rows)
+    whole = [cells[:width] for _, cells in rows if _used_width(cells) == width]
+    is_text = [
+        2 * sum(not is_number(cell) and not is_gap(cell) for cell in column) > len(whole)
+        for column in zip(*whole, strict=True)
+    ]
+    for format in FORMATS:
+        for order in format.headerless:
+            names = order if len(order) == width else ("index", *order)
+            if len(names) == width:
+                text = {name for name, flag in zip(names, is_text, strict=True) if flag}
+                features = set(names) & set(format.features)
+                # The service may be "-" in every row, which does not count as text.
+                if text & features | {"service"} == features & set(format.symbolic):
+                    return names
+    number, cells = rows[0]
+    raise ValueError(
+        f"line {number} ({quote_values(cells, 4)}) is not a header, and no known layout has these "
+        f"{width} columns. Add a line of column names; if it has one further down, pass skiprows; "
+        "if the columns are split wrongly, pass sep; if the file was cut short, copy it again."
+    )
+
+
+def fit_to_header(rows: Iterable[NumberedRow], header: Header) -> Iterator[NumberedRow]:
+    """Give rows the header's width. Of those that lack it, skip blanks, titles and comments."""
+    width = len(header.names)
+    for number, cells in rows:
+        if len(cells) != width:
+            content = non_empty(cells)
+            is_comment = content and _COMMENT.match(content[0]) and count_numbers(content) < 2
+            if not content or content in header.titles or is_comment:
+                continue
+            if _used_width(cells) > width or len(cells) < _used_width(header.names):
+                cause = "the file cut short" if len(cells) < width else "a separator not in quotes"
+                raise ValueError(
+                    f"line {number:,} has {len(cells)} fields, not {width}. Is {cause}? Correct or "
+                    "delete that line. If the header or separator is wrong, pass skiprows or sep."
+                )
+            cells = [*cells, *[""] * width][:width]
+        yield number, cells
+
+
+def drop_non_flows(block: Block, header: Header) -> Block:
+    """Remove blank rows, comments, and repeats of the header and its titles."""
+    if any(column.type != pa.string() and not column.null_count for column in block.columns):
+        return block  # Every row holds a number.
+    blank = [""] * len(header.names)
+    unwanted = [blank, header.names, *([*title, *blank] for title in header.titles)]
+    drop = [_matching_rows(block, cells) for cells in unwanted]
+    if header.comment:
+        drop.append(np.flatnonzero(pc.starts_with(block.columns[0], header.comment)))
+    return block.without(np.concatenate(drop))
+
+
+def _matching_rows(block: Block, cells: Sequence[str]) -> np.ndarray:
+    """Find the rows that equal `cells`, apart from case, padding and quotes."""
+    rows = np.arange(len(block))
+    for column, cell in reversed(list(zip(block.columns, cells, strict=False))):
+        values = column if len(rows) == len(block) else column.take(rows)
+        values = pc.utf8_lower(pc.utf8_trim(as_text(values), PADDING + "'\""))
+        rows = rows[np.asarray(pc.equal(values, cell.lower()))]
+        if not len(rows):
+            break
+    return rows
