@@ -1,4 +1,4 @@
-"""The public data sets, by name. `python -m ids_core.data.datasets` fetches them all."""
+"""Loads the public data sets by name. `python -m ids_core.data.datasets` fetches them all."""
 
 import sys
 from dataclasses import replace
@@ -24,8 +24,8 @@ def load_dataset(name: str, split: str, *, detectors: bool = False) -> Flows:
         2020-07-08, 2020-07-09, 2020-09-09, 2020-12-17, 2020-12-21, 2021-01-05. LUFlow has
         undetermined rows, which `Flows.determined` leaves out.
     detectors
-        Make features of Kyoto's three detector verdicts, as the multiple-kernel paper does. They
-        leak the label, so by default they stay in `meta`. No other data set has any.
+        Use Kyoto's three detector verdicts as features, as the multiple-kernel paper does. They
+        leak the label, so by default they stay in `meta`. No other data set has such columns.
 
     Raises
     ------
@@ -37,12 +37,12 @@ def load_dataset(name: str, split: str, *, detectors: bool = False) -> Flows:
     file = remote_file(name, split)
     flows = read_flows(fetch(file), label=file.label, normal=file.normal)
     if flows.y is None:
-        raise ValueError(f"{file.path} shows no labels. Register it with `label` and `normal`.")
+        raise ValueError(f"{file.path} has no label column. Register it with `label` and `normal`.")
     return with_detectors(flows) if detectors else flows
 
 
 def dataset_sha256(name: str, split: str) -> str:
-    """The hash that `load_dataset` demands of the file."""
+    """Return the hash that `load_dataset` requires the file to have."""
     return remote_file(name, split).sha256
 
 
@@ -60,7 +60,7 @@ def with_detectors(flows: Flows) -> Flows:
 
 
 def main() -> None:
-    """Fetch and verify every file that the notebooks use; go on past one that fails."""
+    """Fetch and verify every file that the notebooks use, and report all failures at the end."""
     problems = []
     for name, splits in DATASETS.items():
         for split, file in splits.items():

@@ -1,4 +1,4 @@
-"""Finding a public file in the data folder, and fetching it if it is not there."""
+"""Finds a public file in the data folder, and downloads it if it is not there."""
 
 import os
 from pathlib import Path
@@ -17,7 +17,7 @@ class DataUnavailable(ValueError):
 
 
 def data_folder() -> Path:
-    """IDS_DATA_DIR if set; else data/raw in a checkout; else the user's cache folder."""
+    """Return IDS_DATA_DIR if it is set, else data/raw in a checkout, else the user's cache."""
     if chosen := os.environ.get("IDS_DATA_DIR"):
         folder = Path(chosen).expanduser().absolute()
         if not folder.is_dir():
@@ -32,7 +32,7 @@ def data_folder() -> Path:
 
 
 def fetch(file: RemoteFile) -> Path:
-    """The path of the verified file. One that is already there is only ever read."""
+    """Return the path of the verified file. A file that is already there is never changed."""
     target = data_folder() / file.path
     if not target.exists() and not target.is_symlink():
         _download(file, target)
@@ -59,7 +59,7 @@ def _download(file: RemoteFile, target: Path) -> None:
         for url in file.mirrors:
             try:
                 return _download_from(url, file.sha256, target)
-            except (OSError, ValueError) as error:  # the errors of `requests` too
+            except (OSError, ValueError) as error:  # These include the errors of `requests`.
                 failures.append(f"{url}: {getattr(error, 'strerror', None) or _status(error)}")
     raise DataUnavailable(
         f"{target.name} is missing and could not be fetched ({'; '.join(failures)}). Download "
@@ -68,14 +68,14 @@ def _download(file: RemoteFile, target: Path) -> None:
 
 
 def _download_from(url: str, sha256: str, target: Path) -> None:
-    # Not `pooch.retrieve`: it logs the path into a notebook's output, and its files can be read by
-    # their owner alone.
+    # `pooch.retrieve` would log the path into a notebook's output, and would make a file that only
+    # its owner can read.
     with atomic_path(target) as partial:
         pooch.HTTPDownloader(progressbar=True, timeout=_TIMEOUT_SECONDS)(url, partial, None)
         if pooch.file_hash(str(partial)) != sha256:
             raise OSError(0, "it sent a file with the wrong sha256")
         if target.exists() and pooch.file_hash(str(target)) != sha256:
-            raise FileExistsError(0, "another file took its place during the download")
+            raise FileExistsError(0, "a different file was saved there during the download")
 
 
 def _status(error: Exception) -> str:

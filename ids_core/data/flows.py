@@ -14,15 +14,17 @@ UNDETERMINED = "undetermined"  # the class of a flow that is known as neither no
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Flows:
-    """Network flows, one a row. The four tables share one index: the row's position in its file.
+    """Network flows, one in each row.
+
+    The four tables share one index, which is the row's position in its file.
 
     Attributes
     ----------
     X : features only. Numbers are float64, with gaps as NaN and infinities kept; symbols are text.
     y : classes in lower case, benign spelled "normal"; None if the flows have no labels.
         "undetermined" marks a flow that is neither normal nor an attack: see `determined`.
-    attack : the finest label that the file has ("neptune" where `y` is "dos"); None with `y`.
-    meta : identifiers, addresses and times, as the file wrote them. Never features.
+    attack : the finest label that the file has ("neptune" where `y` is "dos"); None if `y` is.
+    meta : identifiers, addresses and times, as the file has them. They are never features.
     simulated : whether the flows were made up.
     format : the layout that was recognised, such as "kdd", or "table" for any other.
     set_aside : for each column that is neither a feature nor the label, the reason.
@@ -41,7 +43,7 @@ class Flows:
             part = getattr(self, name)
             if part is not None and len(part) != len(self.X):
                 raise ValueError(
-                    f"X has {len(self.X):,} rows but {name} has {len(part):,}: give one a flow."
+                    f"X has {len(self.X):,} rows but {name} has {len(part):,}. They must match."
                 )
 
     def __len__(self) -> int:
@@ -60,12 +62,12 @@ class Flows:
     @property
     def gaps(self) -> dict[str, int]:
         """The number of missing values in each feature that has any."""
-        return _positive(self.X.isna().sum())
+        return _nonzero(self.X.isna().sum())
 
     @property
     def infinities(self) -> dict[str, int]:
         """The number of infinite values in each feature that has any."""
-        return _positive(np.isinf(self.X.select_dtypes("number")).sum())
+        return _nonzero(np.isinf(self.X.select_dtypes("number")).sum())
 
     @property
     def undetermined(self) -> NDArray[np.bool_]:
@@ -75,7 +77,7 @@ class Flows:
         return np.array(pd.Series(self.y).isin([UNDETERMINED]))
 
     def determined(self, warn: bool = True) -> "Flows":
-        """The flows to train on or to score: all but the undetermined ones. Rows keep their index.
+        """Return all but the undetermined flows, to train on or to score. Rows keep their index.
 
         If any are left out, one UserWarning counts them, unless `warn` is False.
         """
@@ -87,7 +89,7 @@ class Flows:
         return self.take(~undetermined)
 
     def take(self, positions: ArrayLike) -> "Flows":
-        """The flows at these positions, or under this mask. As in pandas, rows keep their index."""
+        """Select flows by their positions or by a mask. As in pandas, rows keep their index."""
         rows = np.asarray(positions)
         return replace(
             self,
@@ -99,14 +101,14 @@ class Flows:
 
 
 def two_classes(flows: Flows) -> NDArray:
-    """Each flow's class with all attacks as one: "normal", "attack" or "undetermined"."""
+    """Return each flow's class as "normal", "attack" or "undetermined", whatever the attack."""
     classes = np.where(flows.y == NORMAL, NORMAL, "attack")
     undetermined = flows.undetermined
     return np.where(undetermined, UNDETERMINED, classes) if undetermined.any() else classes
 
 
 def warn_undetermined(n_undetermined: int, n_flows: int, stacklevel: int = 2) -> None:
-    """Count the flows left out. `stacklevel` is what the caller would give `warnings.warn`."""
+    """Warn that flows were left out. `stacklevel` is what the caller would give `warnings.warn`."""
     verb = "is" if n_undetermined == 1 else "are"
     warnings.warn(
         f"{n_undetermined:,} of {n_flows:,} flows {verb} undetermined (labelled as neither normal "
@@ -116,5 +118,5 @@ def warn_undetermined(n_undetermined: int, n_flows: int, stacklevel: int = 2) ->
     )
 
 
-def _positive(counts: pd.Series) -> dict[str, int]:
+def _nonzero(counts: pd.Series) -> dict[str, int]:
     return {name: int(count) for name, count in counts.items() if count}

@@ -8,8 +8,8 @@ from urllib.parse import quote
 class RemoteFile:
     path: str
     sha256: str
-    mirrors: tuple[str, ...] = ()  # none, if its publisher gives it out on request
-    # For `read_flows`, where it cannot tell them itself.
+    mirrors: tuple[str, ...] = ()  # empty if the publisher gives the file out on request
+    # These are passed to `read_flows`, for a file where it cannot infer them.
     label: str | None = None
     normal: str | int | None = None
 
@@ -202,7 +202,7 @@ ON_DEMAND = {("kdd99", "full"), ("unsw-nb15", "train")}
 
 
 def remote_file(name: str, split: str) -> RemoteFile:
-    """Look a split up, or list the choices."""
+    """Return a split's file. For an unknown name, raise an error that lists the choices."""
     if name not in DATASETS:
         raise ValueError(f"There is no data set {name!r}: choose from {', '.join(DATASETS)}.")
     if split not in DATASETS[name]:

@@ -1,8 +1,8 @@
-"""Made-up traffic in the layouts of the public data sets, for runs that have no data.
+"""Simulates traffic in the layouts of the public data sets, for runs that have no data.
 
 Each attack type is a cloud of points in a small latent space, near the others of its class, and
 each feature is a noisy view of that space. The clouds overlap, so no model is perfect. The numbers
-imitate the form of real traffic and nothing else: no result on them says anything about networks.
+imitate only the form of real traffic, so results on them say nothing about real networks.
 """
 
 import zlib
@@ -36,19 +36,21 @@ _SYMBOLS = {
     "local_resp": "-",
 }
 _PROTOCOL_NUMBERS = (6.0, 17.0, 1.0)  # TCP, UDP and ICMP
-_SWITCHES = ("is_", "land", "logged_in", "root_shell", "su_attempted")
+_BINARY_PREFIXES = ("is_", "land", "logged_in", "root_shell", "su_attempted")
 
 
 @dataclass(frozen=True)
 class _Layout:
+    """What to simulate for one data set."""
+
     format: formats.Format
-    shares: Mapping[str, float]  # of each class; rare ones are raised so that they can be split
+    shares: Mapping[str, float]  # class: its share, which is raised for rare classes
     meta: Mapping[str, str]  # column: why it is set aside
     repeats: float = 0.05  # the share of rows that copy another
-    types: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    unseen: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    types: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # class: its attack types
+    unseen: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # types only in test splits
     absent: tuple[str, ...] = ()  # features of the format that this data set lacks
-    spread: float = _CLASS_SPREAD  # with few features, classes must lie further apart
+    spread: float = _CLASS_SPREAD  # With few features, classes must lie further apart.
 
 
 _KDD_SHARES = {NORMAL: 0.46, "dos": 0.32, "probe": 0.12, "r2l": 0.07, "u2r": 0.03}
@@ -59,7 +61,11 @@ _LAYOUTS = {
     "kyoto": _Layout(
         formats.KYOTO,
         {NORMAL: 0.5, "attack": 0.5},
-        {name: why for name, why in formats.KYOTO.set_aside.items() if why != formats.REPEAT},
+        {
+            name: reason
+            for name, reason in formats.KYOTO.set_aside.items()
+            if reason != formats.REPEAT
+        },
         0.15,
         types={"attack": ("known attack", "unknown attack")},
     ),
@@ -105,7 +111,7 @@ def _luflow(*shares: float) -> _Layout:
     return _Layout(formats.LUFLOW, classes, formats.LUFLOW.set_aside, 0.1, types, spread=2.75)
 
 
-# The data sets whose splits differ in their classes.
+# In these data sets, each split has its own classes.
 _SPLIT_LAYOUTS = {
     ("netflow", "ton-iot"): _netflow(
         {NORMAL: 0.36, "scanning": 0.18, "xss": 0.12, "ddos": 0.1, "password": 0.07}
@@ -170,8 +176,8 @@ def simulate_dataset(
     is_attack = (labels["y"] != NORMAL).to_numpy()
     is_hard = (noise**2).sum(axis=1) >= np.median((noise**2).sum(axis=1))
     meta = {
-        column: _meta(why, is_attack, is_hard, rng).astype(str)
-        for column, why in layout.meta.items()
+        column: _meta(reason, is_attack, is_hard, rng).astype(str)
+        for column, reason in layout.meta.items()
     }
     if layout.format is formats.LUFLOW:
         meta |= _luflow_meta(n_rows, rng)
@@ -192,7 +198,7 @@ def _generator(*names: object) -> Generator:
 
 
 def _direction(layout: _Layout, *names: str) -> np.ndarray:
-    """A latent vector that depends on its names alone. All have one length: none is an outlier."""
+    """Return a latent vector that depends only on the names. All have the same length."""
     vector = _generator(layout.format.name, *names).normal(size=_LATENT)
     return vector * np.sqrt(_LATENT) / np.linalg.norm(vector)
 
@@ -211,25 +217,25 @@ def _draw_labels(layout: _Layout, n_rows: int, is_test: bool, rng: Generator) ->
 
 
 def _feature(layout: _Layout, column: str, latent: np.ndarray, rng: Generator) -> np.ndarray:
-    world = _generator(layout.format.name, column)
+    column_rng = _generator(layout.format.name, column)
     is_symbolic = column in layout.format.symbolic
     if is_symbolic or column in ("proto", "protocol"):
         symbols = np.array(_SYMBOLS[column].split() if is_symbolic else _PROTOCOL_NUMBERS)
-        logits = 0.4 * latent @ world.normal(size=(_LATENT, len(symbols)))
+        logits = 0.4 * latent @ column_rng.normal(size=(_LATENT, len(symbols)))
         return symbols[(logits + rng.gumbel(size=logits.shape)).argmax(axis=1)]
-    # Features differ in how much they tell, so that ranking them has an answer.
-    signal = world.uniform(0.1, 1) * latent @ _direction(layout, column) / np.sqrt(_LATENT)
+    # Some features are more informative than others, so that a ranking of them is meaningful.
+    signal = column_rng.uniform(0.1, 1) * latent @ _direction(layout, column) / np.sqrt(_LATENT)
     value = signal + 0.4 * rng.normal(size=len(latent))
-    if column.startswith(_SWITCHES) or column.endswith("flag_count"):
+    if column.startswith(_BINARY_PREFIXES) or column.endswith("flag_count"):
         return (value > 0.8).astype(float)
     if column.endswith("_rate"):
         return expit(1.5 * value).round(2)
-    scale = world.uniform(4, 7) if "bytes" in column else world.uniform(1, 4)
+    scale = column_rng.uniform(4, 7) if "bytes" in column else column_rng.uniform(1, 4)
     return np.floor(np.exp(scale + 0.5 * value))
 
 
 def _with_repeats(attack: pd.Series, share: float, rng: Generator) -> np.ndarray:
-    """Row positions, of which `share` point to another row of the same attack type."""
+    """Return row positions, of which `share` point to another row of the same attack type."""
     positions = np.arange(len(attack))
     for rows in attack.groupby(attack).indices.values():
         copies, originals = np.split(rng.permutation(rows), [int(share * len(rows))])
@@ -237,9 +243,9 @@ def _with_repeats(attack: pd.Series, share: float, rng: Generator) -> np.ndarray
     return positions
 
 
-def _meta(why: str, is_attack: np.ndarray, is_hard: np.ndarray, rng: Generator) -> np.ndarray:
+def _meta(reason: str, is_attack: np.ndarray, is_hard: np.ndarray, rng: Generator) -> np.ndarray:
     n_rows = len(is_attack)
-    match why:
+    match reason:
         case formats.DIFFICULTY:
             return np.where(is_hard, rng.integers(1, 21, n_rows), 21)
         case formats.SECOND_LABEL:

@@ -1,1 +1,1 @@
-"""From a table of flows to an estimator's input: the encoder, and feature selection."""
+"""Encodes flows as an estimator's input, and selects features."""

@@ -1,4 +1,4 @@
-"""From a table of numbers and symbols to the matrix that the estimators take."""
+"""Encodes a table of numbers and symbols as the matrix that the estimators take."""
 
 from typing import Any, Self
 
@@ -10,15 +10,16 @@ from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted
 
 from ids_core._utils.blocks import row_blocks
+from ids_core._utils.checks import check_count
 from ids_core.features.values import ColumnValues
 
 Floats = NDArray[np.float64]
 
 NUMERIC = ("minmax", "standard", "bins", "log", "ramps")
 CATEGORICAL = ("onehot", "codes")
-LARGEST_INPUT = 1e100  # a variance of such values still fits in float64
-LARGEST_OUTPUT = 1e6  # and a square of such values in float32
-BLOCK_ROWS = 2048  # few enough that the steps of `transform` work within the processor's cache
+LARGEST_INPUT = 1e100  # The variance of such values still fits in float64.
+LARGEST_OUTPUT = 1e6  # The square of such a value still fits in float32.
+BLOCK_ROWS = 2048  # Blocks of this size keep `transform` within the processor's cache.
 
 
 class FlowEncoder(TransformerMixin, BaseEstimator):
@@ -37,11 +38,12 @@ class FlowEncoder(TransformerMixin, BaseEstimator):
         each quantile bin, which rises from −½ to ½ across that bin on the "log" scale, so that a
         smooth model can draw the sharp boundaries that a tree does.
     categorical : "onehot" or "codes"
-        "onehot" gives a column a symbol; an unseen symbol is all zeros. "codes" keeps one column:
-        the i-th of k symbols, in alphabetical order from 0, becomes i/k and an unseen one 1.
+        "onehot" gives each symbol a column, and an unseen symbol is all zeros. "codes" keeps one
+        column: the i-th of k symbols, in alphabetical order from 0, becomes i/k, and an unseen
+        symbol becomes 1.
     n_bins : int
-        The most bins or ramps that a column gets. With "bins", a column with no more distinct
-        values gets a bin for each.
+        The most bins or ramps that a column gets. With "bins", a column with at most this many
+        distinct values gets a bin for each value.
     max_categories : int
         A column with more symbols keeps only the commonest, and none that occurs just once. The
         rest count as unseen. This bounds the memory that a column of identifiers can take.
@@ -74,7 +76,7 @@ class FlowEncoder(TransformerMixin, BaseEstimator):
         self._check_parameters()
         table = _as_table(X)
         if table.empty:
-            raise ValueError(f"Nothing to learn from: {len(table)} rows, {table.shape[1]} columns.")
+            raise ValueError(f"X is empty: it has {len(table)} rows and {table.shape[1]} columns.")
         self.columns_ = list(table.columns)
         self.n_features_in_ = len(self.columns_)
         if isinstance(X, pd.DataFrame):
@@ -120,7 +122,7 @@ class FlowEncoder(TransformerMixin, BaseEstimator):
         return encoded
 
     def count_repairs(self, X: Any) -> pd.DataFrame:
-        """Count the gaps, infinities and unseen symbols that `transform` meets in each column."""
+        """Count the gaps, infinities and unseen symbols that `transform` finds in each column."""
         numbers, codes = self._raw(X)
         counts = pd.DataFrame(0, self.columns_, ["gaps", "infinities", "unseen"])
         symbolic = counts.index.isin(list(self.categories_))
@@ -130,7 +132,7 @@ class FlowEncoder(TransformerMixin, BaseEstimator):
         return counts
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
-        """Name the output columns; `service=http` is one-hot, and `bytes#3` a ramp."""
+        """Name the output columns. `service=http` is a one-hot column, and `bytes#3` is a ramp."""
         check_is_fitted(self)
         given = self.columns_ if input_features is None else input_features
         names = [
@@ -141,10 +143,10 @@ class FlowEncoder(TransformerMixin, BaseEstimator):
         return np.array(names, dtype=object)
 
     def _suffixes(self, name: str) -> list[str]:
-        """What tells apart the output columns of one input column."""
+        """Return the suffixes that distinguish the output columns of one input column."""
         if name in self.categories_:
-            spread = self.categorical == "onehot"
-            return [f"={symbol}" for symbol in self.categories_[name]] if spread else [""]
+            is_onehot = self.categorical == "onehot"
+            return [f"={symbol}" for symbol in self.categories_[name]] if is_onehot else [""]
         if self.numeric == "ramps":
             return [f"#{ramp}" for ramp in range(1, len(self.edges_[name]))]
         return [""]
@@ -153,12 +155,11 @@ class FlowEncoder(TransformerMixin, BaseEstimator):
         for name, choices in (("numeric", NUMERIC), ("categorical", CATEGORICAL)):
             if (value := getattr(self, name)) not in choices:
                 raise ValueError(f"{name} must be one of {', '.join(choices)}, not {value!r}.")
-        for name, least in (("n_bins", 2), ("max_categories", 1)):
-            if not isinstance(value := getattr(self, name), int | np.integer) or value < least:
-                raise ValueError(f"{name} must be a whole number from {least} up, not {value!r}.")
+        check_count("n_bins", self.n_bins, least=2)
+        check_count("max_categories", self.max_categories)
 
     def _fit_symbols(self, name: str, codes: NDArray, symbols: list[str]) -> bool:
-        """Record the column's symbols, and say whether it varies."""
+        """Record the column's symbols, and return whether it varies."""
         counts = pd.Series(np.bincount(codes), symbols).groupby(level=0).sum()
         varies = len(counts) > 1
         if len(counts) > self.max_categories:
@@ -167,15 +168,15 @@ class FlowEncoder(TransformerMixin, BaseEstimator):
         return varies
 
     def _fit_numbers(self, values: Floats, position: int) -> bool:
-        """Record the column's fill values and scale, and say whether it varies."""
-        name, own = self.columns_[position], np.array([position])
+        """Record the column's fill values and scale, and return whether it varies."""
+        name, positions = self.columns_[position], np.array([position])
         finite = np.clip(values[np.isfinite(values)], -LARGEST_INPUT, LARGEST_INPUT)
         if len(finite):
             self.fills_[position] = finite.min(), np.median(finite), finite.max()
-        filled = self._fill(values[None], own)
+        filled = self._fill(values[None], positions)
         if self.numeric == "bins":
             self.edges_[name] = _bin_edges(filled[0], self.n_bins)
-        values = self._reshape(filled, own)[0]
+        values = self._log_or_bin(filled, positions)[0]
         low, span = values.min(), np.ptp(values)
         if self.numeric == "ramps":
             knots = np.quantile(values, np.linspace(0, 1, self.n_bins + 1), method="nearest")
@@ -189,13 +190,13 @@ class FlowEncoder(TransformerMixin, BaseEstimator):
         return True
 
     def _encode_numbers(self, values: Floats, positions: NDArray) -> Floats:
-        """From (n_positions, n_rows) to (n_outputs, n_rows)."""
-        values = self._reshape(self._fill(values, positions), positions)
+        """Encode values of shape (n_positions, n_rows) as (n_outputs, n_rows)."""
+        values = self._log_or_bin(self._fill(values, positions), positions)
         if self.numeric == "ramps":
             knots = [self.edges_[self.columns_[position]] for position in positions]
-            values = np.repeat(values, [len(own) - 1 for own in knots], axis=0)
-            values -= np.concatenate([own[:-1] for own in knots])[:, None]
-            values /= np.concatenate([np.diff(own) for own in knots])[:, None]
+            values = np.repeat(values, [len(cuts) - 1 for cuts in knots], axis=0)
+            values -= np.concatenate([cuts[:-1] for cuts in knots])[:, None]
+            values /= np.concatenate([np.diff(cuts) for cuts in knots])[:, None]
             return np.clip(values, 0, 1) - 0.5
         values -= self.scales_[positions, :1]
         values /= self.scales_[positions, 1:]
@@ -209,24 +210,24 @@ class FlowEncoder(TransformerMixin, BaseEstimator):
             np.clip(filled[i], -LARGEST_INPUT, LARGEST_INPUT, out=filled[i])
         return filled
 
-    def _reshape(self, values: Floats, positions: NDArray) -> Floats:
+    def _log_or_bin(self, values: Floats, positions: NDArray) -> Floats:
         """Apply the step that comes before scaling, if the method has one."""
         if self.numeric in ("log", "ramps"):
             return np.copysign(np.log1p(np.abs(values)), values)
         if self.numeric == "bins":
             edges = [self.edges_[self.columns_[position]] for position in positions]
-            bins = [own.searchsorted(row) for own, row in zip(edges, values, strict=True)]
+            bins = [cuts.searchsorted(row) for cuts, row in zip(edges, values, strict=True)]
             return np.array(bins, dtype=float)
         return values
 
     def _codes(self, table: ColumnValues, name: str) -> NDArray[np.intp]:
-        """Each row's place among the fitted symbols, or -1."""
+        """Return each row's position among the fitted symbols, or -1 for an unseen symbol."""
         codes, symbols = table.symbols(name)
         places = {symbol: place for place, symbol in enumerate(self.categories_[name])}
         return np.array([places.get(symbol, -1) for symbol in symbols], dtype=np.intp)[codes]
 
     def _raw(self, X: Any) -> tuple[Floats, NDArray]:
-        """The numeric columns as they are, and the others' codes; each (n_columns, n_rows)."""
+        """Return the unscaled numbers and the symbols' codes, each as (n_columns, n_rows)."""
         table = self._select(X)
         numbers = table.numbers([name for name in self.columns_ if name not in self.categories_])
         codes = [self._codes(table, name) for name in self.categories_]
@@ -253,7 +254,7 @@ class FlowEncoder(TransformerMixin, BaseEstimator):
 
 
 def select_columns(table: pd.DataFrame, wanted: list[str]) -> pd.DataFrame:
-    """The columns used in training, or a message that names those which are missing."""
+    """Return the columns used in training, or raise an error that names the missing ones."""
     if missing := [name for name in wanted if name not in table]:
         more = f" and {len(missing) - 5} more" if len(missing) > 5 else ""
         raise ValueError(

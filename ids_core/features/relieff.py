@@ -1,4 +1,4 @@
-"""ReliefF (eq. 9-10): a feature matters if it differs more towards other classes than one's own."""
+"""ReliefF (eq. 9-10), which favours features that differ between classes but not within them."""
 
 from typing import NamedTuple, Self
 
@@ -22,7 +22,7 @@ class ReliefF(SelectorMixin, BaseEstimator):
 
     Parameters
     ----------
-    n_neighbors : k, the neighbours taken from each class. A smaller class gives all that it has.
+    n_neighbors : k, the neighbours taken from each class. A smaller class gives all its rows.
         Of equally near rows, the earlier is taken.
     n_features_to_select : how many `transform` keeps, or all if there are fewer.
     n_samples : z, the rows drawn (without replacement) to be compared with the rest; None is all.
@@ -50,7 +50,7 @@ class ReliefF(SelectorMixin, BaseEstimator):
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Weigh every feature."""
+        """Compute the importance of every feature."""
         check_count("n_neighbors", self.n_neighbors)
         check_count("n_features_to_select", self.n_features_to_select)
         rows, labels = validate_data(self, X, y, dtype=float)
@@ -63,7 +63,7 @@ class ReliefF(SelectorMixin, BaseEstimator):
             sample = check_random_state(self.random_state).permutation(sample)[: self.n_samples]
 
         rows = np.ascontiguousarray(_on_one_scale(rows, self._discrete_mask()))
-        tiles = _tile(rows, labels)  # only to find neighbours
+        tiles = _tile(rows, labels)  # The tiles serve only to find neighbours.
         k = min(self.n_neighbors, len(rows))
         updates = map_blocks(
             lambda block: _updates(rows, tiles, labels, priors, sample[block], k),
@@ -100,7 +100,7 @@ class ReliefF(SelectorMixin, BaseEstimator):
 
 
 def _on_one_scale(X: NDArray, discrete: NDArray) -> NDArray:
-    """Continuous features on [0, 1], discrete ones as integers: eq. 10 is then min(|a − b|, 1)."""
+    """Map continuous features to [0, 1] and others to integers, so eq. 10 is min(|a − b|, 1)."""
     span = np.ptp(X, axis=0)
     scaled = (X - X.min(axis=0)) / np.where(span > 0, span, 1)
     for feature in np.flatnonzero(discrete):
@@ -109,17 +109,17 @@ def _on_one_scale(X: NDArray, discrete: NDArray) -> NDArray:
 
 
 class Tiles(NamedTuple):
-    """The rows, in groups that lie close together and share a class. In single precision."""
+    """Groups of rows that lie close together and share a class, stored in single precision."""
 
     members: NDArray  # (n_tiles, TILE) row numbers, padded with −1
     values: NDArray  # (n_tiles, n_features, TILE)
     labels: NDArray  # (n_tiles,)
-    low: NDArray  # (n_features, n_tiles): with `high`, the box round each tile
+    low: NDArray  # (n_features, n_tiles): with `high`, the bounding box of each tile
     high: NDArray
 
 
 def _tile(rows: NDArray, labels: NDArray) -> Tiles:
-    """Halve each class along its most varied feature, again and again."""
+    """Halve each class along its most varied feature, until every group fits in a tile."""
     rows, groups = rows.astype(np.float32), []
     pending = [np.flatnonzero(labels == label) for label in np.unique(labels)]
     while pending:
@@ -139,12 +139,12 @@ def _tile(rows: NDArray, labels: NDArray) -> Tiles:
 
 @njit(nogil=True, cache=True)
 def _nearest(row: NDArray, itself: int, tiles: Tiles, n_classes: int, k: int) -> NDArray:
-    """[class] → the row's k nearest others of that class, padded with −1.
+    """Return the row's k nearest neighbours in each class, as (n_classes, k) padded with −1.
 
-    No row is nearer than its tile's box, so most tiles need never be opened.
+    No row is nearer than its tile's bounding box, so most tiles can be skipped.
     """
     neighbors = np.full((n_classes, k), -1)
-    gaps = np.full((n_classes, k), np.inf, dtype=np.float32)
+    nearest_distances = np.full((n_classes, k), np.inf, dtype=np.float32)
     distance, bound = np.empty(TILE, np.float32), np.zeros(len(tiles.labels), np.float32)
     zero, one = np.float32(0), np.float32(1)
     for feature in range(len(row)):
@@ -155,7 +155,7 @@ def _nearest(row: NDArray, itself: int, tiles: Tiles, n_classes: int, k: int) ->
             diff = diff if diff > zero else zero
             bound[t] += diff if diff < one else one
     for t in np.argsort(bound):
-        near, best = neighbors[tiles.labels[t]], gaps[tiles.labels[t]]
+        near, best = neighbors[tiles.labels[t]], nearest_distances[tiles.labels[t]]
         if bound[t] > best[k - 1]:
             continue
         values, members = tiles.values[t], tiles.members[t]
@@ -166,14 +166,14 @@ def _nearest(row: NDArray, itself: int, tiles: Tiles, n_classes: int, k: int) ->
                 diff = abs(value - values[feature, j])
                 distance[j] += diff if diff < one else one
         for j in range(TILE):
-            gap, other, place = distance[j], members[j], k
-            if gap <= best[k - 1] and other >= 0 and other != itself:
-                while place > 0 and (gap, other) < (best[place - 1], near[place - 1]):
+            candidate, other, place = distance[j], members[j], k
+            if candidate <= best[k - 1] and other >= 0 and other != itself:
+                while place > 0 and (candidate, other) < (best[place - 1], near[place - 1]):
                     place -= 1
                     if place + 1 < k:
                         best[place + 1], near[place + 1] = best[place], near[place]
                 if place < k:
-                    best[place], near[place] = gap, other
+                    best[place], near[place] = candidate, other
     return neighbors
 
 
@@ -181,7 +181,7 @@ def _nearest(row: NDArray, itself: int, tiles: Tiles, n_classes: int, k: int) ->
 def _updates(
     rows: NDArray, tiles: Tiles, labels: NDArray, priors: NDArray, sample: NDArray, k: int
 ) -> NDArray:
-    """Eq. 9 summed over the sample: less for differing from hits, more for misses."""
+    """Sum eq. 9 over the sample. A difference within a class lowers a weight; others raise it."""
     total = np.zeros(rows.shape[1])
     for i in sample:
         neighbors = _nearest(rows[i].astype(np.float32), i, tiles, len(priors), k)

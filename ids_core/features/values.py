@@ -1,4 +1,4 @@
-"""A table's columns as plain arrays, converted once however many encoders read them."""
+"""Converts a table's columns to plain arrays once, however many encoders read them."""
 
 from collections.abc import Sequence
 
@@ -27,13 +27,13 @@ class ColumnValues:
         return len(self.table)
 
     def numbers(self, names: Sequence[str]) -> NDArray[np.float64]:
-        """These columns as (n_names, n_rows), with gaps as NaN. The caller must not change it."""
+        """Return these columns as (n_names, n_rows), with gaps as NaN. Do not modify the result."""
         if (key := tuple(names)) not in self._numbers:
             self._numbers[key] = self._as_numbers([self._places[name] for name in key])
         return self._numbers[key]
 
     def symbols(self, name: str) -> tuple[NDArray[np.intp], list[str]]:
-        """Each row's code, and each code's text. A gap is "", and 6, 6.0 and "6" are one symbol."""
+        """Return each row's code and each code's text. A gap is "", and 6.0 is "6"."""
         if name not in self._symbols:
             column = self.table[name] if self._cells is None else self._cells[self._places[name]]
             codes, values = pd.factorize(column)

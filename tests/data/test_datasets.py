@@ -92,7 +92,7 @@ def test_a_download_is_an_ordinary_file_and_leaves_no_trace_in_a_notebook(mirror
     assert not PROGRESS_BAR.sub("", shown).strip()
 
 
-def test_offline_asks_no_server(mirrors, monkeypatch):
+def test_offline_sends_no_request(mirrors, monkeypatch):
     asked = mirrors("good")
     monkeypatch.setenv("IDS_OFFLINE", "1")
     with pytest.raises(DataUnavailable, match=r"IDS_OFFLINE.*/good and save it as"):
@@ -119,7 +119,7 @@ def test_a_link_to_an_absent_file_is_never_replaced(mirrors, tmp_path):
     assert link.is_symlink()
 
 
-def test_a_full_folder_is_only_read(mirrors, write, tmp_path):
+def test_a_folder_that_has_the_file_is_not_written_to(mirrors, write, tmp_path):
     mirrors("good")
     folders = [write(CONTENT, "toy/flows.csv").parent, tmp_path]
     before = [folder.stat().st_mtime_ns for folder in folders]

@@ -125,7 +125,7 @@ def test_values_up_to_1e30_keep_their_order():
 
 @pytest.mark.parametrize("numeric", NUMERIC)
 @pytest.mark.parametrize("categorical", CATEGORICAL)
-def test_a_row_is_encoded_alike_in_any_company_and_column_order(table, numeric, categorical):
+def test_other_rows_and_column_order_do_not_change_a_row(table, numeric, categorical):
     encoder = FlowEncoder(numeric, categorical).fit(table)
     shuffled = table[["rate", "protocol", "bytes"]].assign(extra="ignored")
     assert_array_equal(encoder.transform(shuffled[7:8]), encoder.transform(table)[7:8])
@@ -166,7 +166,7 @@ def test_constant_columns_are_zero_or_dropped(table):
         (lambda table: table[["rate", "rate"]], "Two columns are named 'rate'"),
     ],
 )
-def test_bad_tables_are_named(table, change, message):
+def test_a_bad_table_is_refused_with_the_cause(table, change, message):
     with pytest.raises(ValueError, match=message):
         FlowEncoder().fit(table).transform(change(table))
 
@@ -179,7 +179,7 @@ def test_times_and_unknown_options_are_refused(table):
 
 
 @pytest.mark.parametrize("numeric", ["minmax", "log", "bins", "ramps"])
-def test_a_row_alone_is_encoded_as_it_is_among_many(numeric):
+def test_a_single_row_of_any_dtype_is_encoded_as_in_a_large_table(numeric):
     table = pd.DataFrame(
         {
             "floats": np.float32([0.1, np.nan, np.inf, 7] * 5),

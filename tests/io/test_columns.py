@@ -52,7 +52,7 @@ def test_a_column_is_set_aside_by_its_values(value, reason, read):
     assert reason is None or flows.meta["other"].tolist() == values
 
 
-def test_a_second_label_is_known_by_agreeing_with_the_first(read):
+def test_a_second_label_is_found_because_it_agrees_with_the_first(read):
     text = "size,type,priority,label\n1,normal,high,0\n2,scan,normal,1\n3,normal,normal,0\n"
     flows = read(text, label="label", normal=0)
     assert list(flows.X) == ["priority", "size"]
@@ -86,7 +86,7 @@ def test_labels(labels, normal, expected, read):
         (["good", "bad"], {"label": "knd"}, "no column 'knd'.*'kind', 'size'"),
     ],
 )
-def test_labels_in_doubt_are_refused(labels, options, message, read):
+def test_ambiguous_labels_are_refused(labels, options, message, read):
     with pytest.raises(ValueError, match=message):
         read(
             "size,kind\n" + "".join(f"1,{label}\n" for label in labels),

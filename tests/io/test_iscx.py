@@ -47,7 +47,7 @@ def test_the_made_up_flow_follows_the_schema(samples_dir):
     assert re.findall(r'element name="(\w+)" minOccurs', schema) == list(FLOW)
 
 
-def test_payloads_disturb_nothing_wherever_a_block_ends(write, small_blocks):
+def test_payloads_are_removed_wherever_a_block_ends(write, small_blocks):
     path = write(xml("TestbedMonJun14Flows"), "renamed.xml")
     flows = read_flows(path)
     assert flows.X.iloc[1].tolist() == ["AT&T", 301, 200, 4, 5, "L2R", "F,S,A", "N/A", "tcp_ip"]

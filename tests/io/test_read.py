@@ -1,4 +1,4 @@
-"""Any table, as people save it: the clean file's result, or a message."""
+"""However people save a table, it gives the clean file's result or a clear error."""
 
 import bz2
 import gzip
@@ -94,6 +94,11 @@ FORMS = {
     "parquet": FRAME.astype({"Proto": "category"}).set_axis([5, 3, 9]).to_parquet(),
     "gzipped parquet": gzip.compress(FRAME.to_parquet()),
     "json lines": FRAME.to_json(orient="records", lines=True),
+    "json lines with a bom": "\ufeff" + FRAME.to_json(orient="records", lines=True),
+    "arff with cr": "% flows\r"
+    + "".join(f"@attribute '{name}' real\r" for name in FRAME)
+    + "@data\r"
+    + ROWS.replace("\n", "\r"),
 }
 
 
@@ -142,8 +147,8 @@ REFUSALS = {
     "cut json": (FORMS["json lines"][:-9], "line 3 is not a whole JSON object"),
     "word among numbers": (CLEAN.replace("40", "lots"), "line 3, column 'Bytes': 'lots'"),
     "units": ("a,b\n1 kB,1\n2 kB,2\n1.2 M,3\n", "line 2, column 'a': '1 kB' is not a number"),
-    "comma in doubt": ("a;b\n1,234;1\n5,678;2\n", "'1,234' is 1234 .* Pass decimal"),
-    "point in doubt": ("a;b\n1.234;1\n5.678;2\n", "Pass decimal"),
+    "ambiguous comma": ("a;b\n1,234;1\n5,678;2\n", "'1,234' is 1234 .* Pass decimal"),
+    "ambiguous point": ("a;b\n1.234;1\n5.678;2\n", "Pass decimal"),
     "stored point among commas": (workbook([["a", "b"], [1.234, "1,5"]]), "decimal mark"),
     "both marks": ("a;b\n0,5;1\n0,25;0.5\n", "line 3, column 'b'.* decimal"),
     "two headers": ("a,b,c,d,e,f\n" + CLEAN, "lines 1 and 2 .* skiprows=1"),
@@ -153,6 +158,7 @@ REFUSALS = {
     "one name twice": (CLEAN.replace("Rate", "bytes"), "columns 2 and 3 are both"),
     "no features": ("id,src_ip\n1,10.0.0.1\n", "none of its columns"),
     "utf-16": (CLEAN.encode("utf-16"), "Save it as CSV in UTF-8"),
+    "tar": (b"flows.csv".ljust(512, b"\0") + FORMS["json lines"].encode(), "a tar archive"),
     "packets": (b"\xd4\xc3\xb2\xa1" + bytes(40), "it holds packets"),
     "two members": (zipped(train=CLEAN, test=CLEAN), "holds 2 flow files .'train', 'test'"),
     "two sheets": (workbook(SHEET, SHEET), "several sheets"),
@@ -171,7 +177,7 @@ def test_a_fault_is_named_briefly(fault, read):
     assert len(str(refusal.value).partition("flows.csv")[2]) < 350
 
 
-def test_options_settle_what_is_ambiguous(read, assert_same):
+def test_options_resolve_an_ambiguous_file(read, assert_same):
     assert read("a;b\n1,234;1\n", decimal=",").X["a"].tolist() == [1.234]
     assert read("a;b\n1,234;1\n", decimal=".").X["a"].tolist() == [1234]
     assert read("a:b\n1:2\n", sep=":").X.to_dict("list") == {"a": [1], "b": [2]}
@@ -197,7 +203,7 @@ def test_a_bad_option_is_refused_before_any_chunk(option, write):
         iter_flows(write(CLEAN), **option)
 
 
-def test_a_workbook_tells_a_stored_number_from_text(read):
+def test_a_workbook_distinguishes_a_stored_number_from_text(read):
     assert read(workbook([["a", "b"], [1.234, 1]])).X["a"].tolist() == [1.234]
     assert read(workbook([["a", "b"], ["1.234", "1,5"]])).X["a"].tolist() == [1234]
 
@@ -219,7 +225,7 @@ def test_gaps_and_infinities_are_kept_and_counted(read):
     assert (flows.gaps, flows.infinities) == ({"a": 3, "b": 1, "c": 2}, {"b": 2})
 
 
-def test_what_comes_late_is_read_like_what_comes_early(write, small_blocks):
+def test_values_that_first_appear_in_a_later_block_are_read_correctly(write, small_blocks):
     path = write("a;b;c\n" + "1;;\n" * 200 + '2,5;"x\ny";7\n' * 30)
     chunks = list(iter_flows(path, chunk_rows=200))
     assert chunks[0].X.dtypes.equals(chunks[1].X.dtypes)
@@ -232,12 +238,12 @@ def test_late_titles_blanks_and_gaps_among_plain_numbers(read, small_blocks):
     assert (len(flows), flows.gaps, flows.X["a"].sum()) == (183, {"a": 3, "b": 63}, 240)
 
 
-def test_a_late_point_in_doubt_is_still_refused(read, small_blocks):
+def test_a_late_ambiguous_point_is_still_refused(read, small_blocks):
     with pytest.raises(ValueError, match="Pass decimal"):
         read("a;b\n" + "1;2\n" * 200 + "1.234;2\n")
 
 
-def test_a_late_fault_has_its_line(read, small_blocks):
+def test_an_error_in_a_later_block_names_its_line(read, small_blocks):
     with pytest.raises(ValueError, match="line 304, column 'a': 'oops'"):
         read("Title\na,b\n\n" + '1,"x\ny"\n' * 100 + "2,z\n" * 100 + "oops,z\n")
 
@@ -246,7 +252,7 @@ def test_a_repeated_header_stays_out_but_a_repeated_flow_stays_in(read):
     assert len(read(CLEAN * 3)) == 9
 
 
-def test_a_folder_is_its_files_in_order(write, assert_same, read):
+def test_a_folders_files_are_read_in_order(write, assert_same, read):
     write(SEMICOLONS, "days/2.csv")
     write("About these files", "days/README.txt")
     folder = write(FRAME.to_csv(), "days/1.csv").parent

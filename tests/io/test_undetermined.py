@@ -57,7 +57,7 @@ def test_outliers_are_normal_only_if_the_user_says_so(options, expected, read):
     assert read(DAY.replace("outlier", " Outlier"), **options).y[1] == expected
 
 
-def test_in_any_other_table_only_the_word_undetermined_is(read):
+def test_in_any_other_table_only_the_word_undetermined_marks_a_flow(read):
     flows = read("size,label\n1,benign\n2,outlier\n3,Undetermined\n")
     assert two_classes(flows).tolist() == ["normal", "attack", "undetermined"]
 
