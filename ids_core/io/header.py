@@ -48,8 +48,10 @@ def find_header(head: Sequence[NumberedRow], allow_titles: bool, in_sheet: bool 
     above = rows[: first_flow if allow_titles else min(first_flow, 1)]
     titles = [non_empty(cells) for _, cells in above]
 
+    # A row that names no more than half of the columns is a title.
+    flow_row = rows[first_flow] if first_flow < len(rows) else rows[0]
     sizes = [sum(not is_gap(cell) for cell in cells) for _, cells in above]
-    if above and (not allow_titles or 2 * max(sizes) > width):
+    if above and (not allow_titles or 2 * max(sizes) > max(width, _used_width(flow_row[1]))):
         at = _fullest_row(above, sizes, has_numbers=typical > 0)
         number, cells = above[at]
         names = [cell.strip(PADDING).strip("'\"").strip(PADDING) for cell in cells]
@@ -61,7 +63,7 @@ def find_header(head: Sequence[NumberedRow], allow_titles: bool, in_sheet: bool 
                 f"line {number} may be a title or a damaged flow. "
                 f"Correct it, or pass skiprows={number} to leave it out."
             )
-    number, cells = rows[first_flow] if first_flow < len(rows) else rows[0]
+    number, cells = flow_row
     if _is_numbering(non_empty(cells)):
         return Header(_headerless_names(rows[first_flow + 1 :] or rows), number)
     skip = number - 1 - (0 if in_sheet else "".join(cells).count("\n"))

@@ -135,6 +135,7 @@ REFUSALS = {
     "header only": (HEADER, "no flows"),
     "no header": (ROWS, "line 1 .* is not a header"),
     "one column": ("a:b\n1:2\n", "Pass sep"),
+    "cut below the titles": ("Flows;;;\nRows;3;;\nFlow I", "line 2 .* is not a header"),
     "cut in a row": (CLEAN[:-16], "line 4 has 4 fields, not 6. Is the file cut short"),
     "cut in the label": (CLEAN[:-4], "line 4 ends in 'ben'"),
     "cut in a quote": (CLEAN[:-7] + '"benign', "line 4 opens a quote"),
