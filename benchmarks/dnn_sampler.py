@@ -1,4 +1,4 @@
-"""Regret of the GP sampler against random search and TPE, on functions with known minima.
+"""Compare the regret of the GP sampler, random search and TPE on functions with known minima.
 
 Run: python benchmarks/dnn_sampler.py. It fails unless expected improvement's median regret is at
 most a fifth of random search's on both functions.
@@ -32,7 +32,7 @@ class Branin(BaseEstimator):
 
 
 class Mixed(BaseEstimator):
-    """A bowl over two integers and a log-scaled real, whose floor and centre depend on a category.
+    """A quadratic in two integers and a log-scaled real, whose minimum depends on a category.
 
     The minimum is 0, at kind "c", depth 2, width 70 and rate 0.001.
     """

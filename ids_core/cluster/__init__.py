@@ -1,4 +1,4 @@
-"""Past one machine, with Dask: training from Parquet partitions, and the notebooks' grids."""
+"""Work on a Dask cluster: training from Parquet files, and running the notebooks' jobs."""
 
 import lazy_loader
 

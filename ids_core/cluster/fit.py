@@ -1,4 +1,4 @@
-"""An ELM or a Nyström KELM from more rows than memory holds: each partition's sums, added up."""
+"""Trains an ELM or a Nyström KELM on more rows than fit in memory, by adding partitions' sums."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -11,23 +11,21 @@ from numpy.typing import NDArray
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import check_random_state
-from sklearn.utils.validation import validate_data
 
 from ids_core._utils.checks import check_count
 from ids_core._utils.extras import require
 from ids_core.cluster.jobs import Scheduler, connect, on_one_thread
 from ids_core.cluster.partitions import Partition, list_partitions
 from ids_core.data.flows import UNDETERMINED, warn_undetermined
-from ids_core.elm.base import FLOATS, class_numbers
 from ids_core.elm.basic import ELMClassifier
 from ids_core.elm.kernel import KELMClassifier
+from ids_core.elm.transfer import Sums
 
 require("dask")
 
 from dask import delayed  # noqa: E402
 
 Model = TypeVar("Model", ELMClassifier, KELMClassifier, Pipeline)
-Sums = tuple[NDArray, NDArray]
 MAX_CLASSES = 1000
 
 
@@ -49,14 +47,14 @@ def fit_parquet(
     ----------
     estimator : an ELMClassifier, a KELMClassifier with `n_centers`, or a Pipeline that ends in
         one. Earlier steps learn from the sample, unless they are in a `FrozenEstimator`.
-    path : every worker must see the files there. Folders such as `day=3` give columns too.
+    path : a file or folder that every worker can see. Folder names like `day=3` are columns.
     label : the column of classes. Rows labelled "undetermined" are left out, with a warning.
     features : the columns to learn from; by default all others.
     scheduler : a Dask scheduler's address, or a Client. None works in this process.
-    sample_rows : the size of the sample. With no more rows than this, the result is `fit`'s.
+    sample_rows : the size of the sample. If it covers all rows, the result is that of `fit`.
     """
     check_count("sample_rows", sample_rows)
-    _final_elm(estimator)
+    _final_elm(estimator)  # checked first, because `clone` has a less helpful message
     model = clone(estimator)
     elm = _final_elm(model)
     partitions = list_partitions(path, label, features)
@@ -65,7 +63,7 @@ def fit_parquet(
     with nullcontext() if scheduler is None else connect(scheduler) as client:
 
         def task(function: Callable, *arguments: Any) -> Any:
-            # Wrapped one by one, since Dask would search a bare argument for tasks, and copy it.
+            # Without a wrapper, Dask would search each argument for tasks, and copy it.
             held = [delayed(argument, traverse=False) for argument in arguments]
             if client is None:
                 return delayed(function)(*held)
@@ -73,32 +71,37 @@ def fit_parquet(
 
         engine = "synchronous" if client is None else client
 
-        def survey(n_wanted: int) -> tuple[pd.DataFrame, int]:
+        def draw_sample(n_wanted: int) -> tuple[pd.DataFrame, int]:
+            """Return a sample with every class in it, and the number of undetermined rows."""
             drawn = _draw(n_rows, n_wanted, clone(elm).random_state)
             starts = [partition.rows.start for partition in partitions[1:]]
             shares = np.split(drawn, np.searchsorted(drawn, starts))
-            found = [task(_survey, *pair) for pair in zip(partitions, shares, strict=True)]
+            found = [
+                task(_sample_partition, *pair) for pair in zip(partitions, shares, strict=True)
+            ]
             tables, counts = zip(*delayed(list)(found).compute(scheduler=engine), strict=True)
             return _with_every_class(pd.concat(tables), drawn, label), sum(counts)
 
-        sample, n_undetermined = survey(sample_rows)
+        sample, n_undetermined = draw_sample(sample_rows)
         if n_undetermined == n_rows:
             raise ValueError(f"Every row of {path} is undetermined: there is nothing to train on.")
         if n_undetermined:
             warn_undetermined(n_undetermined, n_rows)
             if sample_rows < n_rows:  # draw more, so that about sample_rows remain without them
-                sample, _ = survey(sample_rows * n_rows // (n_rows - n_undetermined))
+                sample, _ = draw_sample(sample_rows * n_rows // (n_rows - n_undetermined))
         model.fit(sample.drop(columns=label), sample[label])
 
-        shipped = delayed(model, traverse=False)
-        sums = [task(_sum_partition, partition, shipped) for partition in partitions]
-        while len(sums) > 1:  # a fixed tree: rounding is the same wherever its nodes run
+        shared = delayed(model, traverse=False)
+        sums = [task(_sum_partition, partition, shared) for partition in partitions]
+        while len(sums) > 1:  # a fixed order of addition rounds the same way on any workers
             sums = [delayed(_add)(*sums[at : at + 2]) for at in range(0, len(sums), 2)]
-        elm._solve(*sums[0].compute(scheduler=engine))
+        total = sums[0].compute(scheduler=engine)
+    elm._solve(total.gram, total.moments)
     return model
 
 
-def _final_elm(model: Any) -> ELMClassifier | KELMClassifier:
+def _final_elm(model: Any) -> Any:
+    """Return the model's last step, which must be an ELM that can be trained from sums."""
     elm = model[-1] if isinstance(model, Pipeline) else model
     if isinstance(elm, KELMClassifier) and elm.n_centers is None:
         raise ValueError("An exact KELM needs all rows at once. Set n_centers, to 2000 or so.")
@@ -111,13 +114,13 @@ def _final_elm(model: Any) -> ELMClassifier | KELMClassifier:
 
 
 def _draw(n_rows: int, n_wanted: int, random_state: Any) -> NDArray:
-    """Sorted row numbers, without an array of them all."""
+    """Draw sorted row numbers, without making an array of all of them."""
     rng = np.random.default_rng(check_random_state(random_state).randint(2**31 - 1))
     return np.sort(rng.choice(n_rows, min(n_rows, n_wanted), replace=False))
 
 
-def _survey(partition: Partition, drawn: NDArray) -> tuple[pd.DataFrame, int]:
-    """The drawn rows and the first row of each class; and the number of undetermined rows."""
+def _sample_partition(partition: Partition, drawn: NDArray) -> tuple[pd.DataFrame, int]:
+    """Return the drawn rows with the first row of each class, and count the undetermined rows."""
     kept, n_undetermined = [], 0
     classes: set[object] = set()
     for file, batch in partition.batches():
@@ -140,7 +143,7 @@ def _determined(table: pd.DataFrame, label: str) -> pd.DataFrame:
 
 
 def _with_every_class(found: pd.DataFrame, drawn: NDArray, label: str) -> pd.DataFrame:
-    """The drawn rows, and one row of each class that the draw missed."""
+    """Keep the drawn rows, and one row of each class that the draw missed."""
     labels, is_drawn = found[label], found.index.isin(drawn)
     if len({isinstance(name, str) for name in labels.unique()}) > 1:
         raise ValueError(f"The files hold both numbers and text in {label!r}. Write one kind.")
@@ -148,7 +151,7 @@ def _with_every_class(found: pd.DataFrame, drawn: NDArray, label: str) -> pd.Dat
 
 
 def _sum_partition(partition: Partition, model: Any) -> Sums | None:
-    """None if every row of the partition is undetermined."""
+    """Return the partition's HᵀH and HᵀT, or None if all of its rows are undetermined."""
     elm, total = _final_elm(model), None
     for file, batch in partition.batches():
         table = _determined(batch, partition.label)
@@ -158,15 +161,14 @@ def _sum_partition(partition: Partition, model: Any) -> Sums | None:
         try:
             if isinstance(model, Pipeline) and len(model) > 1:
                 X = model[:-1].transform(X)
-            rows = validate_data(elm, X, dtype=FLOATS, reset=False)
-            labels = class_numbers(table[partition.label].to_numpy(), elm.classes_)
+            sums = Sums.of(elm, X, table[partition.label].to_numpy(), elm.classes_)
         except ValueError as error:
             raise ValueError(f"{file}: {error}") from None
-        total = _add(total, elm._sums(rows, labels, elm.classes_))
+        total = _add(total, sums)
     return total
 
 
 def _add(first: Sums | None, second: Sums | None = None) -> Sums | None:
     if first is None or second is None:
         return first or second
-    return first[0] + second[0], first[1] + second[1]
+    return first + second

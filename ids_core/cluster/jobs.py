@@ -1,4 +1,4 @@
-"""Work on a Dask cluster: the connection, and independent jobs that outlive a lost worker."""
+"""Connects to a Dask cluster, and runs independent jobs on it."""
 
 import hashlib
 import io
@@ -6,7 +6,7 @@ import os
 import pickle
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -27,34 +27,31 @@ Scheduler = str | Client
 
 @contextmanager
 def connect(scheduler: Scheduler) -> Iterator[Client]:
-    """A client of the scheduler at an address. One that is given is used, and left open."""
-    with ExitStack() as stack:
-        client = (
-            scheduler if isinstance(scheduler, Client) else stack.enter_context(_dial(scheduler))
-        )
+    """Connect to a scheduler's address. If `scheduler` is a Client, use it and leave it open."""
+    with (
+        nullcontext(scheduler) if isinstance(scheduler, Client) else _client(scheduler) as client,
+        # We put data in the graph on purpose: scattered data is lost when its worker dies.
+        dask.config.set({"distributed.admin.large-graph-warning-threshold": 2**62}),
+    ):
         if not client.nthreads():
             warnings.warn("The Dask scheduler has no workers yet: waiting for one.", stacklevel=1)
-        # Data goes in the graph on purpose: what is scattered dies with the worker that holds it.
-        stack.enter_context(
-            dask.config.set({"distributed.admin.large-graph-warning-threshold": 2**62})
-        )
         yield client
 
 
-def _dial(address: object) -> Client:
-    mend = "Give the address that `dask scheduler` prints, such as 'tcp://127.0.0.1:8786'."
+def _client(address: object) -> Client:
+    advice = "Give the address that `dask scheduler` prints, such as 'tcp://127.0.0.1:8786'."
     if not isinstance(address, str) or not address.strip():  # Dask would start a cluster here
-        raise ValueError(f"scheduler is {address!r}. {mend}")
+        raise ValueError(f"scheduler is {address!r}. {advice}")
     try:
         return Client(address.strip(), set_as_default=False)
     except (OSError, ValueError) as error:
-        raise ValueError(f"No Dask scheduler answers at {address!r}. {mend}") from error
+        raise ValueError(f"No Dask scheduler answers at {address!r}. {advice}") from error
 
 
 def on_one_thread(function: Callable[..., Result], *arguments: Any) -> Result:
     """Run a task on a worker. Dask gives each core a task, so none may start threads of its own.
 
-    The limit stays, as it does under Dask's nanny: lifting it would free the tasks beside this one.
+    The limit stays afterwards, because lifting it would also affect the worker's other tasks.
     """
     # numba refuses a change once it has started, and none of our loops use its threads.
     os.environ.update({name: "1" for name in THREAD_COUNTS if name != "NUMBA_NUM_THREADS"})
@@ -70,14 +67,14 @@ def map_jobs(
 ) -> Iterator[tuple[int, Result]]:
     """Yield (position, `function(job)`) as each job ends. Dask repeats those of a lost worker.
 
-    The function travels once, with the data that it names. A path under one of `workspaces`
-    leads to the worker's own disk, if the worker cannot see that folder.
+    The function is sent once, with the data that it refers to. If a worker cannot write to one of
+    the `workspaces`, paths under that folder are redirected to the worker's own disk.
     """
     with connect(scheduler) as client:
-        packed = client.submit(bytes, _pack(function, workspaces), pure=False)
+        pickled = client.submit(bytes, _pickle(function, workspaces), pure=False)
         futures = {
             client.submit(
-                on_one_thread, _call, packed, _pack(job, workspaces), pure=False
+                on_one_thread, _call, pickled, _pickle(job, workspaces), pure=False
             ): position
             for position, job in enumerate(jobs)
         }
@@ -85,24 +82,24 @@ def map_jobs(
             for future in as_completed(futures, loop=client.loop):
                 yield futures[future], future.result()
         finally:
-            client.cancel([packed, *futures])
+            client.cancel([pickled, *futures])
 
 
 def _call(function: bytes, job: bytes) -> Any:
-    """Each job unpacks its own copy, so that jobs which share a process share no state."""
+    """Unpickle the function for each job, so that jobs in one process share no state."""
     return pickle.loads(function)(pickle.loads(job))
 
 
-def _pack(value: object, workspaces: Sequence[Path]) -> bytes:
-    class Packer(cloudpickle.Pickler):
+def _pickle(value: object, workspaces: Sequence[Path]) -> bytes:
+    class Pickler(cloudpickle.Pickler):
         def reducer_override(self, part: object) -> Any:
             for folder in workspaces:
                 if isinstance(part, Path) and part.is_relative_to(folder):
-                    return _reach, (str(folder), str(part.relative_to(folder)))
+                    return _path_on_worker, (str(folder), str(part.relative_to(folder)))
             return super().reducer_override(part)
 
     try:
-        Packer(stream := io.BytesIO()).dump(value)
+        Pickler(stream := io.BytesIO()).dump(value)
     except (TypeError, pickle.PicklingError) as error:
         raise ValueError(
             f"A job uses something that cannot be sent to a worker ({error}). Make it inside the "
@@ -111,7 +108,8 @@ def _pack(value: object, workspaces: Sequence[Path]) -> bytes:
     return stream.getvalue()
 
 
-def _reach(workspace: str, name: str) -> Path:
+def _path_on_worker(workspace: str, name: str) -> Path:
+    """Return the path of `name` in the workspace, or else in this worker's own copy of it."""
     folder = Path(workspace)
     if not os.access(folder, os.W_OK):
         folder = Path(get_worker().local_directory, hashlib.sha256(workspace.encode()).hexdigest())

@@ -1,4 +1,4 @@
-"""A Parquet data set as partitions: runs of rows that any process can read alone, in batches."""
+"""Cuts a Parquet data set into partitions, each of which a worker can read in batches."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -12,11 +12,11 @@ import pyarrow.dataset
 import pyarrow.parquet
 
 BATCH_ROWS = 16_384
-PARTITION_ROWS = 200_000  # enough work to dwarf the sending of its sums
+PARTITION_ROWS = 200_000  # summing this many rows takes far longer than sending their sums
 
 
 class Piece(NamedTuple):
-    """Consecutive row groups of a file, and the columns that its folders' names give."""
+    """Consecutive row groups of a file, and the columns from folder names such as "day=3"."""
 
     file: str
     row_groups: list[int]
@@ -25,7 +25,7 @@ class Piece(NamedTuple):
 
 @dataclass(frozen=True)
 class Partition:
-    """The rows numbered `rows` in the whole data set."""
+    """Consecutive rows of the data set. `rows` gives their positions in the whole of it."""
 
     pieces: list[Piece]
     rows: range
@@ -33,7 +33,7 @@ class Partition:
     label: str
 
     def batches(self) -> Iterator[tuple[str, pd.DataFrame]]:
-        """(file, table) in order. A table holds the features and the label, by row number."""
+        """Yield (file, table) in order. A table has the features and label, indexed by position."""
         start, columns = self.rows.start, [*self.features, self.label]
         for piece in self.pieces:
             for table in _read(piece, columns):
@@ -94,7 +94,7 @@ def _keys(file: pyarrow.dataset.ParquetFileFragment) -> dict[str, Any]:
 
 
 def _column_names(file: pyarrow.dataset.ParquetFileFragment) -> list[str]:
-    """The columns that pandas would show: with the folders' keys, and without a stored index."""
+    """List the file's columns and those from its folders' names, but not a stored index."""
     schema = file.physical_schema
     index = (schema.pandas_metadata or {}).get("index_columns", [])
     return [name for name in (*schema.names, *_keys(file)) if name not in index]
@@ -102,7 +102,7 @@ def _column_names(file: pyarrow.dataset.ParquetFileFragment) -> list[str]:
 
 def _read(piece: Piece, columns: list[str]) -> Iterator[pd.DataFrame]:
     try:
-        # Buffered, so that not even a row group has to fit in memory.
+        # With a small buffer, not even a row group has to fit in memory.
         with pyarrow.parquet.ParquetFile(piece.file, pre_buffer=False, buffer_size=2**16) as file:
             stored = [name for name in columns if name not in piece.keys]
             for batch in file.iter_batches(BATCH_ROWS, piece.row_groups, stored, use_threads=False):

@@ -14,9 +14,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from ids_core._utils.extras import require
 from ids_core.dnn.network import ACTIVATIONS, cross_entropy, initial_layers, log_probabilities
 
-# An epoch on a few hundred rows is a step or two: too little to call a plateau.
+# An epoch on a few hundred rows is only a step or two, so early stopping also counts steps.
 MIN_PLATEAU_STEPS = 100
-# Guessing costs about 1 a row. A network far above that is lost, even if its weights are finite.
+# Guessing has a loss of about 1. Far above that, a network has diverged even with finite weights.
 DIVERGED_LOSS = 1e4
 
 
@@ -37,13 +37,13 @@ class DNNClassifier(ClassifierMixin, BaseEstimator):
     optimizer : "adam" or "sgd"
     learning_rate : float
     epochs : int
-        The most passes over the training rows.
+        The largest number of passes over the training rows.
     batch_size : int
     random_state : int, RandomState or None
-        Seeds the validation rows, the first weights, the shuffles and the dropout.
+        Seeds the validation rows, the initial weights, the shuffles and the dropout.
     validation_fraction : float in [0, 1)
         The share of each class, rounded down, that is held out for early stopping. The epoch with
-        the lowest loss on those rows is kept. With none, the last of all `epochs` is.
+        the lowest loss on those rows is kept. If no rows are held out, the last epoch is kept.
     patience : int
         Stop after this many epochs (and at least 100 steps) without a lower validation loss.
 
@@ -139,7 +139,8 @@ class DNNClassifier(ClassifierMixin, BaseEstimator):
                 layers, best_epoch = latest, epoch
             elif epoch - best_epoch >= patience:
                 break
-        if not cross_entropy(layers, self.activation, *_some(rows, codes, train)) < DIVERGED_LOSS:
+        sample = train[:: 1 + len(train) // 1000]  # enough rows to detect divergence
+        if not cross_entropy(layers, self.activation, rows[sample], codes[sample]) < DIVERGED_LOSS:
             raise self._diverged(best_epoch)
 
         self.classes_ = classes
@@ -150,7 +151,7 @@ class DNNClassifier(ClassifierMixin, BaseEstimator):
         return self
 
     def predict_log_proba(self, X: ArrayLike) -> np.ndarray:
-        """Return the log of `predict_proba`, which keeps apart rows that it rounds to 0 or 1."""
+        """Return the log of `predict_proba`, without rounding probabilities to 0 or 1."""
         check_is_fitted(self, "coefs_")
         rows = validate_data(self, X, dtype=(np.float64, np.float32), reset=False)
         layers = list(zip(self.coefs_, self.intercepts_, strict=True))
@@ -161,9 +162,9 @@ class DNNClassifier(ClassifierMixin, BaseEstimator):
         return np.exp(self.predict_log_proba(X))
 
     def predict(self, X: ArrayLike) -> np.ndarray:
-        """Return each row's likeliest class."""
-        likeliest = self.predict_log_proba(X).argmax(axis=1)
-        return self.classes_[likeliest]
+        """Return each row's most probable class."""
+        best = self.predict_log_proba(X).argmax(axis=1)
+        return self.classes_[best]
 
     def _diverged(self, epoch: int) -> ValueError:
         return ValueError(
@@ -181,9 +182,3 @@ def _hold_out(
         members = np.flatnonzero(codes == code)
         held[rng.choice(members, int(fraction * len(members)), replace=False)] = True
     return np.flatnonzero(~held), np.flatnonzero(held)
-
-
-def _some(rows: np.ndarray, codes: np.ndarray, among: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """About a thousand evenly spaced rows: enough to tell whether a network is lost."""
-    chosen = among[:: 1 + len(among) // 1000]
-    return rows[chosen], codes[chosen]

@@ -1,10 +1,12 @@
-"""A dense network as plain NumPy arrays: its first weights, its outputs and its loss."""
+"""A dense network as plain NumPy arrays: its initial weights, its outputs and its loss."""
 
 from collections.abc import Callable
 from itertools import pairwise
 
 import numpy as np
 from scipy.special import log_expit, log_softmax
+
+from ids_core._utils.blocks import row_blocks
 
 Layers = list[tuple[np.ndarray, np.ndarray]]
 """The (weights, biases) of each layer, with shapes (n_in, n_out) and (n_out,)."""
@@ -31,11 +33,11 @@ def log_probabilities(layers: Layers, activation: str, X: np.ndarray, dtype: typ
     layers = [(weights.astype(dtype), biases.astype(dtype)) for weights, biases in layers]
     *hidden, (out_weights, out_biases) = layers
     logits = np.empty((len(X), len(out_biases)))
-    for start in range(0, len(X), BLOCK_ROWS):
-        h: np.ndarray = X[start : start + BLOCK_ROWS].astype(dtype, copy=False)
+    for rows in row_blocks(len(X), BLOCK_ROWS):
+        h: np.ndarray = X[rows].astype(dtype, copy=False)
         for weights, biases in hidden:
             h = ACTIVATIONS[activation](h @ weights + biases)
-        logits[start : start + BLOCK_ROWS] = h @ out_weights + out_biases
+        logits[rows] = h @ out_weights + out_biases
     if len(out_biases) == 1:
         return log_expit(np.hstack([-logits, logits]))
     return log_softmax(logits, axis=1)

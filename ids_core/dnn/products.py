@@ -1,7 +1,7 @@
-"""Matrix products that round alike on any number of threads, with AVX2 or with AVX-512.
+"""Matrix products that round the same way on any number of threads, with AVX2 or with AVX-512.
 
-Training magnifies a difference in the last bit into points of accuracy, so a seed repeats only if
-every sum is added in one order: here, from the first term to the last.
+Training magnifies a difference in the last bit into percentage points of accuracy. So a seed gives
+the same network only if every sum is added in a fixed order, here from the first term to the last.
 """
 
 from contextlib import suppress
@@ -25,7 +25,7 @@ def affine(h: jax.Array, weights: jax.Array, biases: jax.Array) -> jax.Array:
 def ordered_options() -> dict[str, str]:
     """Find the compiler options under which this processor adds in order, if there are any.
 
-    XLA's default library, YNNPACK, does so with AVX2, and the one that replaces it with AVX-512.
+    XLA's default library, YNNPACK, does so with AVX2. With AVX-512 it has to be turned off.
     """
     # In single precision 2²⁴ + 1 is 2²⁴, so the ones count only if they are summed apart.
     rows = np.ones((128, 128), np.float32)
@@ -47,7 +47,7 @@ def _affine(h: jax.Array, weights: jax.Array, biases: jax.Array) -> jax.Array:
 
 def _affine_backward(inputs: tuple[jax.Array, ...], delta: jax.Array) -> tuple[jax.Array, ...]:
     # XLA splits sums and transposed products among its threads, so their rounding depends on the
-    # number of cores. That of plain products does not; the barrier keeps these ones plain.
+    # number of cores. Plain products are not split, and the barrier stops XLA rewriting these.
     h, weights, _ = inputs
     h_t, ones = jax.lax.optimization_barrier((h.T, jnp.ones((1, len(h)), h.dtype)))
     return delta @ weights.T, h_t @ delta, (ones @ delta)[0]

@@ -13,7 +13,6 @@ from typing import Any
 import numpy as np
 import optuna
 import pandas as pd
-from optuna.trial import FrozenTrial, TrialState
 from scipy.sparse import issparse
 from sklearn.base import clone, is_classifier
 from sklearn.metrics import check_scoring
@@ -21,13 +20,12 @@ from sklearn.model_selection import ShuffleSplit, check_cv
 from sklearn.utils import _safe_indexing, check_random_state, indexable
 
 from ids_core._utils.checks import check_count
+from ids_core._utils.fingerprint import fingerprint
 from ids_core.data.splits import grouped_split
-from ids_core.dnn.fingerprint import fingerprint
-from ids_core.dnn.sampler import ACQUISITIONS, GPSampler, is_new, untried_points
+from ids_core.dnn.sampler import Sampler
 from ids_core.dnn.space import Setting, Space
 from ids_core.dnn.store import TrialStore
 
-SAMPLERS = ("gp", "random", "tpe")
 COLUMNS = ("score", "error", "seconds", "propose_seconds")
 
 
@@ -35,9 +33,9 @@ COLUMNS = ("score", "error", "seconds", "propose_seconds")
 class SearchResult:
     """What `bayes_search` found, under the names that scikit-learn's searches use.
 
-    `trials_` has a row a trial: its setting, `score` (NaN if it failed), `error`, `seconds` to fit
-    and score, `propose_seconds`, and what `diagnose` gave. `best_estimator_` has the best setting
-    and is fitted on all rows; it is None with `refit=False`.
+    `trials_` has a row for each trial: its setting, `score` (NaN if it failed), `error`, `seconds`
+    to fit and score, `propose_seconds`, and the columns from `diagnose`. `best_estimator_` has the
+    best setting and is fitted on all rows; it is None with `refit=False`.
     """
 
     best_params_: Setting
@@ -68,7 +66,7 @@ def bayes_search(
 
     No setting is tried twice, so a small finite space ends early. A trial fails if its score is
     not finite or it raises ValueError or ArithmeticError, as a diverging network does. A failed
-    trial uses up budget, steers the search away and never wins.
+    trial counts towards `n_trials`, and the sampler treats it as worse than any other.
 
     Parameters
     ----------
@@ -95,8 +93,12 @@ def bayes_search(
     diagnose : function of a fitted model that returns {name: number}
         Extra columns for `trials_`, such as test scores. No sampler is ever shown them.
     """
-    cube = Space(space)
-    _check_arguments(estimator, cube, sampler, acquisition, n_trials, n_initial)
+    ranges = Space(space)
+    proposer = Sampler(ranges, sampler, acquisition, n_initial)
+    check_count("n_trials", n_trials)
+    known = list(estimator.get_params())
+    if unknown := [name for name in ranges.distributions if name not in known]:
+        raise ValueError(f"space names {unknown}, but the estimator's parameters are {known}")
     X, y = indexable(X, y)
     scorer = check_scoring(estimator, scoring)
     is_number = isinstance(random_state, Integral)
@@ -105,7 +107,7 @@ def bayes_search(
     given_splits = None if cv is None else _given_splits(cv, estimator, X, y)
     identity = {
         "data": (X, y),
-        "space": ([(name, repr(d)) for name, d in cube.distributions.items()], cube.objects),
+        "space": ([(name, repr(d)) for name, d in ranges.distributions.items()], ranges.objects),
         "estimator": clone(estimator),
         "sampler": (sampler, acquisition, n_initial),
         "random_state": None if random_state is None else seed,
@@ -117,69 +119,29 @@ def bayes_search(
         store = TrialStore(_path(storage), digests, seed)
         template = _seeded(estimator, store.seed)
         splits = given_splits or [_hold_out(estimator, X, y, store.seed)]
-        n_trials = int(min(n_trials, cube.size))
-        propose = partial(_propose, cube, sampler, acquisition, n_initial, store.seed)
+        n_trials = int(min(n_trials, ranges.size))
+        propose = partial(proposer.propose, seed=store.seed)
         while True:
             start = time.perf_counter()
-            with store.claim(n_trials, propose, cube.distributions) as trial:
+            with store.claim(n_trials, propose, ranges.distributions) as trial:
                 if trial is None:
                     break
                 proposed = time.perf_counter()
-                model = _with_setting(template, cube.resolve(trial.params))
+                model = _with_setting(template, ranges.resolve(trial.params))
                 score, notes = _evaluate(model, X, y, splits, scorer, diagnose)
                 store.record(trial, score, {"propose_seconds": proposed - start, **notes})
         trials = store.trials()[:n_trials]
 
     table = pd.DataFrame(
-        {**cube.resolve(t.params), "score": t.value, **t.user_attrs["notes"]} for t in trials
+        {**ranges.resolve(t.params), "score": t.value, **t.user_attrs["notes"]} for t in trials
     )
     table = table.astype({"score": float}).rename_axis("trial")
     if table["score"].isna().all():
         raise ValueError(f"all {len(table)} trials failed; the first: {table['error'].iloc[0]}")
     best = int(table["score"].idxmax())
-    setting = cube.resolve(trials[best].params)
-    winner = _with_setting(template, setting).fit(X, y) if refit else None
-    return SearchResult(setting, float(table["score"].max()), best, winner, table)
-
-
-def _propose(
-    space: Space,
-    sampler: str,
-    acquisition: str,
-    n_initial: int,
-    seed: int,
-    trials: list[FrozenTrial],
-) -> Setting:
-    """Ask a fresh sampler, which sees a copy of the settings and scores and nothing else.
-
-    No sampler carries state from one trial to the next, so a kill loses none.
-    """
-    rng = np.random.default_rng([seed, len(trials)])
-    tried = space.points([t.params for t in trials])
-    trial_seed = int(rng.integers(2**32))
-    if sampler != "random" and len(trials) >= n_initial:
-        if sampler == "gp":
-            chosen: optuna.samplers.BaseSampler = GPSampler(
-                space.distributions, acquisition=acquisition, n_initial=0, random_state=trial_seed
-            )
-        else:
-            chosen = optuna.samplers.TPESampler(n_startup_trials=0, seed=trial_seed)
-        study = optuna.create_study(sampler=chosen, direction="maximize")
-        study.add_trials(_setting_and_score(t) for t in trials)
-        setting = study.ask(dict(space.distributions)).params
-        if is_new(space.points([setting]), tried)[0]:
-            return setting
-    return space.setting(rng.choice(untried_points(space, tried, rng)))
-
-
-def _setting_and_score(trial: FrozenTrial) -> FrozenTrial:
-    failed = trial.state == TrialState.FAIL  # TPE would ignore it; −∞ steers every sampler away
-    return optuna.create_trial(
-        state=TrialState.COMPLETE if failed else trial.state,
-        value=-np.inf if failed else trial.value,
-        params=trial.params,
-        distributions=trial.distributions,
-    )
+    setting = ranges.resolve(trials[best].params)
+    refitted = _with_setting(template, setting).fit(X, y) if refit else None
+    return SearchResult(setting, float(table["score"].max()), best, refitted, table)
 
 
 def _evaluate(
@@ -222,6 +184,7 @@ def _given_splits(cv: Any, estimator: Any, X: Any, y: Any) -> list[Any]:
 
 
 def _seeded(estimator: Any, seed: int) -> Any:
+    """Return a copy in which every `random_state` that was None is `seed`."""
     parameters = estimator.get_params()
     unset = [k for k, v in parameters.items() if k.split("__")[-1] == "random_state" and v is None]
     return clone(estimator).set_params(**dict.fromkeys(unset, seed))
@@ -241,23 +204,9 @@ def _path(storage: str | PathLike[str] | None) -> Path | None:
     return path
 
 
-def _check_arguments(
-    estimator: Any, space: Space, sampler: str, acquisition: str, n_trials: int, n_initial: int
-) -> None:
-    if sampler not in SAMPLERS:
-        raise ValueError(f"sampler must be one of {list(SAMPLERS)}, not {sampler!r}")
-    if acquisition not in ACQUISITIONS:
-        raise ValueError(f"acquisition must be one of {list(ACQUISITIONS)}, not {acquisition!r}")
-    check_count("n_trials", n_trials)
-    check_count("n_initial", n_initial)
-    known = estimator.get_params()
-    if unknown := [name for name in space.distributions if name not in known]:
-        raise ValueError(f"space names {unknown}, but the estimator's parameters are {list(known)}")
-
-
 @contextmanager
 def _quiet_optuna() -> Iterator[None]:
-    """Optuna would announce every study, and there is one for each proposal."""
+    """Stop Optuna from logging each new study, since TPE makes one for every proposal."""
     before = optuna.logging.get_verbosity()
     optuna.logging.set_verbosity(max(before, optuna.logging.WARNING))
     try:

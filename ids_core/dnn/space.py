@@ -1,4 +1,4 @@
-"""A search space, and the unit cube in which the Gaussian process sees it."""
+"""A search space, and its mapping to the unit cube in which the Gaussian process works."""
 
 import math
 from collections.abc import Mapping
@@ -24,13 +24,13 @@ PAPER_SPACE: Mapping[str, Any] = {
     "optimizer": ["adam", "sgd"],
     "learning_rate": (1e-6, 1e-1, "log"),
 }
-"""The paper's Table 2, with the tanh of its text."""
+"""The paper's Table 2, plus tanh, which only its text mentions."""
 
 
 class Space:
-    """Maps settings to points in [0, 1]ᵈ, one axis a parameter, and back.
+    """Maps settings to points in [0, 1]ᵈ, with one axis for each parameter, and back.
 
-    An integer or a category owns a slice of its axis, and its point is the middle of that slice.
+    Each integer or category has an interval of its axis, and maps to the middle of that interval.
     """
 
     def __init__(self, space: Mapping[str, Any]) -> None:
@@ -63,8 +63,8 @@ class Space:
                     choices = [c for _, c in dict.fromkeys((type(c), c) for c in choices)]
                     if len(set(choices)) == len(choices):
                         return CategoricalDistribution(choices)
-                # Optuna stores plain values only, and takes 1, 1.0 and True for one choice, which
-                # an estimator may not. So these go by their places in the list.
+                # Optuna stores only plain values, and treats 1, 1.0 and True as the same choice,
+                # though an estimator may not. So it is given these choices' positions instead.
                 self.objects[name] = choices
                 return CategoricalDistribution(range(len(choices)))
         raise ValueError(
@@ -89,14 +89,14 @@ class Space:
         )
 
     def setting(self, point: np.ndarray) -> Setting:
-        """Return the setting whose slices hold `point`."""
+        """Return the setting whose intervals hold `point`."""
         return {
             name: d.to_external_repr(float(_from_unit(d, unit)))
             for (name, d), unit in zip(self.distributions.items(), point, strict=True)
         }
 
     def snap(self, points: np.ndarray) -> np.ndarray:
-        """Move points to those of real settings: nothing lies between two integers."""
+        """Move each point to that of a valid setting, by rounding integers and categories."""
         axes = zip(self.distributions.values(), points.T, strict=True)
         return np.column_stack([_to_unit(d, _from_unit(d, unit)) for d, unit in axes])
 
@@ -117,7 +117,7 @@ class Space:
 
 
 def _scale(d: Distribution) -> tuple[float, float, float, bool]:
-    """Lowest value, highest value, step (0 if continuous), and whether on a log scale."""
+    """Return the lowest and highest value, the step (0 if continuous), and whether it is log."""
     if isinstance(d, CategoricalDistribution):
         return 0, len(d.choices) - 1, 1, False
     return d.low, d.high, d.step or 0, d.log

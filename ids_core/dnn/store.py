@@ -1,8 +1,9 @@
-"""A search's record of trials, which outlives a kill and which several processes can share.
+"""Stores a search's trials, so that it can be resumed after a kill or shared between processes.
 
-The record is an Optuna study in an SQLite file. Whoever runs a trial holds a file lock for it.
-The system frees that lock when the process dies, so a running trial whose lock can be taken has
-lost its worker, and is run again with the same number and setting. Nothing waits on a timeout.
+The store is an Optuna study in an SQLite file. A process holds a file lock for the trial that it
+runs, and the operating system frees that lock if the process dies. So a running trial whose lock is
+free has been abandoned, and it is run again with the same number and setting. Optuna's heartbeats
+would find such a trial only after a timeout, and would repeat it under a new number.
 """
 
 import sqlite3
@@ -21,13 +22,14 @@ from ids_core.dnn.space import Setting
 
 FORMAT = 1
 STUDY = "bayes_search"
+STUDY_LOCK = "ledger"  # the name of the whole study's lock file, as in earlier releases
 
 
 class TrialStore:
-    """Hands out trials and records their scores; with `path` None, in memory.
+    """Assigns trials to processes and records their scores. If `path` is None it stays in memory.
 
-    `identity` says what the search is, by aspect. A file that differs in any aspect is refused.
-    `seed` is stored for a new search, and an old one's replaces it.
+    `identity` holds a digest of each argument that defines the search, and a file with other
+    digests is refused. A new search stores `seed`; an existing one keeps the seed that it has.
     """
 
     def __init__(self, path: Path | None, identity: dict[str, str], seed: int) -> None:
@@ -38,8 +40,8 @@ class TrialStore:
             self.storage = optuna.storages.InMemoryStorage()
             self.study = _create(self.storage, record)
         else:
-            self._locks.mkdir(parents=True, exist_ok=True)
-            with self._lock("ledger"):
+            self._lock_folder.mkdir(parents=True, exist_ok=True)
+            with self._lock(STUDY_LOCK):
                 if not path.exists() or not path.stat().st_size:
                     with atomic_path(path) as fresh:
                         _create(_database(fresh), record)
@@ -48,7 +50,7 @@ class TrialStore:
         self._study_id = self.storage.get_study_id_from_name(STUDY)
 
     def _open(self, path: Path, identity: dict[str, str]) -> None:
-        mend = "Give another storage path, or delete that file to start again."
+        advice = "Give another storage path, or delete that file to start again."
         try:
             # Optuna would add its tables to any database that it is given, so look first.
             with closing(sqlite3.connect(path)) as database:
@@ -57,11 +59,11 @@ class TrialStore:
             self.study = optuna.load_study(study_name=STUDY, storage=self.storage)
             stored = self.study.user_attrs["search"]
         except (sqlite3.DatabaseError, KeyError) as error:
-            raise ValueError(f"{path} is damaged or is not a stored search. {mend}") from error
+            raise ValueError(f"{path} is damaged or is not a stored search. {advice}") from error
         if stored["format"] != FORMAT:
             raise ValueError(f"{path} has format {stored['format']}: upgrade ids-core to read it.")
         if differing := [key for key in identity if stored["identity"].get(key) != identity[key]]:
-            raise ValueError(f"{path} holds a search with other {', '.join(differing)}. {mend}")
+            raise ValueError(f"{path} holds a search with other {', '.join(differing)}. {advice}")
 
     def trials(self) -> list[FrozenTrial]:
         return self.study.get_trials(deepcopy=False)
@@ -73,15 +75,15 @@ class TrialStore:
         propose: Callable[[list[FrozenTrial]], Setting],
         distributions: Mapping[str, Any],
     ) -> Iterator[FrozenTrial | None]:
-        """Hold an abandoned trial or else a new one; None once `n_trials` have finished."""
+        """Lock and yield an abandoned trial or a new one, or None if `n_trials` have finished."""
         while True:
             with ExitStack() as held:
-                with self._lock("ledger"):
+                with self._lock(STUDY_LOCK):
                     trials = self.trials()
                     running = [t for t in trials[:n_trials] if not t.state.is_finished()]
-                    trial = next((t for t in running if self._take(t.number, held)), None)
+                    trial = next((t for t in running if self._try_lock(t.number, held)), None)
                     if trial is None and len(trials) < n_trials:
-                        trial = self._start(propose(trials), distributions)
+                        trial = self._add_trial(propose(trials), distributions)
                         held.enter_context(self._lock(trial.number))
                 if trial or not running:
                     yield trial
@@ -91,7 +93,7 @@ class TrialStore:
 
     def record(self, trial: FrozenTrial, score: float | None, notes: dict[str, Any]) -> None:
         """Finish a claimed trial; a score of None marks it failed."""
-        with self._lock("ledger"):
+        with self._lock(STUDY_LOCK):
             key = self.storage.get_trial_id_from_study_id_trial_number(self._study_id, trial.number)
             self.storage.set_trial_user_attr(key, "notes", notes)
             if score is None:
@@ -99,8 +101,8 @@ class TrialStore:
             else:
                 self.storage.set_trial_state_values(key, TrialState.COMPLETE, [score])
 
-    def _start(self, setting: Setting, distributions: Mapping[str, Any]) -> FrozenTrial:
-        # Added whole, in one transaction: `study.ask` writes one parameter at a time.
+    def _add_trial(self, setting: Setting, distributions: Mapping[str, Any]) -> FrozenTrial:
+        # This is one transaction. `study.ask` would write one parameter at a time.
         self.study.add_trial(
             optuna.create_trial(
                 state=TrialState.RUNNING, params=setting, distributions=dict(distributions)
@@ -108,7 +110,7 @@ class TrialStore:
         )
         return self.trials()[-1]
 
-    def _take(self, number: int, held: ExitStack) -> bool:
+    def _try_lock(self, number: int, held: ExitStack) -> bool:
         try:
             held.enter_context(self._lock(number, timeout=0))
         except Timeout:
@@ -116,17 +118,17 @@ class TrialStore:
         return True
 
     @property
-    def _locks(self) -> Path:
+    def _lock_folder(self) -> Path:
         return Path(f"{self.path}.locks")
 
     def _lock(self, name: str | int, timeout: float = -1) -> AbstractContextManager[Any]:
-        return FileLock(self._locks / str(name), timeout) if self.path else nullcontext()
+        return FileLock(self._lock_folder / str(name), timeout) if self.path else nullcontext()
 
 
 def _database(path: Path) -> optuna.storages.RDBStorage:
-    # Quoted, from SQLAlchemy 2.1: "?" would start a query, and Optuna reads braces as a template.
+    # SQLAlchemy 2.1 quotes the path: "?" would start a query, and Optuna would expand braces.
     url = URL.create("sqlite", database=str(path)).render_as_string()
-    # No pool, so that no connection keeps the file open after the search.
+    # Without a pool, no connection keeps the file open after the search.
     return optuna.storages.RDBStorage(url, engine_kwargs={"poolclass": NullPool})
 
 

@@ -1,4 +1,4 @@
-"""The Gaussian process that stands in for an expensive loss."""
+"""The surrogate model: a Gaussian process that predicts the loss of untried settings."""
 
 import warnings
 from collections.abc import Callable, Mapping
@@ -36,16 +36,18 @@ class Surrogate:
         kernel = ConstantKernel(1.0, (0.05, 100)) * Matern(
             np.ones(features.shape[1]), (0.02, 50), nu=2.5
         ) + WhiteKernel(1e-3, (1e-8, 1))
-        self.process = GaussianProcessRegressor(kernel, optimizer=_most_probable, normalize_y=True)
+        self.process = GaussianProcessRegressor(
+            kernel, optimizer=_maximum_a_posteriori, normalize_y=True
+        )
         with warnings.catch_warnings():
             # A noiseless loss takes the noise term to its lower bound, as it should.
             warnings.simplefilter("ignore", ConvergenceWarning)
             self.process.fit(features, self.targets)
 
     def predict(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return the warped loss's mean and standard deviation; the best trial's loss is 0."""
+        """Return the transformed loss's mean and standard deviation. The best trial has 0."""
         mean, std = self.process.predict(self.space.features(points), return_std=True)
-        # Noise would promise improvement from trying almost the same setting again.
+        # With the noise left in, repeating almost the same setting would seem worthwhile.
         noise = self.process.kernel_.k2.noise_level * (self.targets.var() or 1.0)
         return mean, np.sqrt(np.maximum(std**2 - noise, 1e-18))
 
@@ -62,27 +64,27 @@ def estimate_scores(
     Both tables have a column for each parameter of `space`, and `trials` has `score` too, as
     `bayes_search` gives it. This is what a landscape plot shows.
     """
-    cube = Space(space)
-    names = list(cube.distributions)
-    tried, wanted = (cube.points(table[names].to_dict("records")) for table in (trials, settings))
-    return -Surrogate(cube, tried, -trials["score"].to_numpy(float)).loss(wanted)
+    ranges = Space(space)
+    names = list(ranges.distributions)
+    tried, wanted = (ranges.points(table[names].to_dict("records")) for table in (trials, settings))
+    return -Surrogate(ranges, tried, -trials["score"].to_numpy(float)).loss(wanted)
 
 
-def _most_probable(
+def _maximum_a_posteriori(
     negative_log_likelihood: Callable[[np.ndarray], tuple[float, np.ndarray]],
     start: np.ndarray,
     bounds: ArrayLike,
 ) -> tuple[np.ndarray, float]:
     """Fit the kernel's log parameters under normal priors centred on their starting values.
 
-    Ten trials cannot settle as many length scales: by likelihood alone most run to a bound.
+    Ten trials are too few for ten length scales: without priors, most would end at a bound.
     """
     precision = np.append(np.full(len(start) - 1, 1.0), 1 / 4**2)  # the last is the noise
 
     def objective(theta: np.ndarray) -> tuple[float, np.ndarray]:
         value, gradient = negative_log_likelihood(theta)
-        pull = precision * (theta - start)
-        return value + pull @ (theta - start) / 2, gradient + pull
+        prior_gradient = precision * (theta - start)
+        return value + prior_gradient @ (theta - start) / 2, gradient + prior_gradient
 
     found = minimize(objective, start, jac=True, bounds=bounds, options={"ftol": 1e-5})
     return found.x, found.fun

@@ -1,8 +1,8 @@
 """One epoch of minibatch training as one compiled JAX call.
 
-Compiling costs as much as ten epochs, so few things may cause it. The rates, the activation and
-the optimiser are arguments of the compiled code, and rows, features and units are padded to a
-few sizes. The paper's whole search space then needs six programs: three depths by two widths.
+Compiling takes as long as ten epochs, so we avoid it where we can. The dropout and learning rates,
+the activation and the optimiser are arguments of the compiled code. Rows, features and units are
+padded to a few sizes. The paper's search space then needs six programs: three depths by two widths.
 """
 
 import math
@@ -19,7 +19,7 @@ import optax
 from ids_core.dnn.network import Layers
 from ids_core.dnn.products import affine, ordered_options
 
-# XLA sizes its pool by this variable, when first used, and ignores the one that joblib sets.
+# XLA takes its number of threads from PJRT_NPROC, but joblib sets only OMP_NUM_THREADS.
 if "OMP_NUM_THREADS" in os.environ:
     os.environ.setdefault("PJRT_NPROC", os.environ["OMP_NUM_THREADS"])
 
@@ -27,7 +27,7 @@ ADAM = optax.scale_by_adam()
 
 
 class Settings(NamedTuple):
-    """What may change from one network to the next without a new compilation."""
+    """The settings that can change from one network to the next without recompiling."""
 
     n_units: int
     dropout: float
@@ -54,17 +54,17 @@ class Trainer:
             (_pad(weights, n_in, n_out), _pad(biases, n_out))
             for (weights, biases), n_in, n_out in zip(layers, sizes[:-1], sizes[1:], strict=True)
         ]
-        # Zeros from NumPy, because ADAM.init would compile a tiny program for every shape.
+        # The zeros come from NumPy, because ADAM.init would compile a tiny program for every shape.
         self.state = jax.tree.map(
             lambda leaf: np.zeros(leaf.shape, leaf.dtype), jax.eval_shape(ADAM.init, self.padded)
         )
 
-    def epoch(self, order: np.ndarray, salt: int) -> float:
-        """Train on the rows at `order`, with dropout drawn from `salt`; return their mean loss."""
+    def epoch(self, order: np.ndarray, seed: int) -> float:
+        """Train on the rows at `order`, with dropout drawn from `seed`; return their mean loss."""
         batches = np.full((-(-len(self.X) // self.batch_size), self.batch_size), -1, np.int32)
         batches.ravel()[: len(order)] = order
         self.padded, self.state, loss = compiled_epoch()(
-            self.padded, self.state, self.X, self.codes, batches, np.uint32(salt), self.settings
+            self.padded, self.state, self.X, self.codes, batches, np.uint32(seed), self.settings
         )
         return float(loss) / len(order)
 
@@ -77,17 +77,18 @@ class Trainer:
 
 
 def padded_units(n_units: int) -> int:
+    """Round up to 48, to 112, or beyond that to a multiple of 16."""
     return 48 if n_units <= 48 else max(112, _round_up(n_units, 16))
 
 
 def padded_rows(n_rows: int) -> int:
-    """Round up to a power of two, or for large sets, where memory counts, by at most 2¹⁷ rows."""
+    """Round up to a power of two, but add fewer than 2¹⁷ rows, to limit the memory used."""
     return min(max(4096, 1 << (n_rows - 1).bit_length()), _round_up(n_rows, 1 << 17))
 
 
 @cache
 def compiled_epoch() -> Callable[..., tuple[Any, Any, jax.Array]]:
-    """`run_epoch`, compiled on first use: finding the options starts JAX's threads."""
+    """Compile `run_epoch` on first use, because finding the options starts JAX's threads."""
     return jax.jit(run_epoch, compiler_options=ordered_options())
 
 
@@ -97,7 +98,7 @@ def run_epoch(
     X: jax.Array,
     codes: jax.Array,
     batches: jax.Array,
-    salt: jax.Array,
+    seed: jax.Array,
     settings: Settings,
 ) -> tuple[Any, Any, jax.Array]:
     """Take a step for each row of `batches`, which lists row numbers and is padded with −1."""
@@ -106,10 +107,10 @@ def run_epoch(
         layers, state, total = carry
         rows = batches[i]
         x, target = (jnp.take(array, rows, axis=0, mode="clip") for array in (X, codes))
-        step_salt = _scramble(salt + i.astype(jnp.uint32))
+        step_seed = _hash(seed + i.astype(jnp.uint32))
 
         def batch_loss(layers: Any) -> tuple[jax.Array, jax.Array]:
-            logits = _logits(layers, x, step_salt, settings)
+            logits = _logits(layers, x, step_seed, settings)
             loss = jnp.where(rows >= 0, _cross_entropy(logits, target), 0).sum()
             return loss / (rows >= 0).sum(dtype=jnp.float32), loss
 
@@ -127,30 +128,30 @@ def run_epoch(
     return jax.lax.fori_loop(0, n_steps, step, (layers, state, jnp.float32(0)))
 
 
-def _logits(layers: Any, h: jax.Array, salt: jax.Array, settings: Settings) -> jax.Array:
+def _logits(layers: Any, h: jax.Array, seed: jax.Array, settings: Settings) -> jax.Array:
     for weights, biases in layers[:-1]:
         z = affine(h, weights, biases)
         # sigmoid(z) = tanh(z / 2) / 2 + 1 / 2, so one tanh serves both.
         scale = jnp.where(settings.sigmoid, 0.5, 1.0)
         h = jnp.where(settings.relu, jax.nn.relu(z), scale * jnp.tanh(scale * z) + (1 - scale))
-        salt = _scramble(salt + 1)
-        h = h * dropout_mask(h.shape, salt, settings)
+        seed = _hash(seed + 1)
+        h = h * dropout_mask(h.shape, seed, settings)
     return affine(h, *layers[-1])
 
 
-def dropout_mask(shape: tuple[int, ...], salt: jax.Array, settings: Settings) -> jax.Array:
+def dropout_mask(shape: tuple[int, ...], seed: jax.Array, settings: Settings) -> jax.Array:
     """Return 0 for dropped units and for padding, and 1 / (1 − dropout) for the others.
 
-    The draws are a hash of each unit's place, which costs far less than `jax.random`.
+    The draws are a hash of each unit's position, which costs far less than `jax.random`.
     """
     row, unit = (jax.lax.broadcasted_iota(jnp.int32, shape, axis) for axis in (0, 1))
-    place = (row * settings.n_units + unit).astype(jnp.uint32)
-    uniform = (_scramble(salt + place) >> 8).astype(jnp.int32).astype(jnp.float32) / 2**24
+    position = (row * settings.n_units + unit).astype(jnp.uint32)
+    uniform = (_hash(seed + position) >> 8).astype(jnp.int32).astype(jnp.float32) / 2**24
     kept = (uniform >= settings.dropout) & (unit < settings.n_units)
     return jnp.where(kept, 1 / (1 - settings.dropout), 0.0)
 
 
-def _scramble(bits: jax.Array) -> jax.Array:
+def _hash(bits: jax.Array) -> jax.Array:
     """MurmurHash3's finaliser: each input bit flips about half of the output bits."""
     bits = (bits ^ (bits >> 16)) * np.uint32(0x85EBCA6B)
     bits = (bits ^ (bits >> 13)) * np.uint32(0xC2B2AE35)

@@ -1,4 +1,4 @@
-"""Federated ELMs: parties train together, and only encrypted sums leave them."""
+"""Federated ELMs: parties train a model together, and send nothing but encrypted updates."""
 
 import lazy_loader
 

@@ -1,4 +1,4 @@
-"""Federated training between machines. docs/federation.md goes through these commands in order."""
+"""Federated training between machines. docs/federation.md explains these commands in order."""
 
 import argparse
 import pkgutil
@@ -21,7 +21,7 @@ def parser() -> argparse.ArgumentParser:
     def command(name: str, function: str, summary: str) -> Callable[..., object]:
         sub = commands.add_parser(name, help=summary, description=summary)
         sub.set_defaults(function=f"ids_core.federated.deploy.{function}")
-        sub.add_argument("folder", type=Path, help="where this role keeps its keys and models")
+        sub.add_argument("folder", type=Path, help="the folder for this role's keys and models")
         return sub.add_argument
 
     command("key", "credentials:make_key", "one party: make the key that all parties share")
@@ -39,14 +39,14 @@ def parser() -> argparse.ArgumentParser:
     cloud("--n-hidden", type=int, default=500, help="hidden neurons (%(default)s)")
     cloud("--classes", nargs="+", default=(), help="classes that only the parties have")
     for add in (aggregate, join):
-        add("--method", choices=METHODS, default=METHODS[0], help="all must agree (%(default)s)")
-        add("--wait", type=float, default=600, help="seconds for the others to come (%(default)s)")
+        add("--method", choices=METHODS, default=METHODS[0], help="the same for all (%(default)s)")
+        add("--wait", type=float, default=600, help="seconds to wait for others (%(default)s)")
     join("--aggregator", default=f"{LOOPBACK}:{PORT}", help="HOST:PORT (%(default)s)")
     aggregate("--host", default=LOOPBACK, help="the address to listen on (%(default)s)")
-    aggregate("--port", type=int, default=PORT, help="(%(default)s)")
+    aggregate("--port", type=int, default=PORT, help="the port to listen on (%(default)s)")
     aggregate("--quorum", type=int, help="the fewest parties to go on with (all)")
-    aggregate("--timeout", type=float, default=120, help="seconds for an answer (%(default)s)")
-    aggregate("--rounds", type=int, default=DEFAULT_ROUNDS, help="at most (%(default)s)")
+    aggregate("--timeout", type=float, default=120, help="seconds to reply in (%(default)s)")
+    aggregate("--rounds", type=int, default=DEFAULT_ROUNDS, help="the most rounds (%(default)s)")
     for name, default in (("tol", DEFAULT_TOL), ("C1", DEFAULT_C1), ("C2", DEFAULT_C2)):
         aggregate(f"--{name}", type=float, default=default, help="see fit_fltrelm (%(default)s)")
     aggregate("--public-share", type=float, help="see fit_fltrelm (as one more party)")
@@ -54,7 +54,7 @@ def parser() -> argparse.ArgumentParser:
 
 
 def run_command(function: str, **options: object) -> None:
-    """Call `module:function`, and turn what a user can mend into one line and a failing exit."""
+    """Call "module:function". If the user can fix its error, print one line and exit."""
     exit_on_termination()
     try:
         require("flower")

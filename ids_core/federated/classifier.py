@@ -1,4 +1,4 @@
-"""A federation as one classifier, so that it can stand in a comparison with others."""
+"""A simulated federation as a single classifier, so that it can be compared with others."""
 
 from typing import Self
 
@@ -13,19 +13,20 @@ from ids_core.elm.penalties import DEFAULT_C1
 from ids_core.federated.in_process import fit_fltrelm
 from ids_core.federated.protocol import DEFAULT_ROUNDS
 
-N_ORGANISATIONS = 3
+N_PARTIES = 3
 
 
 class FederatedELMClassifier(ScoreClassifier):
-    """FLTrELM's cloud model, with the rows dealt to a public share and three organisations.
+    """FLTrELM's cloud model, after a random split of the rows into a public part and three parties.
 
-    It shows what federating would cost. Encryption changes no prediction, so it is left off.
+    It shows how much accuracy federating would cost. Encryption is off, because it changes no
+    prediction.
 
     Parameters
     ----------
-    elm : an unfitted ELMClassifier for the cloud. Its C is also the organisations' C2.
+    elm : an unfitted ELMClassifier for the cloud model. Its C is also the parties' C2.
     C1, rounds : as in `fit_fltrelm`.
-    random_state : seeds the deal.
+    random_state : seeds the split.
     """
 
     def __init__(
@@ -41,12 +42,10 @@ class FederatedELMClassifier(ScoreClassifier):
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Fit the cloud on the public share, then run the rounds."""
+        """Fit the cloud model on the public part, then run the rounds."""
         rows, labels = self._check_training(X, y)
         order = check_random_state(self.random_state).permutation(len(rows))
-        public, *parties = [
-            (rows[i], labels[i]) for i in np.array_split(order, N_ORGANISATIONS + 1)
-        ]
+        public, *parties = [(rows[i], labels[i]) for i in np.array_split(order, N_PARTIES + 1)]
         cloud = clone(self.elm).partial_fit(*public, classes=np.arange(len(self.classes_)))
         self.cloud_ = fit_fltrelm(
             cloud, parties, rounds=self.rounds, encrypted=False, C1=self.C1, C2=cloud.C

@@ -1,8 +1,9 @@
 """Exact sums of encrypted vectors, with TenSEAL's BFV scheme.
 
-Parties *encrypt* vectors, an aggregator that holds only the public key *adds* them, and a holder of
-the secret key *opens* the sum. BFV adds integers modulo a prime and gives no sign of wrapping
-round or of a wrong key, so this module bounds what goes in and checks what comes out.
+The parties encrypt vectors, an aggregator that holds only the public key adds them, and the parties
+decrypt the sum with the secret key. BFV adds integers modulo a prime, and signals neither an
+overflow nor a wrong key. So this module limits the values that it encrypts, and puts a known check
+value in every block.
 """
 
 import hashlib
@@ -25,7 +26,7 @@ require("federated")
 
 import tenseal  # noqa: E402
 
-SLOTS = 8192
+SLOTS = 8192  # the degree of the polynomials, and so the number of values in a ciphertext
 # SEAL allows 218 bits at this degree for 128-bit security. Sums need far less, and the unused bits
 # would only lengthen the messages.
 MODULUS_BITS = (48, 48, 30)
@@ -34,7 +35,7 @@ FRACTION_BITS = 28
 LARGEST_SUM = (PRIME // 2) >> FRACTION_BITS  # 2³¹ − 1
 # Noise grows by at most one bit each time the senders double, and a fresh block has 28 to spare.
 MAX_SENDERS = 2**20
-VALUES_PER_BLOCK = SLOTS - 1  # the first slot holds the block's stamp
+VALUES_PER_BLOCK = SLOTS - 1  # the first slot holds the block's check value
 KEY_HEADER = b"ids-core BFV key, format 1, id "
 
 
@@ -43,11 +44,11 @@ class Key:
 
     def __init__(self, context: tenseal.Context, key_id: str) -> None:
         self._context = context
-        self.id = key_id  # a name and not a hash: TenSEAL does not promise one key the same bytes
+        self.id = key_id  # random, because TenSEAL may serialize the same key to different bytes
 
     @classmethod
     def generate(cls) -> Self:
-        """A new secret key, from the operating system's randomness: it has no seed."""
+        """Make a secret key from the operating system's randomness. It cannot be seeded."""
         scheme = tenseal.SCHEME_TYPE.BFV
         context = tenseal.context(scheme, SLOTS, PRIME, list(MODULUS_BITS), n_threads=1)
         return cls(context, secrets.token_hex(8))
@@ -57,26 +58,24 @@ class Key:
         return self._context.has_secret_key()
 
     def public(self) -> Self:
-        """A copy that can encrypt and add, but not open."""
+        """Return a copy that can encrypt and add, but cannot decrypt."""
         return type(self)(tenseal.context_from(self._serialize(secret=False), n_threads=1), self.id)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the key to a file that only its owner can read."""
         header = KEY_HEADER + self.id.encode() + b"\n"
-        with atomic_path(path) as temporary:
-            temporary.touch(mode=0o600)
-            temporary.write_bytes(header + self._serialize(secret=self.is_secret))
+        write_private(path, header + self._serialize(secret=self.is_secret))
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         parts = re.fullmatch(KEY_HEADER + rb"(\w+)\n(.*)", Path(path).read_bytes(), re.DOTALL)
-        fault = f"{path} is not a whole ids-core key of format 1. Copy the key file again."
+        problem = f"{path} is not a whole ids-core key of format 1. Copy the key file again."
         if not parts:
-            raise ValueError(fault)
+            raise ValueError(problem)
         try:
             return cls(tenseal.context_from(parts[2], n_threads=1), parts[1].decode())
         except (ValueError, RuntimeError) as error:
-            raise ValueError(fault) from error
+            raise ValueError(problem) from error
 
     def encrypt(
         self, values: ArrayLike, *, subject: str, sender: str, max_senders: int
@@ -90,18 +89,18 @@ class Key:
         return EncryptedVector(self.id, subject, len(integers), max_senders, (sender,), blocks)
 
     def add(self, messages: Iterable[EncryptedVector]) -> EncryptedVector:
-        """The sum, exact in any order. It holds one message at a time beside the total."""
+        """Add the messages one at a time. The encrypted sum is exact in any order."""
         arriving = iter(messages)
         header = next(arriving)
         totals = self._ciphertexts(header)
         for message in arriving:
-            header = header.joined(message)
+            header = header.header_of_sum(message)
             for total, ciphertext in zip(totals, self._ciphertexts(message), strict=True):
                 total.add_(ciphertext)
         return replace(header, blocks=tuple(total.serialize() for total in totals))
 
     def decrypt(self, message: EncryptedVector, *, subject: str) -> NDArray[np.float64]:
-        """Decrypt a sum, which must be on the `subject` that the caller expects."""
+        """Decrypt a sum, which must have the `subject` that the caller expects."""
         if not self.is_secret:
             raise ValueError("A public key cannot decrypt. Only the parties' secret key can.")
         message.check_subject(subject)
@@ -125,14 +124,21 @@ class Key:
                 f"The message from {message.origin} was encrypted with key {message.key_id}, not "
                 f"{self.id}. Give every party the same key."
             )
-        fault = f"The message from {message.origin} is damaged or cut short. Send it again."
+        problem = f"The message from {message.origin} is damaged or cut short. Send it again."
         try:
             vectors = [tenseal.bfv_vector_from(self._context, block) for block in message.blocks]
         except (ValueError, RuntimeError) as error:
-            raise ValueError(fault) from error
+            raise ValueError(problem) from error
         if [v.size() - 1 for v in vectors] != [len(b) for b in _blocks(range(message.size))]:
-            raise ValueError(fault)
+            raise ValueError(problem)
         return vectors
+
+
+def write_private(path: str | os.PathLike[str], content: bytes) -> None:
+    """Write a file that only its owner can read."""
+    with atomic_path(path) as temporary:
+        temporary.touch(mode=0o600)
+        temporary.write_bytes(content)
 
 
 def _to_fixed_point(values: ArrayLike, sender: str, max_senders: int) -> list[int]:
@@ -153,5 +159,5 @@ def _blocks(values: Sequence[int]) -> list[Sequence[int]]:
 
 
 def _check_value(subject: str, number: int) -> int:
-    """A known value in each block. A wrong key or a damaged block scrambles it with the rest."""
+    """Return the known first value of a block. A wrong key or a damaged block changes it."""
     return 1 + int.from_bytes(hashlib.sha256(f"{number} {subject}".encode()).digest()[:4])

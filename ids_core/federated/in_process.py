@@ -1,4 +1,4 @@
-"""The protocol with every party in this process: the same messages, without a network."""
+"""Federated training with every party in this process. The messages are those of a real run."""
 
 from collections.abc import Iterable
 from copy import copy
@@ -21,14 +21,14 @@ Labelled = tuple[Any, Any]  # (X, y)
 
 
 class Federation(NamedTuple):
-    """What `fit_fltrelm` gives.
+    """The models that `fit_fltrelm` trained, and the history of its rounds.
 
     Attributes
     ----------
     cloud : the shared model after the last round.
-    personal : a TransferELMClassifier for each party, behind the cloud model's encoder if any.
-    history : a row for each round: `round`, `change` (in the cloud's weights, relative to their
-        size) and `bytes_per_party` (sent).
+    personal : a TransferELMClassifier for each party, after the cloud model's encoder if any.
+    history : a row for each round: `round`, the relative `change` in the cloud's weights, and the
+        `bytes_per_party` that were sent.
     """
 
     cloud: Model
@@ -51,12 +51,12 @@ def fit_fltrelm(
 
     In each round every party trains by transfer from the cloud model, the weights are summed under
     encryption, and their average becomes the cloud model. A last transfer gives the personal
-    models. For new rows or new organisations, call this again with the cloud model that it gave.
+    models. For new rows or new organisations, call this again with the resulting cloud model.
 
     Parameters
     ----------
-    cloud : an ELMClassifier fitted on public rows, or a Pipeline that ends in one. Not changed.
-    parties : (X, y) for each organisation. It may lack classes, but not add to the cloud's.
+    cloud : an ELMClassifier fitted on public rows, or a Pipeline that ends in one. It is copied.
+    parties : (X, y) for each organisation. A party may lack classes, but may not add any.
     rounds : the most rounds to run.
     encrypted : False sends the same messages in the clear, and does not need TenSEAL.
     C1, C2 : as in TransferELMClassifier.
@@ -64,15 +64,14 @@ def fit_fltrelm(
     public_share : the public model's weight in each average. By default it counts as one more
         party. 0 is the paper's plain average, which gradually forgets the public rows.
     """
-    data = _listed(parties)
-    cloud = cloud.estimator if isinstance(cloud, FrozenEstimator) else cloud
+    cloud, data = _unfrozen(cloud), _check_parties(parties)
     plan = Plan("fltrelm", len(data), C1, C2, rounds, tol, public_share)
-    members, record = _run(plan, cloud, cloud_elm(cloud), data, encrypted)
+    members, records = _run(plan, cloud, cloud_elm(cloud), data, encrypted)
     history = pd.DataFrame(
         {
-            "round": [this.number for this in record],
+            "round": [record.number for record in records],
             "change": members[0].changes,
-            "bytes_per_party": [this.n_bytes // len(this.senders) for this in record],
+            "bytes_per_party": [record.n_bytes // len(record.senders) for record in records],
         }
     )
     personal = [with_encoder(cloud, member.personal) for member in members if member.personal]
@@ -97,23 +96,23 @@ def fit_pooled(
     encrypted : False sends the same messages in the clear, and does not need TenSEAL.
     warm_start : also pool the (public) rows that `estimator` was fitted on.
     """
-    data = _listed(parties)
-    model = estimator.estimator if isinstance(estimator, FrozenEstimator) else estimator
+    model, data = _unfrozen(estimator), _check_parties(parties)
     plan = Plan("pooled", len(data))
     random_layer = isinstance(model, ELMClassifier) and not isinstance(model, LeafELMClassifier)
     if random_layer and not hasattr(model, "coef_") and not warm_start:
-        # One row draws the hidden layer, and its sums are dropped below.
+        # Fitting one row draws the hidden layer. That row's sums are cleared below.
         (X, y), classes = data[0], unique_labels(*(labels for _, labels in data))
         model = clone(model).partial_fit(X[:1], y[:1], classes=classes)
-    start = copy(cloud_elm(model))
+    initial = copy(cloud_elm(model))
     if not warm_start:
-        start.gram_, start.moments_ = np.zeros_like(start.gram_), np.zeros_like(start.moments_)
-    members, _ = _run(plan, model, start, data, encrypted)
+        initial.gram_ = np.zeros_like(initial.gram_)
+        initial.moments_ = np.zeros_like(initial.moments_)
+    members, _ = _run(plan, model, initial, data, encrypted)
     return with_encoder(model, members[0].cloud)
 
 
 def _run(
-    plan: Plan, model: Model, start: ELMClassifier, data: list[Labelled], encrypted: bool
+    plan: Plan, model: Model, initial: ELMClassifier, data: list[Labelled], encrypted: bool
 ) -> tuple[list[Party], list[Round]]:
     key: Cipher = NoCipher()
     if encrypted:
@@ -121,14 +120,18 @@ def _run(
 
         key = Key.generate()
     members = [
-        Party(name := f"party {number}", start, sum_rows(name, model, X, y), key)
+        Party(name := f"party {number}", initial, sum_rows(name, model, X, y), key)
         for number, (X, y) in enumerate(data, 1)
     ]
-    record = coordinate(plan, key.public(), lambda request: (m.answer(request) for m in members))
-    return members, record
+    records = coordinate(plan, key.public(), lambda request: (m.answer(request) for m in members))
+    return members, records
 
 
-def _listed(parties: Iterable[Labelled]) -> list[Labelled]:
+def _unfrozen(model: Model | FrozenEstimator) -> Model:
+    return model.estimator if isinstance(model, FrozenEstimator) else model
+
+
+def _check_parties(parties: Iterable[Labelled]) -> list[Labelled]:
     data = list(parties)
     if not data or not all(isinstance(party, tuple | list) and len(party) == 2 for party in data):
         raise ValueError("parties must be a list of (X, y) pairs, one for each organisation.")

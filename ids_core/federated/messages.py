@@ -1,7 +1,7 @@
-"""What a party sends: a vector to be summed, under a header that says what it may be added to."""
+"""The encrypted vectors that parties send, and the checks that two of them may be added."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, fields, replace
 from typing import Any, Protocol, Self
 
@@ -11,13 +11,16 @@ from numpy.typing import ArrayLike, NDArray
 FORMAT = 1
 DAMAGED = "A message has a damaged header. Send it again."
 
+Frames = list[bytes]
+"""A message as it travels: a JSON header, followed by any ciphertexts."""
+
 
 @dataclass(frozen=True)
 class EncryptedVector:
-    """One sender's encrypted vector, or the sum of several. Only `blocks` is secret."""
+    """One sender's vector, or the sum of several. Every field but `blocks` is sent unencrypted."""
 
     key_id: str
-    subject: str  # says what the numbers mean; vectors on different subjects are never added
+    subject: str  # names the method, round and model; vectors are added only if it is equal
     size: int
     max_senders: int  # the most vectors that may be added without risk of overflow
     senders: tuple[str, ...]
@@ -25,19 +28,19 @@ class EncryptedVector:
 
     @property
     def origin(self) -> str:
+        """The senders' names, for error messages."""
         return ", ".join(self.senders)
 
     @property
     def n_bytes(self) -> int:
         return sum(map(len, self.to_frames()))
 
-    def to_frames(self) -> list[bytes]:
-        """A JSON header followed by the ciphertexts."""
+    def to_frames(self) -> Frames:
         header = {f.name: getattr(self, f.name) for f in fields(self) if f.name != "blocks"}
         return [write_header(header), *self.blocks]
 
     @classmethod
-    def from_frames(cls, frames: Sequence[bytes]) -> Self:
+    def from_frames(cls, frames: Frames) -> Self:
         header = read_header(frames)
         try:
             return cls(senders=tuple(header.pop("senders")), blocks=tuple(frames[1:]), **header)
@@ -45,6 +48,7 @@ class EncryptedVector:
             raise ValueError(DAMAGED) from error
 
     def check_subject(self, subject: str, holder: str = "this party") -> None:
+        """Raise ValueError unless this vector has the `subject` that `holder` expects."""
         if self.subject != subject:
             raise ValueError(
                 f"The message from {self.origin} holds '{self.subject}', but {holder} has "
@@ -52,8 +56,8 @@ class EncryptedVector:
                 "share one cloud model."
             )
 
-    def joined(self, other: Self) -> Self:
-        """The header of the sum with `other`, without blocks; refused unless the sum is sound."""
+    def header_of_sum(self, other: Self) -> Self:
+        """Check that `other` may be added to this vector. Return their sum without its blocks."""
         other.check_subject(self.subject, self.origin)
         if (other.size, other.max_senders) != (self.size, self.max_senders):
             raise ValueError(
@@ -67,14 +71,14 @@ class EncryptedVector:
         senders = tuple(sorted(self.senders + other.senders))
         if len(senders) > self.max_senders:
             raise ValueError(
-                f"These messages were made for a sum of at most {self.max_senders}; more could "
-                "overflow. Seal them again for the true number of parties."
+                f"These messages were encrypted for a sum of at most {self.max_senders}, and more "
+                "could overflow. Encrypt them again for the true number of parties."
             )
         return replace(self, senders=senders, blocks=())
 
 
 class Cipher(Protocol):
-    """What the protocols need of a key."""
+    """The methods that `encryption.Key` and `NoCipher` have in common."""
 
     def encrypt(
         self, values: ArrayLike, *, subject: str, sender: str, max_senders: int
@@ -85,22 +89,21 @@ class Cipher(Protocol):
 
 
 class NoCipher:
-    """The same messages in the clear, to measure what encryption costs and changes."""
+    """Stands in for a key and encrypts nothing, to measure what encryption costs and changes."""
 
     def encrypt(
         self, values: ArrayLike, *, subject: str, sender: str, max_senders: int
     ) -> EncryptedVector:
         vector = checked_vector(values, sender)
-        return EncryptedVector(
-            "none", subject, len(vector), max_senders, (sender,), (vector.tobytes(),)
-        )
+        blocks = (vector.tobytes(),)
+        return EncryptedVector("none", subject, len(vector), max_senders, (sender,), blocks)
 
     def add(self, messages: Iterable[EncryptedVector]) -> EncryptedVector:
         arriving = iter(messages)
         header = next(arriving)
         total = np.frombuffer(header.blocks[0])
         for message in arriving:
-            header = header.joined(message)
+            header = header.header_of_sum(message)
             total = total + np.frombuffer(message.blocks[0])
         return replace(header, blocks=(total.tobytes(),))
 
@@ -116,7 +119,7 @@ def write_header(header: dict[str, Any]) -> bytes:
     return json.dumps({"format": FORMAT} | header).encode()
 
 
-def read_header(frames: Sequence[bytes]) -> dict[str, Any]:
+def read_header(frames: Frames) -> dict[str, Any]:
     try:
         header = json.loads(frames[0])
         version = header.pop("format")
@@ -124,8 +127,8 @@ def read_header(frames: Sequence[bytes]) -> dict[str, Any]:
         raise ValueError(DAMAGED) from error
     if version != FORMAT:
         raise ValueError(
-            f"A message has format {version}, not {FORMAT}. Install one version of ids-core at "
-            "every party."
+            f"A message has format {version}, not {FORMAT}. Install the same version of ids-core "
+            "at every party."
         )
     return header
 
@@ -133,7 +136,7 @@ def read_header(frames: Sequence[bytes]) -> dict[str, Any]:
 def checked_vector(values: ArrayLike, sender: str) -> NDArray[np.float64]:
     vector = np.asarray(values, dtype=np.float64)
     if vector.ndim != 1 or vector.size == 0:
-        raise ValueError(f"{sender} must encrypt a non-empty vector, not shape {vector.shape}.")
+        raise ValueError(f"{sender} must send a non-empty vector, not shape {vector.shape}.")
     if not np.isfinite(vector).all():
         raise ValueError(f"{sender} has a non-finite value to send. Check its rows for NaN or inf.")
     return vector

@@ -1,4 +1,4 @@
-"""Maximum mean discrepancy (MMD) between two domains, and the choice of rows by it.
+"""Maximum mean discrepancy (MMD) between two domains, and row selection by MMD.
 
 The kernel is exp(−‖u − v‖² / width), as everywhere in this package. Rows should be encoded first,
 so that no feature dominates the distance.
@@ -18,7 +18,7 @@ ROWS_FOR_WIDTH = 500
 
 
 def squared_mmd(source: ArrayLike, target: ArrayLike, *, width: float | None = None) -> float:
-    """The squared distance between two samples' mean embeddings: 0 for equal samples, at most 2.
+    """Return the squared distance between two samples' mean embeddings, from 0 to 2.
 
     This is the biased estimate, which is never negative. Two samples of n rows from one
     distribution give up to 2/n. `width=None` takes the median squared distance within `target`,
@@ -32,10 +32,10 @@ def squared_mmd(source: ArrayLike, target: ArrayLike, *, width: float | None = N
 def select_by_mmd(
     source: ArrayLike, target: ArrayLike, n_rows: int, *, width: float | None = None
 ) -> NDArray[np.intp]:
-    """Positions of the `n_rows` rows of `source` that together most resemble `target`.
+    """Return the positions of the `n_rows` source rows that together most resemble `target`.
 
-    Each step takes the row that leaves the smallest MMD, so any prefix is a selection too. It needs
-    no labels, and an organisation runs it at home on public rows, so it discloses nothing.
+    Each step takes the row that leaves the smallest MMD, so the first k positions are the
+    selection of k rows. It needs no labels, and a party runs it locally, so it discloses nothing.
     """
     S, T, width = _checked(source, target, width)
     if not 1 <= n_rows <= len(S):
@@ -45,7 +45,7 @@ def select_by_mmd(
     norms = np.einsum("ij,ij->i", S, S)
     chosen = np.empty(n_rows, dtype=np.intp)
     for step in range(n_rows):
-        # Rounding leaves the choice among repeated rows to their order, not to the last bit.
+        # Rounding makes ties between repeated rows exact, so that the first of them is chosen.
         row = chosen[step] = np.argmax((attraction - repulsion / (step + 1)).round(12))
         repulsion += np.exp((2 * (S @ S[row]) - norms - norms[row]) / width)
         attraction[row] = -np.inf
@@ -53,7 +53,7 @@ def select_by_mmd(
 
 
 def _mean_kernel(rows: Matrix, others: Matrix, width: float) -> NDArray[np.float64]:
-    """Each row's mean kernel with `others`."""
+    """Return each row's mean kernel value with `others`."""
     blocks = row_blocks(len(rows), max(1, BLOCK_ENTRIES // len(others)))
     return np.concatenate([rbf_kernel(rows[b], others, 1 / width).mean(axis=1) for b in blocks])
 

@@ -1,4 +1,4 @@
-"""The protocol, as an organisation runs it. Its rows are summed once and go no further."""
+"""A party's side of the protocol. Its rows are reduced to HᵀH and HᵀT, and are never sent."""
 
 import hashlib
 from copy import copy, deepcopy
@@ -21,24 +21,24 @@ Model: TypeAlias = ELMClassifier | Pipeline
 class Party:
     """One organisation: the sums of its rows, its copy of the cloud model, and the secret key.
 
-    `encoder_id` names the encoding, so that parties which encode differently are never summed.
+    `encoder_id` identifies the encoder, so that updates from different encodings are never added.
     """
 
     def __init__(
         self, name: str, cloud: ELMClassifier, sums: Sums, key: Cipher, encoder_id: str = ""
     ) -> None:
         self.name, self.sums, self.key = name, sums, key
-        self.start, self.cloud = cloud, copy(cloud)
+        self.initial, self.cloud = cloud, copy(cloud)
         self.changes: list[float] = []
         self.personal: TransferELMClassifier | None = None
-        # A cloud model keeps its public sums through any rounds, so later runs have this anchor.
+        # FLTrELM never changes a cloud model's sums, so these are the public weights in any run.
         self._public_weights = solve_ridge(cloud.gram_, cloud.moments_, cloud.C)
         names = repr((cloud.classes_.tolist(), cloud.activation, encoder_id)).encode()
         layer = b"".join(a.tobytes() for a in (*cloud._layer_arrays(), cloud.moments_))
         self._model_id = hashlib.sha256(names + layer).hexdigest()[:16]
 
     def answer(self, request: Request) -> Reply:
-        """Take in the last round's sum, then send an update or make the personal model."""
+        """Apply the last round's sum, then return an update or fit the personal model."""
         plan, converged = request.plan, False
         if request.total is not None:
             total = self.key.decrypt(request.total, subject=self._subject(plan, request.completed))
@@ -68,37 +68,38 @@ class Party:
         return weights.ravel()
 
     def _average(self, total: NDArray, n_senders: int, plan: Plan) -> None:
-        """The mean of the parties' weights (eq. 17), joined by the public model's."""
+        """Set the cloud's weights to the mean of the parties' (eq. 17) and the public model's."""
         share = 1 / (n_senders + 1) if plan.public_share is None else plan.public_share
         mean = total.reshape(self._public_weights.shape) / n_senders
         self.cloud.coef_ = (1 - share) * mean + share * self._public_weights
 
     def _pool(self, total: NDArray) -> None:
-        start, upper = self.start, np.zeros_like(self.start.gram_)
-        triangle, moments = np.split(total, [-start.moments_.size])
+        """Add the parties' HᵀH, sent as its upper triangle, and HᵀT to the initial model's."""
+        initial, upper = self.initial, np.zeros_like(self.initial.gram_)
+        triangle, moments = np.split(total, [-initial.moments_.size])
         upper[np.triu_indices_from(upper)] = triangle
-        self.cloud.gram_ = start.gram_ + upper + np.triu(upper, 1).T
-        self.cloud.moments_ = start.moments_ + moments.reshape(start.moments_.shape)
-        self.cloud.coef_ = solve_ridge(self.cloud.gram_, self.cloud.moments_, start.C)
+        self.cloud._solve(
+            initial.gram_ + upper + np.triu(upper, 1).T,
+            initial.moments_ + moments.reshape(initial.moments_.shape),
+        )
 
     def _subject(self, plan: Plan, number: int) -> str:
         return f"{plan.method} round {number} of model {self._model_id}"
 
 
-def cloud_elm(model: Model | FrozenEstimator) -> ELMClassifier:
-    """The fitted ELM of a cloud model, which may have encoding steps before it."""
-    model = model.estimator if isinstance(model, FrozenEstimator) else model
+def cloud_elm(model: Model) -> ELMClassifier:
+    """Return the fitted ELM of a cloud model, which may have encoding steps before it."""
     elm = model[-1] if isinstance(model, Pipeline) else model
     if not isinstance(elm, ELMClassifier) or not hasattr(elm, "gram_"):
         raise ValueError(
             "The shared model must be an ELMClassifier, or a Pipeline that ends in one, fitted on "
-            f"public rows: that fixes the encoder and hidden layer for all. It is {elm!r}."
+            f"public rows. That fixes every party's encoder and hidden layer. It is {elm!r}."
         )
     return elm
 
 
 def sum_rows(name: str, model: Model, X: ArrayLike, y: ArrayLike) -> Sums:
-    """A party's rows, passed through the cloud model's encoder and hidden layer."""
+    """Return the sums of a party's rows under the cloud model's encoder and hidden layer."""
     elm = cloud_elm(model)
     try:
         rows = model[:-1].transform(X) if isinstance(model, Pipeline) and len(model) > 1 else X
@@ -108,7 +109,7 @@ def sum_rows(name: str, model: Model, X: ArrayLike, y: ArrayLike) -> Sums:
 
 
 def with_encoder(model: Model, classifier: ELMClassifier | TransferELMClassifier) -> Model:
-    """`classifier`, behind the encoding steps that `model` has."""
+    """Return `classifier`, in a pipeline after a copy of `model`'s encoding steps if it has any."""
     if not isinstance(model, Pipeline):
         return classifier
     return Pipeline([*deepcopy(model.steps[:-1]), (model.steps[-1][0], classifier)])

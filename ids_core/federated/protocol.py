@@ -1,6 +1,7 @@
-"""The protocol, as the aggregator runs it: ask, add what it cannot read, and pass the sum back.
+"""The aggregator's side of the protocol: request updates, add them, and send the sum back.
 
-A transport supplies `exchange`, which carries a request to the parties and yields their replies.
+The same code runs in one process and between machines. The caller supplies `exchange`, a function
+that delivers a request to the parties and yields their replies.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -17,7 +18,7 @@ DEFAULT_ROUNDS, DEFAULT_TOL = 30, 1e-3
 
 @dataclass(frozen=True)
 class Plan:
-    """The settings of a run, which every party is told. `fit_fltrelm` explains them."""
+    """The settings of a run, which every party receives. `fit_fltrelm` explains them."""
 
     method: str
     n_parties: int
@@ -42,15 +43,17 @@ class Plan:
 
 @dataclass(frozen=True)
 class Request:
+    """What the aggregator sends to each party."""
+
     plan: Plan
-    completed: int  # rounds so far
+    completed: int  # the number of finished rounds
     total: EncryptedVector | None  # the last round's sum
-    final: bool  # asks for no update: the party makes its personal model
+    final: bool  # if True, the party fits its personal model and sends no update
 
 
 @dataclass(frozen=True)
 class Reply:
-    """All that ever leaves a party."""
+    """What a party sends back. Nothing else leaves it."""
 
     update: EncryptedVector | None
     converged: bool = False
@@ -58,36 +61,37 @@ class Reply:
 
 @dataclass
 class Round:
-    """All that the aggregator learns in a round."""
+    """What the aggregator learns in a round."""
 
     number: int
     senders: tuple[str, ...] = ()
-    n_bytes: int = 0  # received, from all senders
+    n_bytes: int = 0  # received from all senders together
     converged: bool = False
 
 
 def coordinate(
     plan: Plan, key: Cipher, exchange: Callable[[Request], Iterable[Reply]]
 ) -> list[Round]:
-    """Run rounds until a party reports convergence or the plan ends, then have the parties finish.
+    """Run rounds until convergence or `plan.rounds`, then have the parties fit their models.
 
-    Only parties can see that the model has settled, and they say so with their next update. That
-    update is used too, so a run ends one round after the change first falls below `tol`.
+    Only the parties can see that the model has converged, and they say so with their next update.
+    That update is used too, so a run ends one round after the change first falls below `tol`.
     """
     rounds: list[Round] = []
     total = None
     for completed in range(1 if plan.method == "pooled" else plan.rounds):
-        this = Round(completed + 1)
-        total = key.add(_updates(exchange(Request(plan, completed, total, final=False)), this))
-        this.senders = total.senders
-        rounds.append(this)
-        if this.converged:
+        record = Round(completed + 1)
+        total = key.add(_updates(exchange(Request(plan, completed, total, final=False)), record))
+        record.senders = total.senders
+        rounds.append(record)
+        if record.converged:
             break
     list(exchange(Request(plan, len(rounds), total, final=True)))
     return rounds
 
 
 def _updates(replies: Iterable[Reply], record: Round) -> Iterator[EncryptedVector]:
+    """Yield the update of each reply, and note its size and convergence in `record`."""
     for reply in replies:
         if reply.update is None:
             raise ValueError(f"A party answered round {record.number} without an update.")

@@ -74,7 +74,7 @@ def test_a_frozen_encoder_is_kept_and_the_model_can_be_saved(tmp_path):
     )
 
 
-def test_files_as_people_write_them_give_the_clean_result(tmp_path):
+def test_untidy_files_give_the_same_result_as_clean_ones(tmp_path):
     table = flows().assign(c=lambda table: (10 * table.c).round())
     table.loc[400:, "b"] = np.nan
     model = make_pipeline(FlowEncoder(), ELM)
@@ -137,7 +137,7 @@ def test_bad_files_are_named(tmp_path):
 @pytest.mark.parametrize(
     ("model", "message"), [(KELMClassifier(), "Set n_centers"), (MKELMClassifier(), "not a MKELM")]
 )
-def test_a_model_that_is_no_sum_is_refused(tmp_path, model, message):
+def test_a_model_that_cannot_be_trained_from_sums_is_refused(tmp_path, model, message):
     with pytest.raises(ValueError, match=message):
         fit_parquet(model, write(tmp_path, flows()))
 

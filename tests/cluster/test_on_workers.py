@@ -1,10 +1,11 @@
-"""A scheduler on loopback with two worker processes, which share this one file to start once."""
+"""Tests that need a Dask cluster. They share one scheduler on loopback and two worker processes."""
 
 import os
 import signal
 import socket
 import threading
 import time
+from multiprocessing import forkserver
 from pathlib import Path
 
 import dask
@@ -36,9 +37,13 @@ def client():
     with (
         pytest.MonkeyPatch.context() as patch,
         dask.config.set({"distributed.nanny.pre-spawn-environ": lifted}),
+        dask.config.set({"distributed.worker.multiprocessing-method": "forkserver"}),
     ):
         for name in lifted:  # the nanny sets them in this process too
             patch.setenv(name, "4")
+        # Workers are forked after these slow imports, so one that replaces a killed one is cheap.
+        forkserver.set_forkserver_preload(["ids_core.cluster.fit", "ids_core.dnn.search"])
+        forkserver.ensure_running()
         with (
             LocalCluster(
                 host="127.0.0.1",
@@ -131,7 +136,7 @@ def test_a_failed_job_raises_here_and_finished_ones_are_kept(
     assert list(again.first_run) == [1, 0]
 
 
-def test_a_job_that_cannot_travel_is_refused(client, notebook):
+def test_a_job_that_cannot_be_pickled_is_refused(client, notebook):
     lock = threading.Lock()
     with pytest.raises(ValueError, match=r"cannot be sent to a worker.*lock"):
         notebook(client.scheduler.address).map(lambda seed: {"held": lock.locked()}, seed=[0])
@@ -165,7 +170,7 @@ def test_a_fit_equals_the_local_one(client, parquet, elm):
     np.testing.assert_allclose(there, here, atol=1e-8)
 
 
-def test_a_fit_outlives_a_killed_worker(client, parquet, tmp_path):
+def test_a_fit_survives_a_killed_worker(client, parquet, tmp_path):
     kill_once = killer(mark := tmp_path / "killed")
 
     class Trap(TransformerMixin, BaseEstimator):
@@ -223,7 +228,7 @@ def test_stored_searches_equal_the_local_ones_though_a_worker_is_killed(client, 
 
 
 @pytest.mark.parametrize("address", [8786, " "])
-def test_what_is_no_address_is_refused(notebook, address):
+def test_a_scheduler_that_is_not_an_address_is_refused(notebook, address):
     with pytest.raises(ValueError, match="dask scheduler"):
         notebook(address).map(dict, seed=[0])
 

@@ -56,7 +56,7 @@ def test_training_equals_scikit_learns_mlp(activation, optimizer, n_classes):
     chosen = settings(activation=activation, optimizer=optimizer)
     trainer = Trainer(layers, rows.astype(np.float32), codes, 128, chosen)
     for _ in range(3):
-        loss = trainer.epoch(np.arange(300), salt=0)
+        loss = trainer.epoch(np.arange(300), seed=0)
         assert loss == pytest.approx(peer.partial_fit(rows, codes).loss_, rel=1e-3)
 
     model = network(activation=activation, epochs=1).fit(rows, codes)
@@ -69,7 +69,7 @@ def test_training_equals_scikit_learns_mlp(activation, optimizer, n_classes):
 
 def test_dropout_drops_its_share_independently_and_keeps_the_mean():
     masks = np.array(
-        [dropout_mask((512, 48), jnp.uint32(salt), settings(40, 0.3)) for salt in (7, 10**9)]
+        [dropout_mask((512, 48), jnp.uint32(seed), settings(40, 0.3)) for seed in (7, 10**9)]
     )
     assert not masks[..., 40:].any()
     live = masks[..., :40]

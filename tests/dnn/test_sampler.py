@@ -2,26 +2,38 @@ import numpy as np
 import optuna
 import pandas as pd
 import pytest
+from optuna.trial import TrialState
 from scipy import stats
 
-from ids_core.dnn.sampler import GPSampler, expected_improvement, probability_of_improvement
+from ids_core.dnn.sampler import Sampler, expected_improvement, probability_of_improvement
 from ids_core.dnn.space import Space
 from ids_core.dnn.surrogate import Surrogate, estimate_scores
 
 SPACE = {"x": (-2.0, 2.0), "n": (1, 9), "kind": ["a", "b", "c"]}
-optuna.logging.set_verbosity(optuna.logging.ERROR)
 
 
-def bowl(trial):
-    x, n = trial.suggest_float("x", -2, 2), trial.suggest_int("n", 1, 9)
-    floor = {"a": 1, "b": 0, "c": 2}[trial.suggest_categorical("kind", ["a", "b", "c"])]
-    return floor + (x - 0.5) ** 2 + (n - 6) ** 2 / 4
+def bowl(x, n, kind):
+    return {"a": 1, "b": 0, "c": 2}[kind] + (x - 0.5) ** 2 + (n - 6) ** 2 / 4
 
 
-def run(sampler, objective, n_trials, **options):
-    study = optuna.create_study(sampler=sampler, **options)
-    study.optimize(objective, n_trials)
-    return study
+def trial(sampler, setting, state, value=None):
+    ranges = sampler.space.distributions
+    return optuna.create_trial(state=state, value=value, params=setting, distributions=ranges)
+
+
+def minimise(loss, space, n_trials, seed=0, **options):
+    """Return the sampler and its trials, whose value is −loss. A loss of NaN fails a trial."""
+    sampler, trials = Sampler(Space(space), **options), []
+    for _ in range(n_trials):
+        setting = sampler.propose(trials, seed)
+        value = loss(**setting)
+        outcome = (TrialState.FAIL,) if np.isnan(value) else (TrialState.COMPLETE, -value)
+        trials.append(trial(sampler, setting, *outcome))
+    return sampler, trials
+
+
+def best(trials):
+    return max((t for t in trials if t.value is not None), key=lambda t: t.value)
 
 
 @pytest.mark.parametrize("mean, std", [(0.3, 0.5), (-1.0, 0.2), (2.0, 1.0)])
@@ -59,48 +71,35 @@ def test_estimated_scores_follow_a_smooth_function_in_its_own_units():
     np.testing.assert_allclose(estimate, [84.9375, 89.9375, 88.4375], atol=0.1)
 
 
+@pytest.fixture(scope="module")
+def random_searchs_loss():
+    searches = (minimise(bowl, SPACE, 25, seed, method="random") for seed in range(9))
+    return np.median([-best(trials).value for _, trials in searches])
+
+
 @pytest.mark.parametrize("acquisition", ["ei", "pi", "lcb"])
-def test_it_beats_random_search_on_a_mixed_function(acquisition):
-    study = run(GPSampler(SPACE, acquisition=acquisition, random_state=0), bowl, 25)
-    chance = [run(optuna.samplers.RandomSampler(seed), bowl, 25).best_value for seed in range(9)]
-    assert study.best_value < np.median(chance) / 5
-    assert (study.best_params["n"], study.best_params["kind"]) == (6, "b")
-
-
-def test_maximising_mirrors_minimising():
-    low = run(GPSampler(SPACE, random_state=1), bowl, 13)
-    high = run(GPSampler(SPACE, random_state=1), lambda t: -bowl(t), 13, direction="maximize")
-    assert [t.params for t in low.trials] == [t.params for t in high.trials]
+def test_the_gp_beats_random_search_on_a_mixed_function(acquisition, random_searchs_loss):
+    found = best(minimise(bowl, SPACE, 25, acquisition=acquisition)[1])
+    assert -found.value < random_searchs_loss / 5
+    assert (found.params["n"], found.params["kind"]) == (6, "b")
 
 
 def test_a_finite_space_is_covered_once_and_then_refused():
-    study = run(
-        GPSampler({"n": (1, 8)}, n_initial=2, random_state=0), lambda t: t.suggest_int("n", 1, 8), 8
-    )
-    assert sorted(t.value for t in study.trials) == list(range(1, 9))
+    sampler, trials = minimise(lambda n: n, {"n": (1, 8)}, 8, n_initial=2)
+    assert sorted(t.params["n"] for t in trials) == list(range(1, 9))
     with pytest.raises(ValueError, match="all 8 settings have been tried"):
-        study.ask({"n": optuna.distributions.IntDistribution(1, 8)})
+        sampler.propose(trials, 0)
 
 
-def test_failures_steer_it_away():
+def test_the_gp_avoids_settings_near_failed_trials():
     """The loss falls towards the failing half, where a sampler that ignores failures would stay."""
-
-    def cliff(trial):
-        x = trial.suggest_float("x", 0, 1)
-        return -x if x < 0.5 else np.nan
-
-    study = run(GPSampler({"x": (0.0, 1.0)}, n_initial=6, random_state=0), cliff, 20)
-    assert sum(t.params["x"] > 0.6 for t in study.trials[6:]) <= 2
-    assert 0.45 < study.best_params["x"] < 0.5
+    _, trials = minimise(lambda x: -x if x < 0.5 else np.nan, {"x": (0.0, 1.0)}, 20, n_initial=6)
+    assert sum(t.params["x"] > 0.6 for t in trials[6:]) <= 2
+    assert 0.45 < best(trials).params["x"] < 0.5
 
 
-def test_running_trials_keep_proposals_apart():
-    study = run(GPSampler(SPACE, random_state=0), bowl, 12)
-    space = Space(SPACE)
-    first, second = space.points([study.ask(space.distributions).params for _ in range(2)])
-    assert np.abs(first - second).max() > 0.05
-
-
-def test_a_parameter_outside_the_space_is_drawn_at_random():
-    study = run(GPSampler(SPACE, random_state=0), lambda t: bowl(t) + t.suggest_float("z", 0, 1), 4)
-    assert len({t.params["z"] for t in study.trials}) == 4
+def test_the_gp_avoids_settings_near_running_trials():
+    sampler, trials = minimise(bowl, SPACE, 12)
+    first = sampler.propose(trials, 0)
+    second = sampler.propose([*trials, trial(sampler, first, TrialState.RUNNING)], 0)
+    assert np.ptp(sampler.space.points([first, second]), axis=0).max() > 0.05

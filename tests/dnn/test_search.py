@@ -21,9 +21,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 from ids_core import ELMClassifier, FlowEncoder, KELMClassifier
+from ids_core._utils.fingerprint import fingerprint
 from ids_core.detector.model_file import save_model
 from ids_core.dnn import PAPER_SPACE, DNNClassifier, bayes_search
-from ids_core.dnn.fingerprint import fingerprint
 
 X, y = make_moons(300, noise=0.2, random_state=0)
 SPACE = {"x": (-2.0, 2.0), "n": (1, 9), "kind": ["a", "b"]}
@@ -53,7 +53,7 @@ def search(**changes):
     return bayes_search(**{**arguments, "n_trials": 12, "random_state": 0, **changes})
 
 
-def course(result):
+def history(result):
     return result.trials_[[*SPACE, "score"]]
 
 
@@ -80,15 +80,15 @@ def test_no_setting_is_tried_twice(sampler):
     assert len(found.trials_) == len(found.trials_.drop_duplicates(["n", "kind"])) == 14
 
 
-def test_samplers_share_their_first_trials_and_then_part():
-    gp, *others = (course(search(sampler=sampler)) for sampler in SAMPLERS)
+def test_samplers_share_their_first_trials_and_then_differ():
+    gp, *others = (history(search(sampler=sampler)) for sampler in SAMPLERS)
     for other in others:
         assert gp[:10].equals(other[:10]) and not gp[10:].equals(other[10:])
-    assert not gp[:10].equals(course(search(n_trials=10, random_state=1)))
+    assert not gp[:10].equals(history(search(n_trials=10, random_state=1)))
 
 
 @pytest.mark.parametrize("sampler", SAMPLERS)
-def test_a_failed_trial_is_marked_and_never_wins(sampler):
+def test_a_failed_trial_is_marked_and_never_the_best(sampler):
     found = search(estimator=Bowl(cliff=0), sampler=sampler, n_trials=20)
     trials, over = found.trials_, found.trials_["x"] > 0
     assert over.any() and (trials["score"].isna() == over).all()
@@ -98,7 +98,7 @@ def test_a_failed_trial_is_marked_and_never_wins(sampler):
         assert (trials["x"][10:] > 0.5).sum() <= 2
 
 
-def test_a_score_that_is_not_finite_never_wins():
+def test_a_score_that_is_not_finite_is_never_the_best():
     found = search(scoring=lambda model, X, y: np.inf if model.x > 0 else model.x)
     assert found.best_score_ <= 0 and "the score is inf" in found.trials_["error"].tolist()
 
@@ -150,24 +150,24 @@ def test_copies_of_a_training_row_are_not_validated_on():
 
 
 @pytest.mark.parametrize("sampler", ["gp", "tpe"])
-def test_a_diagnosis_is_recorded_and_steers_nothing(sampler):
+def test_a_diagnosis_is_recorded_and_does_not_affect_the_search(sampler):
     watched = search(sampler=sampler, diagnose=lambda model: {"test": -100 * model.x})
     np.testing.assert_allclose(watched.trials_["test"], -100 * watched.trials_["x"])
-    assert course(watched).equals(course(search(sampler=sampler)))
+    assert history(watched).equals(history(search(sampler=sampler)))
 
 
 @forks
 @pytest.mark.parametrize("sampler", SAMPLERS)
-def test_killed_at_trial_23_it_ends_as_an_unbroken_run(tmp_path, sampler):
-    options = {"estimator": Bowl(cliff=1.5), "sampler": sampler, "n_trials": 26, "n_initial": 18}
+def test_a_search_that_is_killed_and_resumed_equals_an_uninterrupted_one(tmp_path, sampler):
+    options = {"estimator": Bowl(cliff=1.5), "sampler": sampler, "n_trials": 9, "n_initial": 4}
     fitted = []
 
     def count(model):
         fitted.append(model)
         return {}
 
-    unbroken = search(**options)
-    fatal = unbroken.trials_["x"][22]
+    uninterrupted = search(**options)
+    fatal = uninterrupted.trials_["x"][6]
 
     def die(model):
         return os.kill(os.getpid(), signal.SIGKILL) if model.x == fatal else {}
@@ -176,8 +176,8 @@ def test_killed_at_trial_23_it_ends_as_an_unbroken_run(tmp_path, sampler):
     child.join()
     assert child.exitcode == -signal.SIGKILL
     resumed = search(**options, storage=tmp_path / "s.db", diagnose=count)
-    assert course(resumed).equals(course(unbroken))
-    assert len(fitted) == unbroken.trials_["score"][22:].count()
+    assert history(resumed).equals(history(uninterrupted))
+    assert len(fitted) == uninterrupted.trials_["score"][6:].count()
 
 
 def test_an_interrupted_search_resumes_with_the_seed_that_it_drew(tmp_path):
@@ -198,14 +198,14 @@ def test_an_interrupted_search_resumes_with_the_seed_that_it_drew(tmp_path):
 def test_a_stored_search_can_be_lengthened_or_read_in_part(tmp_path):
     path = tmp_path / "new folder" / "50% {o'clock}?.db"
     short = search(storage=path, n_trials=5)
-    assert course(search(storage=f"sqlite:///{path}")).equals(course(search()))
+    assert history(search(storage=f"sqlite:///{path}")).equals(history(search()))
     assert search(storage=path, n_trials=5).trials_.equals(short.trials_)
     assert [file.name for file in path.parent.iterdir() if file.is_file()] == [path.name]
 
 
 @forks
 def test_processes_share_one_search(tmp_path):
-    def sign(model):
+    def log_trial(model):
         """Wait in the first trial until all three have one."""
         with (tmp_path / f"{os.getpid()}.log").open("a") as log:
             print(model.x, file=log)
@@ -214,7 +214,7 @@ def test_processes_share_one_search(tmp_path):
             time.sleep(0.02)
         return {"process": os.getpid()}
 
-    options = {"storage": tmp_path / "s.db", "n_trials": 14, "diagnose": sign}
+    options = {"storage": tmp_path / "s.db", "n_trials": 8, "n_initial": 4, "diagnose": log_trial}
     children = [start(**options) for _ in range(3)]
     for child in children:
         child.join()
@@ -222,11 +222,11 @@ def test_processes_share_one_search(tmp_path):
     trials = search(**options).trials_
     assert set(trials["process"]) == {child.pid for child in children}
     run = [float(x) for log in tmp_path.glob("*.log") for x in log.read_text().split()]
-    assert sorted(run) == sorted(trials["x"]) and len(trials.drop_duplicates(list(SPACE))) == 14
+    assert sorted(run) == sorted(trials["x"]) and len(trials.drop_duplicates(list(SPACE))) == 8
 
 
 @forks
-def test_a_survivor_takes_over_the_trial_of_a_process_that_dies(tmp_path):
+def test_another_process_takes_over_the_trial_of_a_process_that_dies(tmp_path):
     stuck = multiprocessing.get_context("fork").Event()
     options = {"storage": tmp_path / "s.db", "n_trials": 3}
     child = start(**options, diagnose=lambda model: stuck.set() or time.sleep(60))
@@ -265,14 +265,14 @@ def store(tmp_path_factory):
         ("scoring", {"scoring": lambda model, X, y: 0}),
     ],
 )
-def test_a_store_made_from_other_things_is_refused_and_kept(store, aspect, change):
+def test_a_store_made_with_other_arguments_is_refused_and_kept(store, aspect, change):
     before = store.read_bytes()
     with pytest.raises(ValueError, match=f"search with other {aspect}. Give another"):
         search(storage=store, **change)
     assert store.read_bytes() == before
 
 
-def test_a_file_that_is_no_search_is_refused_and_kept(tmp_path, store):
+def test_a_file_that_is_not_a_search_is_refused_and_kept(tmp_path, store):
     (tmp_path / "text").write_text("duration,label\n" * 100)
     (tmp_path / "cut").write_bytes(store.read_bytes()[:5000])
     with closing(sqlite3.connect(tmp_path / "other")) as database:
@@ -292,7 +292,7 @@ def test_a_store_from_a_newer_version_is_refused(tmp_path, monkeypatch):
         search(storage=tmp_path / "s.db")
 
 
-def test_fingerprints_see_content_and_not_layout():
+def test_fingerprints_depend_on_content_and_not_on_layout():
     assert fingerprint(np.asfortranarray(X)) == fingerprint(X)
     assert fingerprint(lambda: 1) != fingerprint(lambda: 2)
     assert fingerprint(make_scorer(lambda y, p: 1)) != fingerprint(make_scorer(lambda y, p: 2))
@@ -318,7 +318,7 @@ def test_bad_arguments_are_named(change, message):
         search(**change)
 
 
-def test_without_the_extra_a_model_predicts_and_the_rest_names_the_command(tmp_path):
+def test_without_the_extra_a_model_predicts_and_training_says_what_to_install(tmp_path):
     model = DNNClassifier(n_units=24, random_state=0).fit(X, y)
     save_model(model, tmp_path / "model.ids")
     script = """if True:

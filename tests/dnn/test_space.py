@@ -33,7 +33,7 @@ def test_the_papers_space_is_table_2():
 
 
 @given(st.lists(st.floats(0, 1), min_size=10, max_size=10))
-def test_every_point_is_a_legal_setting_that_maps_back_to_its_snap(units):
+def test_every_point_is_a_legal_setting_that_maps_back_to_the_rounded_point(units):
     point = np.array(units)
     setting = EVERY_KIND.setting(point)
     for name, distribution in EVERY_KIND.distributions.items():
@@ -42,7 +42,7 @@ def test_every_point_is_a_legal_setting_that_maps_back_to_its_snap(units):
     np.testing.assert_allclose(EVERY_KIND.points([setting]), EVERY_KIND.snap(point[None]))
 
 
-def test_integers_get_equal_slices_and_a_log_scale_equal_decades():
+def test_integers_get_equal_intervals_and_a_log_scale_equal_decades():
     space = Space({"n": (1, 3), "rate": (1e-6, 1.0, "log")})
     settings = [space.setting([u, u]) for u in (np.arange(60) + 0.5) / 60]
     assert np.bincount([s["n"] for s in settings]).tolist() == [0, 20, 20, 20]

@@ -38,7 +38,7 @@ def test_a_sum_is_the_sum_of_the_rounded_values(size, scale, seed):
     assert np.array_equal(total, (np.rint(values * 2**28) / 2**28).sum(axis=0))
 
 
-def test_neither_order_nor_grouping_changes_a_bit(capfd):
+def test_the_order_and_grouping_of_a_sum_do_not_change_it(capfd):
     values = np.random.default_rng(0).normal(size=(3, SLOTS + 1))
     a, b, c = (encrypt(row, name) for row, name in zip(values, "abc", strict=True))
     totals = [PUBLIC.add(order) for order in itertools.permutations([a, b, c])]
@@ -118,7 +118,7 @@ def test_messages_that_do_not_belong_together_are_not_added(others, cause):
         PUBLIC.add([encrypt([1.0], "a"), *others()])
 
 
-def test_a_wrong_header_is_caught_on_opening():
+def test_a_wrong_header_is_caught_on_decryption():
     first = encrypt(np.ones(2 * SLOTS - 2))
     mislabelled = replace(encrypt(np.ones(2 * SLOTS - 2), "b", OTHER_KEY), key_id=KEY.id)
     for message in (

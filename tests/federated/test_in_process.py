@@ -62,7 +62,7 @@ def test_a_fitted_models_rows_are_pooled_only_on_request(cloud, warm_start):
 
 
 @pytest.mark.parametrize(("public_share", "share"), [(None, 1 / 4), (0, 0), (0.5, 0.5)])
-def test_rounds_equal_algorithm_1_written_out(cloud, public_share, share):
+def test_rounds_equal_a_plain_implementation_of_algorithm_1(cloud, public_share, share):
     result = fit_fltrelm(cloud, PARTIES, rounds=3, encrypted=False, C1=2, public_share=public_share)
     current = clone(cloud).fit(*rows(400, 0))
     for _ in range(3):
@@ -111,7 +111,7 @@ def test_a_later_run_goes_on_from_the_last_and_takes_new_organisations(cloud):
     assert grown.personal[3].score(new_attack[100:], np.full(100, "dos")) > 0.9
 
 
-def test_a_party_may_have_a_service_of_its_own_and_its_own_column_order():
+def test_a_party_may_have_its_own_symbols_and_column_order():
     def flows(seed, service):
         X, y = rows(200, seed)
         return pd.DataFrame(X).add_prefix("x").assign(service=service), y

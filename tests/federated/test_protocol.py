@@ -25,7 +25,7 @@ def party(name, number, key=KEY, encoder_id="", **elm):
 
 
 def run(plan, parties, key=KEY):
-    """The rounds, and every byte that passed the aggregator in either direction."""
+    """Return the rounds, and every byte that passed the aggregator in either direction."""
     seen = []
 
     def exchange(request):
@@ -47,15 +47,15 @@ def test_no_message_holds_rows_or_plain_weights(method, key):
     secrets = np.concatenate(
         [m.ravel() for m in (X[30:60], weights, a.sums.gram[0], a.cloud.coef_)]
     )
-    spellings = [secrets, np.rint(secrets * 2**28).astype(np.int64)]
-    found = any(value.tobytes() in traffic for values in spellings for value in values)
+    encodings = [secrets, np.rint(secrets * 2**28).astype(np.int64)]
+    found = any(value.tobytes() in traffic for values in encodings for value in values)
     assert found == isinstance(key, NoCipher)
     assert [field.name for field in fields(Reply)] == ["update", "converged"]
 
 
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize(
-    ("odd", "cause"),
+    ("change", "cause"),
     [
         ({"random_state": 1}, "from b .* same hidden layer"),
         ({"n_hidden": 21}, "from b .* same hidden layer"),
@@ -64,16 +64,16 @@ def test_no_message_holds_rows_or_plain_weights(method, key):
         ({"key": Key.generate()}, "from b was encrypted with key"),
     ],
 )
-def test_a_party_with_another_model_or_key_is_refused(method, odd, cause):
+def test_a_party_with_another_model_or_key_is_refused(method, change, cause):
     with pytest.raises(ValueError, match=cause):
-        run(Plan(method, 2), [party("a", 1), party("b", 2, **odd)])
+        run(Plan(method, 2), [party("a", 1), party("b", 2, **change)])
 
 
 def test_the_average_is_over_the_parties_that_answered():
     present, alone = [party("a", 1), party("b", 2)], [party("a", 1), party("b", 2)]
     rounds, _ = run(Plan("fltrelm", 3, rounds=2), present)
     run(Plan("fltrelm", 2, rounds=2), alone)
-    assert [this.senders for this in rounds] == [("a", "b")] * 2
+    assert [record.senders for record in rounds] == [("a", "b")] * 2
     assert np.array_equal(present[0].personal.coef_, alone[0].personal.coef_)
 
 

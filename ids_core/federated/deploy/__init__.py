@@ -1,1 +1,1 @@
-"""The protocol between machines, carried by Flower. docs/federation.md is the manual."""
+"""Federated training between machines, over Flower. docs/federation.md is the manual."""

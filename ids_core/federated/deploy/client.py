@@ -1,70 +1,79 @@
-"""An organisation's program. It reads its own file once, and answers with encrypted sums only."""
+"""The `join` command. A party reads its own file once, and sends only encrypted updates."""
 
-import json
+import operator
 import time
+from collections.abc import Callable
+from functools import reduce
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-import numpy as np
 from sklearn.pipeline import Pipeline
 
+from ids_core._utils.fingerprint import fingerprint
 from ids_core.detector.model_file import load_model, save_model
-from ids_core.elm.transfer import Sums
-from ids_core.federated.deploy import credentials
+from ids_core.federated.deploy import files
 from ids_core.federated.deploy.flower import supernode
 from ids_core.federated.deploy.processes import POLL_SECONDS, is_listening
-from ids_core.federated.deploy.serialization import REFUSAL, Frames, read_request, write_reply
+from ids_core.federated.deploy.serialization import REFUSAL, read_request, write_reply
 from ids_core.federated.encryption import Key
+from ids_core.federated.messages import Frames
 from ids_core.federated.party import Party, cloud_elm, sum_rows, with_encoder
 from ids_core.io.read import iter_flows
 
-PROBE_SECONDS, SILENCE_SECONDS = 2, 30
-LINGER_SECONDS = 15  # for the SuperNode to deliver the last reply
+PROBE_SECONDS = 2  # the time between checks that the aggregator still listens
+GIVE_UP_SECONDS = 30  # how long those checks may fail
+DELIVERY_SECONDS = 15  # how long the SuperNode may take to deliver the last reply
 
 
 class PartyClient:
-    """A party with its files: it answers requests, and saves the models at the last one."""
+    """Runs a `Party` from its folder: it answers requests, and saves the models at the last one."""
 
     def __init__(self, folder: Path, data: Path, method: str, **reading: Any) -> None:
-        needed = (credentials.SECRET_KEY, credentials.IDENTITY, credentials.CERTIFICATE)
-        credentials.check_present(folder, credentials.CLOUD_MODEL, *needed)
+        needed = (files.CLOUD_MODEL, files.SECRET_KEY, files.IDENTITY, files.CERTIFICATE)
+        files.check_present(folder, *needed)
         self.folder, self.method = folder, method
-        self.model, key = load_model(folder / credentials.CLOUD_MODEL), Key.load(folder / needed[0])
-        elm = cloud_elm(self.model)
+        self.model = load_model(folder / files.CLOUD_MODEL)
+        key = Key.load(key_file := folder / files.SECRET_KEY)
         if not isinstance(self.model, Pipeline) or len(self.model) < 2:
-            raise ValueError(f"{credentials.CLOUD_MODEL} has no encoder. Make it with `cloud`.")
+            raise ValueError(f"{files.CLOUD_MODEL} has no encoder. Make it with `cloud`.")
         if not key.is_secret:
-            raise ValueError(f"{folder / needed[0]} is only the public key. Get the secret one.")
-        sums, n_undetermined = _sum_file(self.model, data, reading)
-        self.party = Party("", elm, sums, key, _describe_encoder(self.model))
-        self.tell(f"read {sums.counts.sum():,} flows from {data.name}")
-        if n_undetermined:
-            self.tell(f"left out {n_undetermined:,} undetermined flows (neither normal nor attack)")
-        self.finished = False
-        self.refusal: ValueError | None = None
+            raise ValueError(f"{key_file} is only the public key. Get the secret one.")
+        elm = cloud_elm(self.model)
 
-    def tell(self, news: str) -> None:
-        print(f"{self.folder.resolve().name}: {news}", flush=True)
+        chunks = iter_flows(
+            data, symbolic=list(getattr(self.model[0], "categories_", ())), **reading
+        )
+        kept = files.training_flows(chunks, data, self.log)
+        sums = reduce(operator.add, (sum_rows(str(data), self.model, X, y) for X, y in kept))
+        self.log(f"read {sums.counts.sum():,} flows from {data.name}")
+        encoder_id = fingerprint([step for _, step in self.model.steps[:-1]])
+        self.party = Party("", elm, sums, key, encoder_id)  # each request tells it its name
+        self.finished = False
+        self.error: ValueError | None = None
+
+    def log(self, message: str) -> None:
+        print(f"{self.folder.resolve().name}: {message}", flush=True)
 
     def answer(self, frames: Frames) -> Frames:
+        """Return the reply to a request. If that fails, keep the error and send a bare refusal."""
         try:
             request, self.party.name = read_request(frames)
             if request.plan.method != self.method:
                 raise ValueError(
                     f"The aggregator asks for {request.plan.method}, but this party agreed to "
-                    f"{self.method}. They disclose different things: settle on one --method."
+                    f"{self.method}. They disclose different things: agree on one --method."
                 )
             reply = self.party.answer(request)
         except ValueError as error:
-            self.refusal = error
+            self.error = error
             return REFUSAL
         if self.party.personal is not None:
             personal = with_encoder(self.model, self.party.personal)
             shared = with_encoder(self.model, self.party.cloud)
-            save_model(personal, self.folder / credentials.PERSONAL_MODEL)
-            save_model(shared, self.folder / credentials.SHARED_MODEL, keep_sums=True)
-            self.tell(f"saved {credentials.PERSONAL_MODEL} and {credentials.SHARED_MODEL}")
+            save_model(personal, self.folder / files.PERSONAL_MODEL)
+            save_model(shared, self.folder / files.SHARED_MODEL, keep_sums=True)
+            self.log(f"saved {files.PERSONAL_MODEL} and {files.SHARED_MODEL}")
             self.finished = True
         return write_reply(reply)
 
@@ -77,64 +86,42 @@ def join(
     if not (address.hostname and address.port):
         raise ValueError(f"--aggregator must be HOST:PORT, not {aggregator!r}.")
     host, port = address.hostname, address.port
-    site = PartyClient(folder, data, method, **reading)
-    deadline = time.monotonic() + wait
-    while not is_listening(host, port):
-        if time.monotonic() > deadline:
-            raise ValueError(f"Nothing answered at {aggregator} in {wait:g} s. Start `aggregate`.")
-        time.sleep(5 * POLL_SECONDS)
+    client = PartyClient(folder, data, method, **reading)
+    if not _wait_until(lambda: is_listening(host, port), wait):
+        raise ValueError(f"Nothing answered at {aggregator} in {wait:g} s. Start `aggregate`.")
     try:
-        with supernode(folder, aggregator) as serve:
-            heard = time.monotonic()
-            while not (site.finished or site.refusal):
-                serve(site.answer)
+        with supernode(folder, aggregator, client.answer) as answer_if_asked:
+            last_seen = time.monotonic()
+            while not (client.finished or client.error):
+                answer_if_asked()
                 time.sleep(POLL_SECONDS)
-                # A SuperNode would wait for ever on an aggregator that has gone.
-                silence = time.monotonic() - heard
-                if silence > PROBE_SECONDS and is_listening(host, port):
-                    heard = time.monotonic()
-                elif silence > SILENCE_SECONDS:
+                # A SuperNode would wait for ever on an aggregator that has stopped.
+                elapsed = time.monotonic() - last_seen
+                if elapsed > PROBE_SECONDS and is_listening(host, port):
+                    last_seen = time.monotonic()
+                elif elapsed > GIVE_UP_SECONDS:
                     raise ValueError(
-                        f"The aggregator at {aggregator} has gone, and no model was saved. Its "
+                        f"The aggregator at {aggregator} has stopped, and no model was saved. Its "
                         "console says why. Join again when it is back."
                     )
-            deadline = time.monotonic() + LINGER_SECONDS
-            while is_listening(host, port) and time.monotonic() < deadline:
-                time.sleep(5 * POLL_SECONDS)
+            _wait_until(lambda: not is_listening(host, port), DELIVERY_SECONDS)
     except ConnectionError as error:
-        if site.party.name:
+        if client.party.name:  # it has had a request, so the aggregator did accept it
             raise ValueError(f"The run ended early, and no model was saved. {error}") from error
         raise ValueError(
-            f"The aggregator at {aggregator} refused this party. "
-            f"It must have this {credentials.IDENTITY_PUBLIC} among its {credentials.PARTIES}, and "
-            f"{credentials.CERTIFICATE} must be its own. {error}"
+            f"The aggregator at {aggregator} refused this party. It must have this party's "
+            f"{files.IDENTITY_PUBLIC} in its folder `{files.PARTIES}`, and this party must have "
+            f"the aggregator's {files.CERTIFICATE}. {error}"
         ) from error
-    if site.refusal:
-        raise site.refusal
+    if client.error:
+        raise client.error
 
 
-def _sum_file(model: Pipeline, data: Path, reading: dict[str, Any]) -> tuple[Sums, int]:
-    """The sums of the file's flows, and the number of undetermined ones that they leave out."""
-    symbolic = list(getattr(model[0], "categories_", ()))
-    total, n_undetermined = None, 0
-    for chunk in iter_flows(data, symbolic=symbolic, **reading):
-        flows = chunk.determined(warn=False)
-        if flows.y is None:
-            raise ValueError(f"{data} has no labels. Name their column with --label.")
-        n_undetermined += len(chunk) - len(flows)
-        if len(flows):
-            sums = sum_rows(str(data), model, flows.X, flows.y)
-            total = sums if total is None else total + sums
-    if total is None:
-        raise ValueError(f"Every flow of {data} is undetermined: there is nothing to train on.")
-    return total, n_undetermined
-
-
-def _describe_encoder(model: Pipeline) -> str:
-    """Text that is equal for equal encoders, however and wherever they were saved."""
-    states = [vars(step) for _, step in model.steps[:-1]]
-    return json.dumps(
-        states,
-        sort_keys=True,
-        default=lambda v: v.tolist() if isinstance(v, np.ndarray) else str(v),
-    )
+def _wait_until(condition: Callable[[], bool], seconds: float) -> bool:
+    """Return True as soon as `condition` holds, or False if it does not within `seconds`."""
+    deadline = time.monotonic() + seconds
+    while not condition():
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(5 * POLL_SECONDS)
+    return True

@@ -1,8 +1,8 @@
-"""All that we ask of Flower: a SuperLink, a SuperNode a party, and messages between them.
+"""Carries messages with Flower: the aggregator runs a SuperLink, and each party a SuperNode.
 
-Flower normally runs whatever app is submitted to the SuperLink, on every machine, and submitting
+Flower normally runs any app that is submitted to the SuperLink, on every machine, and submitting
 needs no login. So both services run with `--isolation process`, in which they execute nothing, and
-our own processes take the tasks. That uses Flower's internal clients, hence the pinned version.
+our own processes take the tasks. That needs Flower's internal clients, so its version is pinned.
 """
 
 # ruff: noqa: E402
@@ -18,8 +18,8 @@ from pathlib import Path
 from typing import cast
 from urllib.request import getproxies
 
-# Flower reads these on import, and the services inherit them. Its default home names a hosted
-# service, so it gets an empty one that goes when this process does.
+# Flower reads these on import, and the services inherit them. The settings in its default home
+# folder name a hosted service, so it gets an empty temporary folder instead.
 HOME = tempfile.TemporaryDirectory(prefix="ids-core-flower-")
 atexit.register(HOME.cleanup)
 os.environ.update(
@@ -47,7 +47,7 @@ from flwr.supercore.task_identity import TaskIdentity
 from flwr.superlink.grid import HttpGrid
 from flwr.supernode.runtime.run_clientapp import pull_task_input, push_message, push_task_output
 
-from ids_core.federated.deploy.credentials import CERTIFICATE, CERTIFICATE_KEY, IDENTITY
+from ids_core.federated.deploy.files import CERTIFICATE, CERTIFICATE_KEY, FLOWER_LOG, IDENTITY
 from ids_core.federated.deploy.processes import (
     LOOPBACK,
     POLL_SECONDS,
@@ -55,11 +55,10 @@ from ids_core.federated.deploy.processes import (
     free_port,
     is_listening,
 )
-from ids_core.federated.deploy.serialization import Frames
+from ids_core.federated.messages import Frames
 
-LOG = "flower.log"
 START_SECONDS = 180
-# A run must name an app. Nothing loads this one.
+# Flower needs an app to start a run. This placeholder is never loaded.
 APP = b"""
 [project]
 name = "ids-core"
@@ -76,7 +75,7 @@ class Service:
 
     address: str
     certificate: bytes | None  # None for a SuperNode, which listens on loopback only
-    secret: bytes  # whoever takes a task must know it
+    secret: bytes  # a client must know this to take a task
 
     def client(self, *interceptors: ProtobufClientInterceptor) -> closing[RuntimeHttpClient]:
         insecure = self.certificate is None
@@ -87,13 +86,14 @@ class Service:
         )
 
     def executor(self) -> closing[RuntimeHttpClient]:
+        """Return a client that is allowed to take tasks."""
         methods = frozenset({"/flwr.proto.Runtime/AcquireTask"})
         signer = SuperExecAuthHttpInterceptor(master_secret=self.secret, protected_methods=methods)
         return self.client(signer)
 
 
-class Link:
-    """The aggregator's line to the registered parties."""
+class Transport:
+    """The aggregator's connection to the registered parties."""
 
     def __init__(self, grid: HttpGrid, nodes: Mapping[str, int]) -> None:
         self._grid, self._nodes = grid, nodes
@@ -103,13 +103,14 @@ class Link:
         return {name for name, node in self._nodes.items() if node in connected}
 
     def send(self, name: str, frames: Frames) -> str:
-        """Send to a party, and return a ticket for its reply."""
-        [ticket] = self._grid.push_messages([Message(_content(frames), self._nodes[name], "train")])
-        return ticket
+        """Send a message to a party, and return the message's id."""
+        message = Message(_content(frames), self._nodes[name], "train")
+        [message_id] = self._grid.push_messages([message])
+        return message_id
 
-    def receive(self, ticket: str) -> Frames | None:
-        """The reply, or None if it has not come yet."""
-        for reply in self._grid.pull_messages([ticket]):
+    def receive(self, message_id: str) -> Frames | None:
+        """Return the reply to a message, or None if it has not arrived yet."""
+        for reply in self._grid.pull_messages([message_id]):
             if reply.has_error():
                 raise ValueError(f"Flower could not reach it: {reply.error.reason}")
             return _frames(reply)
@@ -119,8 +120,8 @@ class Link:
 @contextmanager
 def superlink(
     folder: Path, host: str, port: int, party_keys: Mapping[str, bytes]
-) -> Iterator[Link]:
-    """Serve with TLS, register the parties' keys and start a run."""
+) -> Iterator[Transport]:
+    """Start a SuperLink with TLS, register the parties' keys, and start a run."""
     certificate = folder / CERTIFICATE
     options = ["--enable-supernode-auth", "--ssl-keyfile", folder / CERTIFICATE_KEY]
     options += ["--ssl-certfile", certificate, "--ssl-ca-certfile", certificate]
@@ -148,25 +149,25 @@ def superlink(
         TaskIdentity.task_id, TaskIdentity.run_id = task.task_id, run_id
         TaskIdentity.node_id = task.context.node_id
         grid = stack.enter_context(closing(HttpGrid(address, False, pem, token=taken.token)))
-        # By default it waits for ever on a dead SuperLink, and fakes Ctrl-C if the run is stopped.
+        # By default the grid retries a dead SuperLink for ever, and raises SIGINT on a stopped run.
         grid._retry_invoker.max_tries, grid._retry_invoker.should_giveup = 3, _is_refusal
         grid.set_run(run_from_proto(task.run))
         try:
-            yield Link(grid, nodes)
+            yield Transport(grid, nodes)
         except httpx.HTTPError as error:
             if not _is_refusal(error):
                 raise
             raise ValueError(
-                f"The run at {address} was stopped: by someone who can reach that port, or by "
+                f"The run at {address} was stopped, by someone who can reach that port or by "
                 "Flower because this process was suspended. Start it again."
             ) from error
 
 
 @contextmanager
 def supernode(
-    folder: Path, aggregator: str
-) -> Iterator[Callable[[Callable[[Frames], Frames]], None]]:
-    """Connect to the aggregator. Yields a function that answers the waiting request, if any."""
+    folder: Path, aggregator: str, answer: Callable[[Frames], Frames]
+) -> Iterator[Callable[[], None]]:
+    """Start a SuperNode. Yield a function that replies with `answer` if a request is waiting."""
     options = ["--superlink", aggregator, "--root-certificates", folder / CERTIFICATE]
     options += ["--auth-supernode-private-key", folder / IDENTITY]
     command = "flwr.supernode.cli:flower_supernode"
@@ -175,7 +176,7 @@ def supernode(
         service.executor() as executor,
     ):
 
-        def serve(answer: Callable[[Frames], Frames]) -> None:
+        def answer_if_asked() -> None:
             if token := executor.AcquireTask(_task_of_type(TaskType.CLIENT_APP)).token:
                 with service.client(RuntimeTokenHttpInterceptor(token)) as client:
                     message, context, _, _ = pull_task_input(client)
@@ -183,13 +184,13 @@ def supernode(
                     push_message(client, reply, context)
                     push_task_output(client, context, SubStatus.COMPLETED, "")
 
-        yield serve
+        yield answer_if_asked
 
 
 @contextmanager
 def _service(command: str, options: list, folder: Path, host: str, port: int) -> Iterator[Service]:
-    """Start a Flower service. If the line to it breaks, raise ConnectionError."""
-    local, log = {"0.0.0.0": LOOPBACK, "::": "::1"}.get(host, host), folder / LOG
+    """Start a Flower service. Raise ConnectionError if the connection to it breaks."""
+    local, log = {"0.0.0.0": LOOPBACK, "::": "::1"}.get(host, host), folder / FLOWER_LOG
     address = f"[{local}]:{port}" if ":" in local else f"{local}:{port}"
     if is_listening(local, port):
         raise ValueError(f"Port {port} is in use. Choose another with --port.")
@@ -212,7 +213,7 @@ def _service(command: str, options: list, folder: Path, host: str, port: int) ->
 
 
 def _is_refusal(error: Exception) -> bool:
-    """Whether the SuperLink no longer accepts the run's token."""
+    """Say whether the SuperLink no longer accepts the run's token."""
     refusals = (httpx.codes.UNAUTHORIZED, httpx.codes.FORBIDDEN)
     return isinstance(error, httpx.HTTPStatusError) and error.response.status_code in refusals
 
@@ -226,7 +227,7 @@ def _content(frames: Frames) -> RecordDict:
 
 
 def _frames(message: Message) -> Frames:
-    """Empty for a message that is not ours, which its reader then refuses."""
+    """Return a message's frames. A foreign message has none, and `read_header` then refuses it."""
     return cast(
         Frames, message.content.config_records.get("ids-core", ConfigRecord()).get("wire", [])
     )

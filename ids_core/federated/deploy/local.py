@@ -1,4 +1,4 @@
-"""The steps of docs/federation.md on loopback, checked against the protocol in one process."""
+"""The demo: it follows docs/federation.md on loopback, and checks the models that result."""
 
 import json
 import shutil
@@ -19,39 +19,40 @@ from ids_core.data.simulate import simulate_dataset
 from ids_core.data.splits import row_groups
 from ids_core.detector.model_file import load_model
 from ids_core.elm.transfer import TransferELMClassifier
-from ids_core.federated.deploy import credentials
+from ids_core.federated.deploy import credentials, files
 from ids_core.federated.deploy.cloud import make_cloud
 from ids_core.federated.deploy.processes import LOOPBACK, POLL_SECONDS, child_process, free_port
 from ids_core.federated.in_process import fit_fltrelm, fit_pooled
 from ids_core.io.read import read_flows
 
 PARTIES = ("party-a", "party-b", "party-c")
-N_LABELS = 500
+ROWS_PER_PARTY = 500
 FLOWS = "flows.csv"
 COMMAND = "ids_core.federated.__main__:main"
-TOLERANCE = 1e-6  # on a weight; processes with different numbers of threads round differently
+TOLERANCE = 1e-6  # for a weight; processes with different numbers of threads round differently
 
 
 def run_demo(*, method: str, rounds: int, quorum: int, output: Path) -> None:
     """Run a federation in a temporary folder, and keep the parties' models in `output`."""
     if not 2 <= quorum <= len(PARTIES):
         raise ValueError(f"--quorum must be 2 or {len(PARTIES)}, not {quorum}.")
-    public, local = _traffic()
+    public, local = _load_flows()
     shuffled = np.random.default_rng(0).permutation(len(local))
-    *own, unseen = map(local.take, np.split(shuffled, N_LABELS * np.arange(1, len(PARTIES) + 1)))
+    cuts = ROWS_PER_PARTY * np.arange(1, len(PARTIES) + 1)
+    *own, unseen = map(local.take, np.split(shuffled, cuts))
     with tempfile.TemporaryDirectory(prefix="ids-core-") as name:
         root = Path(name)
         prepare(root, public, dict(zip(PARTIES, own, strict=True)))
-        _run(root, method, rounds, quorum)
-        report = json.loads((root / "aggregator" / credentials.REPORT).read_text("utf-8"))
-        cloud = load_model(root / "public" / credentials.CLOUD_MODEL)
-        models = {n: load_model(root / n / credentials.PERSONAL_MODEL) for n in report["finished"]}
+        _run_processes(root, method, rounds, quorum)
+        report = json.loads((root / "aggregator" / files.REPORT).read_text("utf-8"))
+        cloud = load_model(root / "public" / files.CLOUD_MODEL)
+        models = {n: load_model(root / n / files.PERSONAL_MODEL) for n in report["finished"]}
         if not report["lost"]:
-            _compare(root, method, rounds, list(models.values()))
+            _check_against_one_process(root, method, rounds, list(models.values()))
         for party in models:
             name = f"{party}-simulated.ids" if local.simulated else f"{party}.ids"
             with atomic_path(output / name) as temporary:
-                shutil.copyfile(root / party / credentials.PERSONAL_MODEL, temporary)
+                shutil.copyfile(root / party / files.PERSONAL_MODEL, temporary)
     kind = "SIMULATED" if local.simulated else "KDDTest+"
     print(f"Accuracy on {len(unseen):,} {kind} flows that nobody has trained on:")
     for party, model in {"the public model alone": cloud, **models}.items():
@@ -61,37 +62,37 @@ def run_demo(*, method: str, rounds: int, quorum: int, output: Path) -> None:
 
 def prepare(root: Path, public: Flows, parties: dict[str, Flows], n_hidden: int = 500) -> None:
     """Make each role's folder under `root`, with only the files that the role may hold."""
-    hub, keeper = root / "aggregator", root / "keys"
+    hub, keys = root / "aggregator", root / "keys"
     for name, flows in {"public": public, **parties}.items():
         (root / name).mkdir()
         flows.X.assign(label=flows.y).to_csv(root / name / FLOWS, index=False)
     make_cloud(root / "public", root / "public" / FLOWS, n_hidden=n_hidden)
-    credentials.make_key(keeper)
+    credentials.make_key(keys)
     credentials.make_certificate(hub)
-    (hub / credentials.PARTIES).mkdir()
-    shutil.copy(keeper / credentials.PUBLIC_KEY, hub)
+    (hub / files.PARTIES).mkdir()
+    shutil.copy(keys / files.PUBLIC_KEY, hub)
     for name in parties:
         folder = root / name
         credentials.make_identity(folder)
-        shutil.copy(folder / credentials.IDENTITY_PUBLIC, hub / credentials.PARTIES / f"{name}.pub")
-        shutil.copy(root / "public" / credentials.CLOUD_MODEL, folder)
-        shutil.copy(keeper / credentials.SECRET_KEY, folder)
-        shutil.copy(hub / credentials.CERTIFICATE, folder)
+        shutil.copy(folder / files.IDENTITY_PUBLIC, hub / files.PARTIES / f"{name}.pub")
+        shutil.copy(root / "public" / files.CLOUD_MODEL, folder)
+        shutil.copy(keys / files.SECRET_KEY, folder)
+        shutil.copy(hub / files.CERTIFICATE, folder)
 
 
-def _traffic() -> tuple[Flows, Flows]:
-    """Public flows, and other flows for the parties, of which none is public or repeated."""
+def _load_flows() -> tuple[Flows, Flows]:
+    """Return public flows, and flows for the parties that repeat neither those nor each other."""
     try:
         public, local = load_dataset("nsl-kdd", "train-20"), load_dataset("nsl-kdd", "test")
         print("The public flows are 20% of KDDTrain+, and the parties' are from KDDTest+.")
     except DataUnavailable:
         public, local = simulate_dataset("nsl-kdd", "train"), simulate_dataset("nsl-kdd", "test")
-        print("SIMULATED TRAFFIC: NSL-KDD could not be had. The scores say nothing of real flows.")
+        print("SIMULATED TRAFFIC: NSL-KDD is not available. The scores say nothing of real flows.")
     repeated = pd.Series(row_groups(pd.concat([public.X, local.X]))).duplicated().to_numpy()
     return public, local.take(~repeated[len(public) :])
 
 
-def _run(root: Path, method: str, rounds: int, quorum: int) -> None:
+def _run_processes(root: Path, method: str, rounds: int, quorum: int) -> None:
     port = free_port()
     options = ["--port", port, "--rounds", rounds, "--quorum", quorum]
     with ExitStack() as stack:
@@ -111,7 +112,7 @@ def _run(root: Path, method: str, rounds: int, quorum: int) -> None:
             for name in PARTIES
         }
         while aggregator.poll() is None:
-            # The aggregator would wait for a party that died before connecting; here we can see it.
+            # The aggregator cannot tell that a party died before connecting, and would wait for it.
             dead = [name for name, party in parties.items() if party.poll()]
             if len(PARTIES) - len(dead) < quorum:
                 raise ValueError(f"Lost {', '.join(dead)}, which breaks the quorum of {quorum}.")
@@ -120,10 +121,10 @@ def _run(root: Path, method: str, rounds: int, quorum: int) -> None:
             raise ValueError("The run failed, for the reason above. No model was kept.")
 
 
-def _compare(root: Path, method: str, rounds: int, models: list) -> None:
-    cloud = load_model(root / "public" / credentials.CLOUD_MODEL)
-    files = [read_flows(root / name / FLOWS) for name in PARTIES]
-    parties = [(flows.X, np.asarray(flows.y)) for flows in files]
+def _check_against_one_process(root: Path, method: str, rounds: int, models: list) -> None:
+    cloud = load_model(root / "public" / files.CLOUD_MODEL)
+    tables = [read_flows(root / name / FLOWS) for name in PARTIES]
+    parties = [(flows.X, np.asarray(flows.y)) for flows in tables]
     if method == "pooled":
         encoder, pooled = fit_pooled(cloud, parties, warm_start=True)
         expected = [TransferELMClassifier(pooled).fit(encoder.transform(X), y) for X, y in parties]

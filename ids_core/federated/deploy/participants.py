@@ -1,95 +1,90 @@
-"""Which parties are still in the run: a lost one is named, and the rest must make a quorum."""
+"""The aggregator's handling of parties that fail: it drops them, and needs a quorum to go on."""
 
 import time
-from collections.abc import Callable, Collection, Iterator
-from typing import Protocol
+from collections.abc import Collection, Iterator
 
+from ids_core.federated.deploy.flower import Transport
 from ids_core.federated.deploy.processes import POLL_SECONDS
-from ids_core.federated.deploy.serialization import Frames, read_reply, write_request
+from ids_core.federated.deploy.serialization import read_reply, write_request
 from ids_core.federated.protocol import Reply, Request
 
 
-class Transport(Protocol):
-    def online(self) -> set[str]: ...
-    def send(self, name: str, frames: Frames) -> str: ...
-    def receive(self, ticket: str) -> Frames | None: ...
-
-
 class Participants:
-    """The `exchange` of the protocol, over a line on which parties can fail.
+    """Sends requests to the parties that are still in the run, and collects their replies.
 
-    A party that is lost once stays out, because its cloud model no longer matches the others'.
+    A party that is dropped stays out, because its cloud model no longer matches the others'.
+    `active` lists the remaining parties, and `lost` says why each of the others was dropped.
     """
 
     def __init__(
-        self,
-        line: Transport,
-        names: Collection[str],
-        quorum: int,
-        timeout: float,
-        tell: Callable[[str], None],
+        self, transport: Transport, names: Collection[str], quorum: int, timeout: float
     ) -> None:
-        self.line, self.quorum, self.timeout, self.tell = line, quorum, timeout, tell
-        self.present = sorted(names)
+        self.transport, self.quorum, self.timeout = transport, quorum, timeout
+        self.active = sorted(names)
         self.lost: dict[str, str] = {}
 
-    def gather(self, wait: float) -> None:
-        """Wait for all parties to connect, then go on without those that have not."""
-        deadline, absent = time.monotonic() + wait, set(self.present)
+    def wait_for_all(self, seconds: float) -> None:
+        """Wait for the parties to connect, and drop those that have not done so in time."""
+        deadline, absent = time.monotonic() + seconds, set(self.active)
         while True:
-            for name in sorted(absent & self.line.online()):
-                self.tell(f"{name} has connected")
+            for name in sorted(absent & self.transport.online()):
+                log(f"{name} has connected")
                 absent.remove(name)
             if not absent or time.monotonic() >= deadline:
                 break
             time.sleep(POLL_SECONDS)
-        self._lose(dict.fromkeys(sorted(absent), f"It did not connect within {wait:g} s."))
+        self._drop(dict.fromkeys(sorted(absent), f"It did not connect within {seconds:g} s."))
 
     def exchange(self, request: Request) -> Iterator[Reply]:
-        online = self.line.online()
-        self._lose({name: "It went offline." for name in self.present if name not in online})
-        tickets = {
-            name: self.line.send(name, write_request(request, name)) for name in self.present
+        """Send `request` to every active party, and yield the replies as they arrive."""
+        online = self.transport.online()
+        self._drop({name: "It went offline." for name in self.active if name not in online})
+        pending = {
+            name: self.transport.send(name, write_request(request, name)) for name in self.active
         }
         deadline = time.monotonic() + self.timeout
-        while tickets:
+        while pending:
             time.sleep(POLL_SECONDS)
-            # Asked before the replies, so that a party which answers and then leaves is not lost.
-            online, late = self.line.online(), time.monotonic() > deadline
-            faults = {}
-            for name in list(tickets):
+            # This is read before the replies, so that a party that answers and then leaves is kept.
+            online, late = self.transport.online(), time.monotonic() > deadline
+            reasons = {}
+            for name, message_id in list(pending.items()):
                 try:
-                    if reply := self._reply(name, tickets[name], request):
-                        del tickets[name]
+                    if reply := self._receive(name, message_id, request):
+                        del pending[name]
                         yield reply
                     elif name not in online:
-                        faults[name] = "It went offline."
+                        reasons[name] = "It went offline."
                     elif late:
-                        faults[name] = f"It did not answer within {self.timeout:g} s."
+                        reasons[name] = f"It did not answer within {self.timeout:g} s."
                 except ValueError as error:
-                    faults[name] = str(error)
-            self._lose(faults)
-            tickets = {name: ticket for name, ticket in tickets.items() if name not in faults}
+                    reasons[name] = str(error)
+            self._drop(reasons)
+            pending = {name: sent for name, sent in pending.items() if name not in reasons}
         if not request.final:
-            self.tell(f"round {request.completed + 1}: summed {', '.join(self.present)}")
+            log(f"round {request.completed + 1}: summed {', '.join(self.active)}")
 
-    def _reply(self, name: str, ticket: str, request: Request) -> Reply | None:
-        if (frames := self.line.receive(ticket)) is None:
+    def _receive(self, name: str, message_id: str, request: Request) -> Reply | None:
+        if (frames := self.transport.receive(message_id)) is None:
             return None
         reply = read_reply(frames)
         if not request.final and (reply.update is None or reply.update.senders != (name,)):
             raise ValueError("It sent no update under its own name.")
         return reply
 
-    def _lose(self, faults: dict[str, str]) -> None:
-        if not faults:
+    def _drop(self, reasons: dict[str, str]) -> None:
+        if not reasons:
             return
-        self.lost |= faults
-        self.present = [name for name in self.present if name not in faults]
-        news = " ".join(f"Lost {name}. {reason}" for name, reason in faults.items())
-        if len(self.present) < self.quorum:
+        self.lost |= reasons
+        self.active = [name for name in self.active if name not in reasons]
+        message = " ".join(f"Lost {name}. {reason}" for name, reason in reasons.items())
+        if len(self.active) < self.quorum:
             raise ValueError(
-                f"{news} That leaves {len(self.present)}, below the quorum of {self.quorum}. "
+                f"{message} That leaves {len(self.active)}, below the quorum of {self.quorum}. "
                 "Start the run again, or lower --quorum."
             )
-        self.tell(f"{news} Going on with {len(self.present)}; the quorum is {self.quorum}.")
+        log(f"{message} Going on with {len(self.active)}; the quorum is {self.quorum}.")
+
+
+def log(message: str) -> None:
+    print(f"aggregator: {message}", flush=True)

@@ -1,7 +1,7 @@
-"""Child processes that cannot outlive their parent, however it ends.
+"""Child processes that always end with their parent, and helpers for ports.
 
-Each runs under this module, watching a pipe that only its parent holds open. The system closes the
-pipe even if the parent is killed, and the child then stops itself.
+Each child runs this module, which watches a pipe that only the parent holds open. The operating
+system closes that pipe even if the parent is killed, and the child then stops itself.
 """
 
 import os
@@ -24,9 +24,9 @@ POLL_SECONDS = 0.1
 def child_process(
     function: str, *arguments: object, output: IO | None = None, grace: float = 2
 ) -> Iterator[subprocess.Popen]:
-    """Run `module:function` as a command for the length of the block.
+    """Run "module:function" in a child process, with `arguments` as its command line.
 
-    When asked to stop, it has `grace` seconds to tidy up.
+    The child is stopped when the block ends, and has `grace` seconds to clean up.
     """
     child = subprocess.Popen(
         [sys.executable, "-P", "-m", __name__, function, str(grace), *map(str, arguments)],
@@ -47,7 +47,7 @@ def child_process(
 
 
 def exit_on_termination() -> None:
-    """Make SIGTERM unwind like Ctrl-C, so that children are awaited and temporary files removed."""
+    """Make SIGTERM raise SystemExit, so that children are stopped and temporary files removed."""
 
     def leave(number: int, _: object) -> NoReturn:
         raise SystemExit(128 + number)

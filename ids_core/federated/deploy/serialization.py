@@ -1,13 +1,11 @@
-"""Requests and replies as lists of bytes: a JSON header, then any encrypted vector."""
+"""Converts requests and replies to and from bytes: a JSON header, then any encrypted vector."""
 
 from dataclasses import asdict
 
-from ids_core.federated.messages import EncryptedVector, read_header, write_header
+from ids_core.federated.messages import EncryptedVector, Frames, read_header, write_header
 from ids_core.federated.protocol import Plan, Reply, Request
 
-Frames = list[bytes]
-
-# A party's reason may describe its data, so it stays at the party's own console.
+# A refusal gives no reason, because the reason could describe the party's data.
 REFUSAL = [write_header({"refused": True})]
 
 
@@ -17,7 +15,7 @@ def write_request(request: Request, party: str) -> Frames:
 
 
 def read_request(frames: Frames) -> tuple[Request, str]:
-    """The request, and the name under which the aggregator knows its receiver."""
+    """Return the request, and the name under which the receiving party is registered."""
     header, total = _read(frames)
     plan = Plan(**header["plan"])
     return Request(plan, header["completed"], total, header["final"]), header["party"]

@@ -1,5 +1,6 @@
-"""Sites and the aggregator's participants, joined by a line in memory that fails on demand."""
+"""The parties' and the aggregator's programs, joined by a transport in memory that can fail."""
 
+import json
 import shutil
 from contextlib import nullcontext
 
@@ -13,17 +14,16 @@ from ids_core import read_flows, simulate_dataset
 from ids_core.detector.model_file import load_model, save_model
 from ids_core.federated import fit_fltrelm, fit_pooled
 from ids_core.federated.__main__ import main
-from ids_core.federated.deploy import client
+from ids_core.federated.deploy import aggregator, client
 from ids_core.federated.deploy.client import PartyClient
 from ids_core.federated.deploy.cloud import make_cloud
-from ids_core.federated.deploy.participants import Participants
-from ids_core.federated.encryption import Key
-from ids_core.federated.protocol import Plan, coordinate
+from ids_core.federated.deploy.serialization import write_request
+from ids_core.federated.protocol import Plan, Request
 
 
-class Transport:
+class FakeTransport:
     def __init__(self, root, method="fltrelm"):
-        self.sites = {
+        self.clients = {
             name: PartyClient(root / name, root / name / "flows.csv", method) for name in "abc"
         }
         self.connected, self.silent, self.replies = set("abc"), set(), {}
@@ -32,20 +32,29 @@ class Transport:
         return set(self.connected)
 
     def send(self, name, frames):
-        self.replies[name] = None if name in self.silent else self.sites[name].answer(frames)
+        self.replies[name] = None if name in self.silent else self.clients[name].answer(frames)
         return name
 
-    def receive(self, ticket):
-        return self.replies[ticket]
+    def receive(self, message_id):
+        return self.replies[message_id]
 
 
-def run(root, line, method="fltrelm", quorum=3, rounds=2):
-    news = []
-    participants = Participants(line, "abc", quorum, 0.0, news.append)
-    participants.gather(0)
-    key = Key.load(root / "aggregator" / "public.key")
-    coordinate(Plan(method, 3, rounds=rounds), key, participants.exchange)
-    return "\n".join(news)
+@pytest.fixture(autouse=True)
+def no_connections(monkeypatch):
+    """Even if a check fails, no test here can open a connection or change a signal handler."""
+    monkeypatch.setattr(aggregator, "superlink", None)
+    monkeypatch.setattr(client, "supernode", None)
+    monkeypatch.setattr(client, "is_listening", None)
+    monkeypatch.setattr("ids_core.federated.__main__.exit_on_termination", lambda: None)
+    monkeypatch.setattr("ids_core.federated.deploy.participants.POLL_SECONDS", 0)
+
+
+def run(root, transport, options="--rounds 2"):
+    """Run the `aggregate` command over `transport`, and return its report."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(aggregator, "superlink", lambda *_: nullcontext(transport))
+        main(["aggregate", str(root / "aggregator"), *f"--wait 0 --timeout 0 {options}".split()])
+    return json.loads((root / "aggregator" / "report.json").read_text())
 
 
 def in_process(root, names="abc"):
@@ -58,17 +67,18 @@ def weights(path):
 
 
 def test_a_second_run_goes_on_from_the_shared_models_of_the_first(root):
-    run(root, Transport(root), rounds=2)
+    run(root, FakeTransport(root))
     for name in "abc":
         (root / name / "shared.ids").replace(root / name / "cloud.ids")
-    run(root, Transport(root), rounds=1)
+    run(root, FakeTransport(root), "--rounds 1")
     expected = fit_fltrelm(*in_process(root), rounds=3)
     assert np.array_equal(weights(root / "a" / "shared.ids"), expected.cloud[-1].coef_)
     assert np.array_equal(weights(root / "c" / "personal.ids"), expected.personal[2][-1].coef_)
 
 
 def test_pooling_takes_one_round_and_includes_the_public_rows(root):
-    assert run(root, Transport(root, "pooled"), "pooled").endswith("round 1: summed a, b, c")
+    [only_round] = run(root, FakeTransport(root, "pooled"), "--method pooled")["rounds"]
+    assert only_round["senders"] == ["a", "b", "c"]
     expected = fit_pooled(*in_process(root), warm_start=True)
     assert np.array_equal(weights(root / "b" / "shared.ids"), expected[-1].coef_)
 
@@ -85,37 +95,53 @@ def test_a_file_is_summed_in_chunks(root):
 @pytest.mark.parametrize(
     ("fault", "reason"),
     [
-        (lambda line: line.connected.remove("b"), "Lost b. It did not connect"),
-        (lambda line: line.silent.add("b"), "Lost b. It did not answer"),
-        (lambda line: setattr(line.sites["b"], "method", "pooled"), "Lost b. It refused"),
+        (lambda fake: fake.connected.remove("b"), "It did not connect"),
+        (lambda fake: fake.silent.add("b"), "It did not answer"),
+        (lambda fake: setattr(fake.clients["b"], "method", "pooled"), "It refused"),
     ],
 )
-def test_a_lost_party_is_named_and_the_quorum_decides(root, fault, reason):
-    line = Transport(root)
-    fault(line)
-    with pytest.raises(ValueError, match=f"{reason}.* below the quorum of 3"):
-        run(root, line, quorum=3)
+def test_a_lost_party_is_named_and_the_quorum_decides(root, fault, reason, capsys):
+    transport = FakeTransport(root)
+    fault(transport)
+    with pytest.raises(SystemExit, match=f"^error: Lost b. {reason}.* below the quorum of 3"):
+        run(root, transport)
     assert not list(root.glob("*/personal.ids"))
-    assert reason in run(root, line, quorum=2)
+    report = run(root, transport, "--rounds 2 --quorum 2")
+    assert f"Lost b. {reason}" in capsys.readouterr().out
+    assert (report["finished"], list(report["lost"])) == (["a", "c"], ["b"])
+    assert report["lost"]["b"].startswith(reason)
     expected = fit_fltrelm(*in_process(root, "ac"), rounds=2)
     assert np.array_equal(weights(root / "c" / "personal.ids"), expected.personal[1][-1].coef_)
 
 
-def test_a_party_gives_up_on_an_aggregator_that_has_gone(root, monkeypatch):
-    answers = iter([True])
-    monkeypatch.setattr(client, "is_listening", lambda *_: next(answers, False))
-    monkeypatch.setattr(client, "supernode", lambda *_: nullcontext(lambda answer: None))
-    monkeypatch.setattr(client, "SILENCE_SECONDS", 0)
-    with pytest.raises(ValueError, match="has gone, and no model was saved"):
-        client.join(root / "a", root / "a/flows.csv", aggregator="hub:1", method="fltrelm", wait=0)
+def join(root, monkeypatch, answer_if_asked):
+    """Run the `join` command with an aggregator that is found once, and then no longer listens."""
+    listening = iter([True])
+    monkeypatch.setattr(client, "is_listening", lambda *_: next(listening, False))
+    monkeypatch.setattr(
+        client, "supernode", lambda _, __, answer: nullcontext(lambda: answer_if_asked(answer))
+    )
+    main(["join", str(root / "a"), str(root / "a" / "flows.csv")])
+
+
+def test_a_party_exits_normally_after_the_final_request(root, monkeypatch):
+    final = write_request(Request(Plan("fltrelm", 3), 0, None, final=True), "a")
+    join(root, monkeypatch, lambda answer: answer(final))
+    assert (root / "a" / "personal.ids").exists()
+
+
+def test_a_party_gives_up_on_an_aggregator_that_has_stopped(root, monkeypatch):
+    monkeypatch.setattr(client, "GIVE_UP_SECONDS", 0)
+    with pytest.raises(SystemExit, match="has stopped, and no model was saved"):
+        join(root, monkeypatch, lambda answer: None)
 
 
 def test_a_party_with_another_encoder_is_refused(root):
     model = load_model(root / "b" / "cloud.ids")
     model[0].scales_[0, 1] *= 2
     save_model(model, root / "b" / "cloud.ids", keep_sums=True)
-    with pytest.raises(ValueError, match=r"from b .* share one cloud model"):
-        run(root, Transport(root))
+    with pytest.raises(SystemExit, match=r"from b .* share one cloud model"):
+        run(root, FakeTransport(root))
 
 
 @pytest.mark.parametrize(
@@ -136,12 +162,8 @@ def test_a_party_with_another_encoder_is_refused(root):
         (None, "tls aggregator", "tls.crt exists"),
     ],
 )
-def test_a_mistake_gets_one_line(root, monkeypatch, fault, command, cause):
+def test_a_users_mistake_gives_a_one_line_error(root, monkeypatch, fault, command, cause):
     monkeypatch.chdir(root)
-    monkeypatch.setattr("ids_core.federated.__main__.exit_on_termination", lambda: None)
-    # A guard that failed must not go on to open a connection.
-    monkeypatch.setattr("ids_core.federated.deploy.aggregator.superlink", None)
-    monkeypatch.setattr("ids_core.federated.deploy.client.is_listening", None)
     if fault:
         shutil.copy(*fault)
     with pytest.raises(SystemExit, match=f"^error: .*{cause}"):
@@ -150,7 +172,6 @@ def test_a_mistake_gets_one_line(root, monkeypatch, fault, command, cause):
 
 def test_a_class_that_only_parties_have_is_declared_with_the_cloud_model(root, monkeypatch):
     monkeypatch.chdir(root)
-    monkeypatch.setattr("ids_core.federated.__main__.exit_on_termination", lambda: None)
     flows = read_flows("a/flows.csv")
     X = flows.X[["duration", "service"]]
     X.assign(label=flows.y).to_csv("public.csv", index=False)

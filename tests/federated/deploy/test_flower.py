@@ -1,4 +1,4 @@
-"""What we rely on inside Flower, and could lose without an error."""
+"""Behaviour of Flower that we rely on, and that an upgrade could change without an error."""
 
 import os
 import socket
@@ -13,7 +13,9 @@ flower = pytest.importorskip("ids_core.federated.deploy.flower")
 
 from flwr.proto.control_pb2 import StopRunRequest  # noqa: E402
 
-from ids_core.federated.deploy.credentials import CERTIFICATE, make_certificate  # noqa: E402
+from ids_core.federated.deploy import credentials  # noqa: E402
+from ids_core.federated.deploy.client import join  # noqa: E402
+from ids_core.federated.deploy.files import CERTIFICATE  # noqa: E402
 from ids_core.federated.deploy.processes import LOOPBACK, free_port  # noqa: E402
 
 pytestmark = pytest.mark.filterwarnings("ignore:GitWildMatchPattern")  # inside Flower
@@ -30,16 +32,31 @@ update_check.warn_if_flwr_update_available()
 """
 
 
+@pytest.fixture(autouse=True)
+def restore_no_proxy(monkeypatch):
+    monkeypatch.setenv("no_proxy", "")  # starting a service extends it
+
+
 @pytest.fixture
-def superlink(tmp_path, monkeypatch):
-    monkeypatch.setenv("no_proxy", "")  # which a service extends
-    make_certificate(tmp_path, ["::1"])
+def superlink(tmp_path):
+    credentials.make_certificate(tmp_path, ["::1"])
     return lambda host, port: flower.superlink(tmp_path, host, port, {})
 
 
-def test_flower_reads_our_switches():
+def test_flowers_telemetry_update_check_and_installer_are_off():
     ordinary = {name: value for name, value in os.environ.items() if not name.startswith("FLWR_")}
     subprocess.run([sys.executable, "-c", SWITCHES], env=ordinary, check=True)
+
+
+def test_a_party_that_is_not_registered_is_refused(root):
+    hub, party, port = root / "aggregator", root / "c", free_port()
+    (hub / "parties" / "c.pub").unlink()
+    with flower.superlink(hub, LOOPBACK, port, credentials.read_party_keys(hub)) as link:
+        address = f"{LOOPBACK}:{port}"
+        with pytest.raises(ValueError, match="refused this party"):
+            join(party, party / "flows.csv", aggregator=address, method="fltrelm", wait=0)
+        assert link.online() == set()
+    assert not (party / "personal.ids").exists()
 
 
 def test_a_stopped_run_ends_with_a_message(superlink, tmp_path):

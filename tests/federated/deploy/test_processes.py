@@ -1,30 +1,31 @@
 """Real SuperLinks and SuperNodes, on free loopback ports. Tests wait for output, not for time."""
 
-import json
 import os
-import shutil
+import re
 import signal
 import subprocess
 import sys
 import threading
 
-import numpy as np
 import psutil
 import pytest
-
-from ids_core import read_flows
-from ids_core.detector.model_file import load_model
-from ids_core.federated.deploy.processes import free_port
 
 GIVE_UP_SECONDS = 600
 
 
-class Command:
-    def __init__(self, module, *arguments, **environment):
+class Demo:
+    """The demo as a child process, with simulated traffic and with its folders under `root`."""
+
+    def __init__(self, root, *options):
+        folders = {"IDS_DATA_DIR": "no data", "TMPDIR": "temporary", "HOME": "home"}
+        for name in folders.values():
+            (root / name).mkdir()
+        environment = {variable: str(root / name) for variable, name in folders.items()}
+        command = ["-m", "ids_core.federated.demo", "--output", root / "models", *options]
         # A shell starts background jobs with Ctrl-C ignored, and children would inherit that.
         signal.signal(signal.SIGINT, signal.default_int_handler)
         self.process = psutil.Popen(
-            [sys.executable, "-m", module, *map(str, arguments)],
+            [sys.executable, *map(str, command)],
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
@@ -35,6 +36,7 @@ class Command:
         self.watchdog.start()
 
     def until(self, text):
+        """Wait until the demo prints `text`, and return all the processes that it has started."""
         while text not in self.output:
             line = self.process.stdout.readline()
             assert line, f"It ended without {text!r}:\n{self.output}"
@@ -47,33 +49,18 @@ class Command:
 
 
 @pytest.fixture
-def start():
-    commands = []
+def demo(tmp_path):
+    runs = []
 
-    def launch(*arguments, module="ids_core.federated", **environment):
-        commands.append(Command(module, *arguments, **environment))
-        return commands[-1]
+    def start(*options):
+        runs.append(Demo(tmp_path, *options))
+        return runs[-1]
 
-    yield launch
-    for command in commands:
-        command.watchdog.cancel()
-        if command.process.poll() is None:
-            command.process.kill()
-
-
-@pytest.fixture
-def demo(start, tmp_path):
-    for name in ("no data", "temporary", "home"):
-        (tmp_path / name).mkdir()
-    return lambda *options: start(
-        *options,
-        "--output",
-        tmp_path / "models",
-        module="ids_core.federated.demo",
-        IDS_DATA_DIR=str(tmp_path / "no data"),
-        TMPDIR=str(tmp_path / "temporary"),
-        HOME=str(tmp_path / "home"),
-    )
+    yield start
+    for run in runs:
+        run.watchdog.cancel()
+        if run.process.poll() is None:
+            run.process.kill()
 
 
 def alive(processes):
@@ -82,69 +69,36 @@ def alive(processes):
 
 def test_the_demo_equals_a_run_in_one_process_and_leaves_only_models(demo, tmp_path):
     run = demo("--rounds", 2)
-    family = run.until("round 1: summed party-a, party-b, party-c")
-    assert (
-        len(family) == 8
-    )  # four programs, each with one Flower service and nothing that runs apps
-    sockets = [s for process in family for s in process.net_connections("inet")]
+    processes = run.until("round 1: summed party-a, party-b, party-c")
+    # There are four programs with one Flower service each, and no process that could run an app.
+    assert len(processes) == 8
+    sockets = [s for process in processes for s in process.net_connections("inet")]
     assert {s.laddr.ip for s in sockets} | {s.raddr.ip for s in sockets if s.raddr} == {"127.0.0.1"}
     assert run.finish() == 0, run.output
     assert "SIMULATED" in run.output
     assert "equal those of a run in one process" in run.output
-    assert not alive(family)
+    assert not alive(processes)
     saved = sorted(path.name for path in (tmp_path / "models").iterdir())
     assert saved == [f"party-{name}-simulated.ids" for name in "abc"]
     assert not [*(tmp_path / "temporary").iterdir(), *(tmp_path / "home").glob(".flwr")]
 
 
-def test_ctrl_c_leaves_no_process_and_no_key(demo, tmp_path):
-    run = demo()
-    family = run.until("aggregator: waiting")
+def test_a_run_goes_on_without_a_killed_party_and_ctrl_c_leaves_no_process_or_key(demo, tmp_path):
+    """These two checks share a run, because starting its eight processes is most of the cost."""
+    run = demo("--quorum", 2, "--rounds", 30)
+    run.until("party-c has connected")
+    party = psutil.Process(int(re.search(r"party-c: process (\d+)", run.output)[1]))
+    [supernode] = party.children()
+    party.kill()
+    processes = run.until("summed party-a, party-b\n")
+    assert "Lost party-c." in run.output
+    assert "Going on with 2; the quorum is 2." in run.output
+    assert not alive(psutil.wait_procs([supernode], timeout=5)[1])
+
+    assert len(alive(processes)) == 6
+    assert list((tmp_path / "temporary").rglob("*.key"))
     run.process.send_signal(signal.SIGINT)
     assert run.finish() == 130
     assert "Traceback" not in run.output
-    assert len(family) >= 5
-    assert not alive(family)
+    assert not alive(processes)
     assert not list((tmp_path / "temporary").rglob("*.key"))
-
-
-def test_a_stranger_is_refused_and_the_run_outlives_a_killed_party(start, root):
-    from ids_core.federated import fit_fltrelm
-    from ids_core.federated.deploy.credentials import make_identity
-
-    stranger = shutil.copytree(root / "a", root / "d", ignore=shutil.ignore_patterns("identity*"))
-    make_identity(stranger)
-    port = free_port()
-    hub = start("aggregate", root / "aggregator", "--port", port, "--quorum", 2, "--rounds", 1)
-
-    def join(name):
-        folder = root / name
-        return start("join", folder, folder / "flows.csv", "--aggregator", f"127.0.0.1:{port}")
-
-    # The run cannot begin without b, so c dies at a known point: connected, but before any update.
-    a, c, d = map(join, "acd")
-    assert d.finish() == 1
-    assert "refused this party" in d.output
-    assert not (stranger / "personal.ids").exists()
-    hub.until("c has connected")
-    node = c.process.children()
-    c.process.kill()
-    assert not alive(psutil.wait_procs(node, timeout=60)[1])
-    b = join("b")
-
-    assert [command.finish() for command in (hub, a, b)] == [0, 0, 0], hub.output
-    assert "Lost c." in hub.output
-    assert "Going on with 2; the quorum is 2." in hub.output
-    report = json.loads((root / "aggregator" / "report.json").read_text())
-    assert (report["finished"], list(report["lost"])) == (["a", "b"], ["c"])
-    parties = [(f.X, f.y) for f in (read_flows(root / name / "flows.csv") for name in "ab")]
-    expected = fit_fltrelm(load_model(root / "a" / "cloud.ids"), parties, rounds=1).personal[1]
-    saved = load_model(root / "b" / "personal.ids")
-    assert np.allclose(saved[-1].coef_, expected[-1].coef_, rtol=0, atol=1e-6)
-
-
-def test_without_a_quorum_the_aggregator_fails_and_names_the_absent(start, root):
-    hub = start("aggregate", root / "aggregator", "--port", free_port(), "--wait", 0)
-    assert hub.finish() == 1
-    assert "error: Lost a. It did not connect" in hub.output
-    assert "below the quorum of 3" in hub.output

@@ -1,4 +1,4 @@
-"""Digests that tell whether a stored search was made from the same things."""
+"""Digests of data, estimators and functions. Stored searches hold them, so they must not change."""
 
 from collections.abc import Mapping
 from functools import partial
@@ -13,12 +13,12 @@ import pandas as pd
 
 
 def fingerprint(value: Any) -> str:
-    """Return a digest of `value`'s content that outlasts an upgrade of Python or a library."""
+    """Return a digest of `value`'s content that stays the same when a library is upgraded."""
     return sha256(repr(_content(value)).encode()).hexdigest()
 
 
 def _content(value: Any) -> Any:
-    """Reduce to plain values. Pickles would not do: they vary with memory layout and versions."""
+    """Reduce `value` to plain values. A pickle would vary with memory layout and versions."""
     match value:
         case None | str() | int() | float() | np.generic():
             return value.item() if isinstance(value, np.generic) else value
@@ -42,14 +42,14 @@ def _content(value: Any) -> Any:
             return value.__qualname__
         case _ if hasattr(value, "get_params"):
             fitted = {k: v for k, v in vars(value).items() if k[-1] == "_" and k[0] != "_"}
-            return type(value).__qualname__, _content((_chosen(value), fitted))
+            return type(value).__qualname__, _content((_changed_parameters(value), fitted))
         case _ if callable(value) and getattr(value, "__dict__", None):  # a scorer, say
             return type(value).__qualname__, _content(vars(value))
     return joblib.hash(value, "sha1")
 
 
-def _chosen(estimator: Any) -> dict[str, Any]:
-    """The parameters that differ from their defaults, since a later release may add others."""
+def _changed_parameters(estimator: Any) -> dict[str, Any]:
+    """Leave out parameters that have their defaults, because a later release may add more."""
     defaults = {name: p.default for name, p in signature(type(estimator)).parameters.items()}
     given = estimator.get_params(deep=False)
     return {k: v for k, v in given.items() if k not in defaults or repr(v) != repr(defaults[k])}

@@ -1,0 +1,39 @@
+"""The files of a federation: the names of those in each role's folder, and checks on them."""
+
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+import pandas as pd
+
+from ids_core.data.flows import Flows
+
+SECRET_KEY, PUBLIC_KEY = "secret.key", "public.key"
+IDENTITY, IDENTITY_PUBLIC, PARTIES = "identity", "identity.pub", "parties"
+CERTIFICATE, CERTIFICATE_KEY = "tls.crt", "tls.key"
+CLOUD_MODEL, SHARED_MODEL, PERSONAL_MODEL = "cloud.ids", "shared.ids", "personal.ids"
+REPORT, FLOWER_LOG = "report.json", "flower.log"
+
+
+def check_present(folder: Path, *names: str) -> None:
+    if missing := [name for name in names if not (folder / name).is_file()]:
+        raise ValueError(
+            f"{folder} lacks {', '.join(missing)}. docs/federation.md says who makes each file."
+        )
+
+
+def training_flows(
+    chunks: Iterable[Flows], path: Path, log: Callable[[str], None]
+) -> Iterator[tuple[pd.DataFrame, pd.Series]]:
+    """Yield (X, y) for each chunk of the file at `path`. Skip and count undetermined flows."""
+    n_read = n_kept = 0
+    for chunk in chunks:
+        flows = chunk.determined(warn=False)
+        if flows.y is None:
+            raise ValueError(f"{path} has no labels. Name their column with --label.")
+        n_read, n_kept = n_read + len(chunk), n_kept + len(flows)
+        if len(flows):
+            yield flows.X, flows.y
+    if not n_kept:
+        raise ValueError(f"Every flow of {path} is undetermined: there is nothing to train on.")
+    if n_kept < n_read:
+        log(f"left out {n_read - n_kept:,} undetermined flows (neither normal nor attack)")
