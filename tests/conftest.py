@@ -14,7 +14,7 @@ ROOT = Path(__file__).parents[1]
 FOLDERS = ("nsl-kdd", "kdd99", "kyoto", "unsw-nb15", "cic-ids2017", "iot23", "netflow", "luflow")
 
 
-def _absent(reason):
+def _skip_or_fail(reason):
     (pytest.fail if os.environ.get("IDS_REQUIRE_DATA") else pytest.skip)(reason)
 
 
@@ -24,7 +24,7 @@ def data_dir():
     if os.environ.get("IDS_DATA_DIR") and not folder.is_dir():
         pytest.fail(f"IDS_DATA_DIR names {folder}, which is not a folder")
     if not all(any((folder / name).glob("*")) for name in FOLDERS):
-        _absent("needs the real data: run `make data` or set IDS_DATA_DIR")
+        _skip_or_fail("needs the real data: run `make data` or set IDS_DATA_DIR")
     return folder
 
 
@@ -32,7 +32,7 @@ def data_dir():
 def samples_dir(data_dir):
     folder = data_dir.parent / "samples"
     if not folder.is_dir():
-        _absent("needs the excerpts of public files, in `samples` beside the data folder")
+        _skip_or_fail("needs the excerpts of public files, in `samples` beside the data folder")
     return folder
 
 

@@ -25,8 +25,8 @@ def each_page(pages):
 
 
 @pytest.fixture
-def a_readers_folder(tmp_path, monkeypatch):
-    """The files that the examples take a reader to have."""
+def example_files(tmp_path, monkeypatch):
+    """Make the files that the examples expect a reader to have."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("IDS_DATA_DIR", str(tmp_path))
     monkeypatch.setenv("IDS_OUTPUT_DIR", str(tmp_path))
@@ -42,7 +42,7 @@ def a_readers_folder(tmp_path, monkeypatch):
 
 
 @each_page([page for page in PAGES if blocks(page, "python")])
-def test_python_examples_run(page, a_readers_folder):
+def test_python_examples_run(page, example_files):
     names = {"tasks": {}, "entrants": {}}  # as in the marked cell of notebook 41
     for number, code in enumerate(blocks(page, "python"), 1):
         exec(compile(code, f"{page.name}, example {number}", "exec"), names)

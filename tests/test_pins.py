@@ -20,7 +20,7 @@ def pins(name):
 
 
 @pytest.mark.parametrize("minor", MINORS)
-def test_each_installed_pin_accepts_the_first_release_of(minor):
+def test_each_pinned_library_accepts_the_first_release_of_each_python(minor):
     pinned = pins("constraints.txt")
     needs = {
         package.name: SpecifierSet(package.metadata.get("Requires-Python", ""))

@@ -1,4 +1,4 @@
-"""What must hold of the committed notebooks and results, without running them."""
+"""Checks on the committed notebooks and results that do not run them."""
 
 import hashlib
 import json
@@ -40,7 +40,7 @@ def test_a_committed_notebook_is_a_clean_full_run_on_real_data(path):
 
 
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
-def test_a_result_records_what_it_takes_to_make_it_again(path):
+def test_provenance_matches_the_notebook_and_its_data(path):
     record = json.loads((ROOT / f"data/results/provenance/{path.stem}.json").read_text())
     parameters = read_parameters([nbformat.read(path, 4).cells[1].source])
     assert record["parameters"] == parameters, f"run make reproduce NOTEBOOKS={path.stem[:2]}"
@@ -75,7 +75,7 @@ def test_no_notebook_read_a_result_that_has_changed_since():
 
 
 @pytest.mark.parametrize("path", [*PAGES, *NOTEBOOKS], ids=lambda path: path.name)
-def test_links_lead_somewhere(path):
+def test_each_relative_link_names_an_existing_file(path):
     links = re.findall(r"\]\((?!https?:|#)([\w./+-]+)[^)\s]*\)", path.read_text("utf-8"))
     assert not [link for link in links if not (path.parent / link).exists()]
 

@@ -67,7 +67,7 @@ def _render(path: Path, root: Path, exporter: HTMLExporter) -> Page:
     body = BeautifulSoup(exporter.from_notebook_node(notebook)[0], "html.parser")
     for anchor in body.select("a.anchor-link"):
         anchor.decompose()
-    for heading in body.select("h1, h2, h3, h4"):  # named as GitHub names them, which links assume
+    for heading in body.select("h1, h2, h3, h4"):  # our links use GitHub's ids for headings
         heading["id"] = re.sub(r"[^\w -]", "", heading.get_text().lower()).replace(" ", "-")
     source = path.relative_to(root)
     target = (

@@ -158,7 +158,7 @@ class Experiment:
         return read_result(ROOT / path)[0]
 
     def figure(self, figure: "Figure", name: str) -> None:
-        """Save and show a figure. One from a small run carries a warning that it is no result."""
+        """Save and show a figure. In a small run, it is marked as not being a result."""
         from matplotlib import pyplot
 
         if self.small:

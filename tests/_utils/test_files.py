@@ -28,7 +28,7 @@ def replace_all(names=tuple(NEW)):
                 temporary.write_text("new")
 
 
-def test_a_set_is_replaced_and_nothing_else_is_left():
+def test_all_files_are_replaced_and_no_temporary_file_is_left():
     replace_all()
     assert contents() == NEW
 
