@@ -139,9 +139,8 @@ class Detector(BaseEstimator):
         X = self._features(flows)
         if len(X) < MIN_ROWS_TO_DEDUPLICATE:
             return self._verdicts(X)
-        groups = row_groups(X)  # flows repeat a great deal, so score each distinct one only once
-        distinct = X.iloc[np.unique(groups, return_index=True)[1]]
-        return self._verdicts(distinct).iloc[groups].set_axis(X.index)
+        distinct, copy_of = _distinct_flows(X)  # flows repeat often, so this saves time
+        return self._verdicts(distinct).iloc[copy_of].set_axis(X.index)
 
     def _verdicts(self, X: pd.DataFrame) -> pd.DataFrame:
         score, novel = np.empty(len(X)), np.zeros(len(X), dtype=bool)
@@ -344,13 +343,24 @@ class Detector(BaseEstimator):
         return parts, attack, encoded
 
     def _score_parts(self, X: pd.DataFrame) -> NDArray:
-        blocks = self._blocks(X.set_axis(self.encoder_.columns_, axis=1))
-        parts = [self._score_block(values)[0] for _, values in blocks]
-        return np.hstack([np.empty((2, 0)), *parts])
+        """Both scores, in the shape (2, n_rows).
+
+        Copies of a flow are scored once. Some processors round by a row's position in its block,
+        and copies that no longer tied would move the threshold.
+        """
+        distinct, copy_of = _distinct_flows(X.set_axis(self.encoder_.columns_, axis=1))
+        parts = [self._score_block(values)[0] for _, values in self._blocks(distinct)]
+        return np.hstack([np.empty((2, 0)), *parts])[:, copy_of]
 
     def _features(self, flows: Flows | pd.DataFrame) -> pd.DataFrame:
         check_is_fitted(self, "threshold_")
         return match_columns(flows, self.encoder_.columns_)
+
+
+def _distinct_flows(X: pd.DataFrame) -> tuple[pd.DataFrame, NDArray]:
+    """The distinct rows, and each row's position among them."""
+    groups = row_groups(X)
+    return X.iloc[np.unique(groups, return_index=True)[1]], groups
 
 
 def _text(names: ArrayLike, positions: Any = slice(None)) -> Any:

@@ -10,7 +10,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from ids_core._utils.blocks import row_blocks
+
 MIN_COLUMNS = 16  # narrower products, other than a single column, get kernels that split the sum
+MAX_TERMS = 256  # some kernels split a longer sum, at places that depend on the processor
 
 
 def affine(h: jax.Array, weights: jax.Array, biases: jax.Array) -> jax.Array:
@@ -40,9 +43,15 @@ def ordered_options() -> dict[str, str]:
     return {}
 
 
+def _product(left: jax.Array, right: jax.Array) -> jax.Array:
+    """Return left @ right, with long sums split at the same places on every processor."""
+    first, *others = (left[:, terms] @ right[terms] for terms in row_blocks(len(right), MAX_TERMS))
+    return sum(others, first)
+
+
 @jax.custom_vjp
 def _affine(h: jax.Array, weights: jax.Array, biases: jax.Array) -> jax.Array:
-    return h @ weights + biases
+    return _product(h, weights) + biases
 
 
 def _affine_backward(inputs: tuple[jax.Array, ...], delta: jax.Array) -> tuple[jax.Array, ...]:
@@ -50,7 +59,7 @@ def _affine_backward(inputs: tuple[jax.Array, ...], delta: jax.Array) -> tuple[j
     # number of cores. Plain products are not split, and the barrier stops XLA rewriting these.
     h, weights, _ = inputs
     h_t, ones = jax.lax.optimization_barrier((h.T, jnp.ones((1, len(h)), h.dtype)))
-    return delta @ weights.T, h_t @ delta, (ones @ delta)[0]
+    return _product(delta, weights.T), _product(h_t, delta), _product(ones, delta)[0]
 
 
 _affine.defvjp(lambda *inputs: (_affine(*inputs), inputs), _affine_backward)

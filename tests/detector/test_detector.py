@@ -322,6 +322,16 @@ def test_repeated_flows_get_the_verdicts_of_their_first_copies(with_novelty, new
     assert_frame_equal(with_novelty.predict(new.take(rows)), expected, atol=1e-9)
 
 
+def test_copies_of_a_flow_tie_even_if_rounding_depends_on_the_position(new):
+    class RoundsByPosition(FirstColumn):
+        def predict_proba(self, X):
+            return super().predict_proba(X) * (1 - 1e-15 * np.arange(len(X)))[:, None]
+
+    detector = Detector(RoundsByPosition(), novelty_share=0).fit(new)
+    scores = detector.score_parts(new.take([0, 1, 0, 1, 0])).classifier
+    assert scores.nunique() == 2
+
+
 def test_undetermined_flows_are_counted_and_change_nothing(detector, new):
     flows, odd = make_flows(200), make_flows(30, seed=5)
     y = [*flows.y, *["undetermined"] * 30]
