@@ -21,7 +21,7 @@ from joblib import Parallel, cpu_count, delayed
 from ids_core.data.download import DataUnavailable, fetch
 from ids_core.data.registry import DATASETS, ON_DEMAND
 from ids_core.lab.folders import BUILD, NOTEBOOKS, PROVENANCE, ROOT
-from tools.execute import NotebookFailed, execute
+from tools.execute import NotebookFailed, execute, shared_kernel
 from tools.reproduce import STAGE, is_current, reproduce
 
 # The first digit of a notebook's name says which part it belongs to.
@@ -59,15 +59,16 @@ def run_small(notebooks: list[Path]) -> None:
 
 
 def _run_part(notebooks: list[Path]) -> None:
-    for notebook in notebooks:
-        start, target = time.monotonic(), SMALL / NOTEBOOKS / notebook.name
-        try:
-            execute(notebook, target, {"size": "small"}, progress=False)
-        except NotebookFailed as error:
-            raise NotebookFailed(f"{error}\nSee {target.relative_to(ROOT)}") from None
-        record = json.loads((SMALL / PROVENANCE / f"{notebook.stem}.json").read_text("utf-8"))
-        traffic = "SIMULATED traffic" if record["simulated"] else "real data"
-        print(f"{notebook.stem}: {time.monotonic() - start:.0f} s, {traffic}", flush=True)
+    with shared_kernel() as kernel:
+        for notebook in notebooks:
+            start, target = time.monotonic(), SMALL / NOTEBOOKS / notebook.name
+            try:
+                execute(notebook, target, {"size": "small"}, progress=False, kernel=kernel)
+            except NotebookFailed as error:
+                raise NotebookFailed(f"{error}\nSee {target.relative_to(ROOT)}") from None
+            record = json.loads((SMALL / PROVENANCE / f"{notebook.stem}.json").read_text("utf-8"))
+            traffic = "SIMULATED traffic" if record["simulated"] else "real data"
+            print(f"{notebook.stem}: {time.monotonic() - start:.0f} s, {traffic}", flush=True)
 
 
 def _download_data() -> None:

@@ -3,7 +3,8 @@
 import logging
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ import papermill
 import zmq
 from jupyter_client import AsyncKernelManager
 from jupyter_client.kernelspec import NATIVE_KERNEL_NAME, KernelSpecManager
+from jupyter_core.utils import run_sync
 from nbclient.exceptions import DeadKernelError
 from nbformat import NotebookNode
 
@@ -33,15 +35,37 @@ class _ThisPython(AsyncKernelManager):
             self.transport_encryption = "auto"
 
 
+@contextmanager
+def shared_kernel() -> Iterator[AsyncKernelManager]:
+    """A kernel for several calls of `execute`, so that the libraries are imported only once."""
+    kernel = _ThisPython(kernel_name=NATIVE_KERNEL_NAME)
+    try:
+        yield kernel
+    finally:
+        if kernel.has_kernel:
+            run_sync(kernel.shutdown_kernel)(now=True)
+
+
+def _reset(kernel: AsyncKernelManager) -> None:
+    """Delete the variables and the history that the last notebook left."""
+    client = kernel.blocking_client()
+    client.start_channels()
+    client.execute_interactive("get_ipython().reset(new_session=True)", silent=True)
+    client.stop_channels()
+
+
 def execute(
     source: Path,
     target: Path,
     parameters: Mapping[str, Any] | None = None,
     *,
     progress: bool = True,
+    kernel: AsyncKernelManager | None = None,
 ) -> NotebookNode:
     """Run `source` and write the result to `target`. If a cell fails, `target` shows which."""
     logging.getLogger("papermill").setLevel(logging.ERROR)
+    if kernel is not None and kernel.has_kernel:
+        _reset(kernel)
     with atomic_path(target) as temporary:
         try:
             notebook = papermill.execute_notebook(
@@ -50,6 +74,7 @@ def execute(
                 parameters=dict(parameters or {}),
                 kernel_name=NATIVE_KERNEL_NAME,
                 kernel_manager_class=_ThisPython,
+                km=kernel,
                 extra_arguments=["--IPKernelApp.log_level=CRITICAL"],  # its shutdown can be noisy
                 progress_bar=False,
                 request_save_on_cell_execute=False,

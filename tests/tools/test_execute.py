@@ -1,9 +1,10 @@
 import nbformat
+import psutil
 import pytest
 from nbformat.v4 import new_code_cell, new_notebook, new_output
 
 from ids_core.lab.jobs import run_grid
-from tools.execute import NotebookFailed, execute, strip_run_details
+from tools.execute import NotebookFailed, execute, shared_kernel, strip_run_details
 
 
 @pytest.mark.parametrize("warning", ["", "UserWarning: the solver did not converge"])
@@ -23,3 +24,17 @@ def test_a_kernel_that_dies_gives_a_plain_message(tmp_path):
     nbformat.write(notebook, tmp_path / "dies.ipynb")
     with pytest.raises(NotebookFailed, match="lack of memory"):
         execute(tmp_path / "dies.ipynb", tmp_path / "copy.ipynb")
+
+
+def test_notebooks_that_share_a_kernel_share_no_variable_or_history(tmp_path):
+    def run(code, kernel):
+        metadata = {"language_info": {"name": "python"}}
+        nbformat.write(new_notebook(cells=[new_code_cell(code)], metadata=metadata), source)
+        return execute(source, tmp_path / "copy.ipynb", kernel=kernel).cells[0].outputs[0].text
+
+    source = tmp_path / "source.ipynb"
+    code = "import os; print(os.getpid(), 'seen' in globals(), len(In)); seen = True"
+    with shared_kernel() as kernel:
+        first, second = run(code, kernel), run(code, kernel)
+    assert first == second
+    assert not psutil.pid_exists(int(first.split()[0]))
