@@ -43,6 +43,23 @@ def _cost(seconds: float, mb: float) -> str:
     return f"{duration(seconds)}, {mb:,.0f} MB"
 
 
+def default_detector() -> None:
+    """The attacks caught on each set, by the default detector and by its peer."""
+    runs = _result("default_runs").query("rows != '4000'").dropna(subset="default")
+    tasks = {
+        "Known attacks": (runs.query("left_out == 'none'"), "lightgbm"),
+        "A kind left out of training": (runs.query("left_out != 'none'"), "lightgbm"),
+        "Normal flows alone": (_result("default_normal_only"), "neighbours"),
+    }
+    columns = {}
+    for task, (table, peer) in tasks.items():
+        means = 100 * table.groupby("name", sort=False)[["default", peer]].mean()
+        means.loc["**Mean**"] = means.mean()
+        columns[task] = means.apply(lambda pair: "{:.1f} ({:.1f})".format(*pair), axis=1)
+    cells = pd.DataFrame(columns).loc[columns["Known attacks"].index].fillna("–")
+    _table({"Attacks caught (%)": name, **row} for name, row in cells.iterrows())
+
+
 def findings() -> None:
     proposed = "method == 'four kernels, alignment'"
     mkelm = _result("mkelm_tables").query(proposed).groupby("dataset").accuracy.agg(mean_sd)
