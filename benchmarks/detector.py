@@ -30,6 +30,7 @@ SETS = [
     ("netflow", "ton-iot"),
 ]
 TRAINING_ROWS, SCORED_ROWS, FITTED_ROWS = 4000, 10_000, 300_000
+ROUNDS = 3  # A shared machine's speed drifts, so the contenders take turns and each keeps its best.
 MANY_FLOWS, ONE_FLOW, FIT_MB = 5, 10, 2000
 
 
@@ -79,8 +80,9 @@ def score(release, file):
         flows = flows.take(np.random.default_rng(0).permutation(len(flows)))
         rows = flows.X[:TRAINING_ROWS], flows.y[:TRAINING_ROWS], flows.X[-SCORED_ROWS:]
         file.write_bytes(pickle.dumps(rows))
-        old, ours = (measure("score", home, file) for home in (release, ROOT))
-        peer = measure("lightgbm", ROOT, file)
+        jobs = ("score", release), ("score", ROOT), ("lightgbm", ROOT)
+        rounds = np.array([[measure(*job, file) for job in jobs] for _ in range(ROUNDS)])
+        old, ours, peer = zip(rounds[..., 0].max(axis=0), rounds[..., 1].min(axis=0), strict=True)
         many, one = ours[0] / old[0], old[1] / ours[1]
         print(
             f"{' '.join(source)}: {ours[0]:,.0f} flows/s ({many:.1f}× the release's {old[0]:,.0f}; "

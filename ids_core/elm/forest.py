@@ -117,10 +117,14 @@ def sum_over_leaves(leaves: NDArray, values: NDArray) -> NDArray:
 def shared_rows(leaves: NDArray, weights: NDArray, n_leaves: int) -> NDArray:
     """For each two leaves, the weight of the rows that reach both. This is HᵀH."""
     gram = np.zeros((n_leaves, n_leaves))
-    for one in range(len(leaves)):
-        for other in range(one + 1):  # each pair of trees fills one small block of the matrix
-            for row in range(len(weights)):
-                gram[leaves[one, row], leaves[other, row]] += weights[row]
+    for start in range(0, len(weights), BLOCK_ROWS):
+        # Unsigned numbers spare the test for a negative index. A block stays in the cache.
+        block = np.ascontiguousarray(leaves[:, start : start + BLOCK_ROWS].T).astype(np.uint32)
+        for one in range(len(leaves)):
+            for row in range(len(block)):
+                sums, weight, reached = gram[block[row, one]], weights[start + row], block[row]
+                for other in range(one + 1):
+                    sums[reached[other]] += weight
     for i in range(n_leaves):
         for j in range(i):
             gram[j, i] = gram[i, j]
