@@ -19,7 +19,7 @@ from ids_core.compare.costs import cheapest_class
 from ids_core.compare.entrants import Entrant
 from ids_core.compare.tasks import Task
 from ids_core.data.flows import Flows
-from ids_core.data.splits import grouped_split, row_groups
+from ids_core.data.splits import distinct_flows, grouped_split
 from ids_core.detector.classifier_score import score_and_votes
 from ids_core.features.encoding import FlowEncoder
 
@@ -30,9 +30,9 @@ RANDOM_ROWS = 20_000
 def tune(task: Task, entrant: Entrant, n_trials: int = 10) -> pd.DataFrame:
     """A row for each trial: its `encoding`, its `setting` as JSON, `mcc`, and whether `chosen`.
 
-    The first trials give the estimator as it stands each encoding. The rest draw settings at
-    random, on the best encoding. All are fitted on three quarters of the task's tuning rows, and
-    scored on the others.
+    The first trials try each encoding with the estimator's current parameters. The rest draw
+    settings at random, on the best encoding. All are fitted on three quarters of the task's tuning
+    rows, and scored on the others.
     """
     check_count("n_trials", n_trials)
     sample = task.train.take(task.tuning)
@@ -71,8 +71,7 @@ def evaluate(task: Task, entrant: Entrant, encoding: str, setting: str, run: int
         flows.take(rows)
         for flows, rows in zip((task.train, task.test), task.runs[run], strict=True)
     )
-    groups = row_groups(test.X)
-    distinct = test.X.iloc[np.unique(groups, return_index=True)[1]]
+    distinct, groups = distinct_flows(test.X)
     with threadpool_limits(1):
         start = perf_counter()
         encoder, model = _fit(entrant, encoding, setting, train, task.labels(train), run)
@@ -117,7 +116,7 @@ def _encoder(encoding: str) -> FlowEncoder:
 def _model(entrant: Entrant, setting: str, seed: int) -> Any:
     model = clone(entrant.estimator)
     drawn = {
-        # What JSON cannot hold, such as an estimator, is found again by its name.
+        # What JSON cannot hold, such as an estimator, is stored as its repr and looked up here.
         name: next((c for c in _choices(entrant, name) if _plain(c) == value), value)
         for name, value in json.loads(setting).items()
     }

@@ -99,7 +99,7 @@ def without_repeats(flows: Flows) -> Flows:
 
 
 def _with_determined_subsets(test: Flows, options: dict[str, Any]) -> dict[str, Any]:
-    """The caller's masks cover all of `test`, so they lose the rows that it loses."""
+    """Drop the undetermined rows from each of the caller's masks, as they are from `test`."""
     determined = ~test.undetermined
     if determined.all():
         return options

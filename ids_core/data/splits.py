@@ -54,6 +54,12 @@ def row_groups(X: pd.DataFrame | NDArray) -> NDArray:
     return pd.factorize(pd.util.hash_pandas_object(pd.DataFrame(X), index=False))[0]
 
 
+def distinct_flows(X: pd.DataFrame) -> tuple[pd.DataFrame, NDArray]:
+    """The first copy of each row, and each row's position among those."""
+    groups = row_groups(X)
+    return X.iloc[np.unique(groups, return_index=True)[1]], groups
+
+
 def is_new(X: pd.DataFrame | NDArray, known: pd.DataFrame | NDArray) -> NDArray:
     """A mask of the rows of `X` that occur nowhere in `known`."""
     groups = row_groups(pd.concat([pd.DataFrame(known), pd.DataFrame(X)]))

@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from ids_core._utils.blocks import row_blocks
 from ids_core._utils.checks import check_count
 from ids_core.data.flows import NORMAL, Flows
-from ids_core.data.splits import row_groups
+from ids_core.data.splits import distinct_flows
 from ids_core.detector import combined_score
 from ids_core.detector.bursts import in_bursts
 from ids_core.detector.classifier_score import score_and_attack
@@ -139,7 +139,7 @@ class Detector(BaseEstimator):
         X = self._features(flows)
         if len(X) < MIN_ROWS_TO_DEDUPLICATE:
             return self._verdicts(X)
-        distinct, copy_of = _distinct_flows(X)  # flows repeat often, so this saves time
+        distinct, copy_of = distinct_flows(X)  # flows repeat often, so this saves time
         return self._verdicts(distinct).iloc[copy_of].set_axis(X.index)
 
     def _verdicts(self, X: pd.DataFrame) -> pd.DataFrame:
@@ -348,19 +348,13 @@ class Detector(BaseEstimator):
         Copies of a flow are scored once. Some processors round by a row's position in its block,
         and copies that no longer tied would move the threshold.
         """
-        distinct, copy_of = _distinct_flows(X.set_axis(self.encoder_.columns_, axis=1))
+        distinct, copy_of = distinct_flows(X.set_axis(self.encoder_.columns_, axis=1))
         parts = [self._score_block(values)[0] for _, values in self._blocks(distinct)]
         return np.hstack([np.empty((2, 0)), *parts])[:, copy_of]
 
     def _features(self, flows: Flows | pd.DataFrame) -> pd.DataFrame:
         check_is_fitted(self, "threshold_")
         return match_columns(flows, self.encoder_.columns_)
-
-
-def _distinct_flows(X: pd.DataFrame) -> tuple[pd.DataFrame, NDArray]:
-    """The distinct rows, and each row's position among them."""
-    groups = row_groups(X)
-    return X.iloc[np.unique(groups, return_index=True)[1]], groups
 
 
 def _text(names: ArrayLike, positions: Any = slice(None)) -> Any:

@@ -19,7 +19,7 @@ class ELMAutoencoder(BaseEstimator):
     """An autoencoder that reconstructs rows like its training rows well, and others badly.
 
     All that it keeps of the rows is two sums, so it learns in chunks or across organisations:
-    start each from one fitted copy, and add up what they add to `gram_` and `moments_`.
+    start each from one fitted copy, and sum their increments to `gram_` and `moments_`.
 
     Parameters
     ----------

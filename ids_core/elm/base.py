@@ -59,7 +59,7 @@ class ScoreClassifier(ClassifierMixin, BaseEstimator):
         return answers
 
     def decision_function(self, X: ArrayLike) -> NDArray:
-        """Scores near ±1: (n_rows, n_classes), or (n_rows,) for the second of two classes."""
+        """Scores near ±1, (n_rows, n_classes). With two classes, only that of `classes_[1]`."""
         return self._from_scores(X, lambda S: (S[:, 1] - S[:, 0]) / 2 if S.shape[1] == 2 else S)
 
     def predict(self, X: ArrayLike) -> NDArray:

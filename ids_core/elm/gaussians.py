@@ -28,7 +28,7 @@ def check_mixture(weights: ArrayLike | None, widths: ArrayLike) -> tuple[NDArray
     weights = np.array(weights, dtype=float, ndmin=1)
     if weights.shape != widths.shape:
         raise ValueError(
-            f"There are {weights.size} weights for {len(widths)} widths: give one each."
+            f"There are {weights.size} weights for {len(widths)} widths: give one for each."
         )
     if not (np.isfinite(weights) & (weights >= 0)).all():
         raise ValueError(f"weights must be finite and not negative, not {weights}.")

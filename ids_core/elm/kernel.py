@@ -62,7 +62,7 @@ class KELMClassifier(ScoreClassifier):
             check_count("n_centers", self.n_centers)
         mixture = check_mixture(self.weights, self.widths)
         if not mixture[0].any():
-            raise ValueError("weights are all zero: at least one kernel must count.")
+            raise ValueError("weights are all zero: at least one must be positive.")
         rows, labels = self._check_training(X, y)
         row_weights = check_row_weights(sample_weight, len(rows))
         if row_weights is not None and not (kept := row_weights > 0).all():

@@ -14,7 +14,7 @@ from ids_core.elm.basic import ELMClassifier
 from ids_core.elm.solver import merge_repeats, signed_targets
 
 MAX_HIDDEN = 10_000  # HᵀH then takes 800 MB
-# Each split chooses among few columns, so the trees also learn the second-best signs of an attack.
+# Each split chooses among few columns, so the trees learn the weaker predictors of an attack.
 BOOSTING = {
     "learning_rate": 0.15,
     "feature_fraction_bynode": 0.3,
@@ -24,7 +24,8 @@ BOOSTING = {
 # On few rows all the trees would make the same few splits. Random ones give a smoother score.
 FEW_ROWS, RANDOMISED = 500, {"extra_trees": True, "learning_rate": 0.02}
 WEIGHT_IN_TREES = 3.3  # attacks weigh this much more in the trees than in the output layer
-SHIFT = 0.6  # of the targets; 1 would be exact without the ridge, but overshoots with it
+# How much of the bias from down-weighting attacks to undo. 1 is exact only without a ridge.
+SHIFT = 0.6
 
 
 class LeafELMClassifier(ELMClassifier):
@@ -111,7 +112,7 @@ class LeafELMClassifier(ELMClassifier):
         X, labels, weights = merge_repeats(X, labels, weights)
         attack, lighter = self._is_attack(classes), self.attack_weight_
         weights = np.where(attack[labels], lighter * weights, weights)
-        # Lighter attacks pull every score towards normal. This shift puts even odds back near 0.
+        # Down-weighting attacks biases every score towards normal. The shift corrects that.
         shift = np.where(attack, SHIFT, -SHIFT) * (1 - lighter) / (1 + lighter)
         targets = signed_targets(labels, len(classes)) + shift
         leaves = forest.find_leaves(X, self.splits_)

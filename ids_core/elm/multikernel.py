@@ -47,7 +47,7 @@ class MKELMClassifier(ScoreClassifier):
     random_state : seeds the search and every sample.
     fitness : "alignment" with the ideal kernel, which needs no classifier; or "accuracy" of a KELM
         fitted on half of the search rows and scored on the other half.
-    search_rows : the most rows that the search sees, drawn in the class mix. By default 30,000
+    search_rows : the most rows that the search sees, stratified by class. By default 30,000
         for alignment and 3,000 for accuracy. The final KELM always learns from all rows.
     n_centers : as in `KELMClassifier`. "auto" is exact up to 15,000 distinct rows, then 2,000.
 

@@ -1,8 +1,8 @@
 """The transfer ELM: output weights fitted to a few local rows, and drawn towards a source model's.
 
-Our copy of the paper has lost its equations, so the objective is **our reconstruction** from the
-prose of section 3.3.1. For each class, with targets y = ±1, source weights βs, and the weights β̃
-that the local rows give alone:
+Our copy of the FLTrELM paper has lost its equations, so the objective is **our reconstruction**
+from the prose of section 3.3.1. For each class, with targets y = ±1, source weights βs, and the
+weights β̃ that the local rows give alone:
 
     minimise  ½‖β‖² + (C1/2)‖β − βs‖² + (C2/2)‖Hβ − y‖²
     so that   yᵀHβ ≥ yᵀHβ̃        (no negative transfer)

@@ -81,7 +81,9 @@ def maximize(
 def _check_bounds(bounds: ArrayLike) -> Box:
     pairs = np.asarray(bounds, dtype=float)
     if pairs.shape[1:] != (2,) or not pairs.size or not np.isfinite(pairs).all():
-        raise ValueError(f"bounds must be a finite (low, high) pair a dimension, not {bounds!r}.")
+        raise ValueError(
+            f"bounds must be a finite (low, high) pair for each dimension, not {bounds!r}."
+        )
     if (pairs[:, 0] > pairs[:, 1]).any():
         raise ValueError(f"bounds has a low above its high: {bounds!r}.")
     return Box(*pairs.T)

@@ -47,7 +47,7 @@ def distinct(train: Flows, test: Flows) -> tuple[Flows, Flows]:
 
 
 def sample(flows: Flows, n_rows: int, seed: int) -> Flows:
-    """`n_rows` rows in the class mix, except that a rare class gets 4% of them if it has enough."""
+    """A stratified sample, in which a rare class gets 4% of the rows if it has enough."""
     return flows.take(stratified_sample(np.asarray(flows.y), n_rows, seed, at_least=n_rows // 25))
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from ids_core.lab.tables import mean_sd
 from ids_core.studies.claims.rules import (
     REPRODUCED,
     Claim,
@@ -12,7 +13,6 @@ from ids_core.studies.claims.rules import (
     paired,
     reaches,
     self_consistent,
-    spread,
 )
 
 TRAINING = "epochs, batch size and validation rows"
@@ -59,7 +59,7 @@ def _scores(read: Reader, published: Reader) -> Iterator[Claim]:
         where, key = f"Table {row.table}", (row.test, row.method)
         accuracy = {"accuracy": row.accuracy / 100}
         brief, long = (reaches(runs.get_group(key), accuracy) for runs in (networks, longer))
-        measured = f"{brief.measured}; trained longer, {spread(longer.get_group(key)['accuracy'])}"
+        measured = f"{brief.measured}; trained longer, {mean_sd(longer.get_group(key)['accuracy'])}"
         finding = holds(REPRODUCED in (brief.verdict, long.verdict), measured, "figure")
         says = f"Table 3's network from {NAMES[row.method]} scores {row.accuracy:.2f} on {row.test}"
         yield Claim(where, says, finding, 31, TRAINING)

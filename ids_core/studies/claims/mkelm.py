@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from ids_core.lab.tables import mean_sd
 from ids_core.studies.claims.rules import (
     Claim,
     Reader,
@@ -13,7 +14,6 @@ from ids_core.studies.claims.rules import (
     per_dataset,
     reaches,
     self_consistent,
-    spread,
     unchecked,
 )
 
@@ -21,6 +21,7 @@ PROPOSED, SINGLE = "four kernels, alignment", "one kernel, alignment"
 DEPENDENT = "four kernels, accuracy"
 SAMPLE, PERIOD = "the sample and the bins", "Kyoto's period"
 SEARCH = "the bins and the widths' range"
+OPTIMISERS = ("pso", "ga", "gwo", "ba", "de")  # the paper's five
 NEAR_OPTIMUM, NEAR_ALIGNMENT, NEAR_SHARE = 0.95, 0.03, 0.05
 
 
@@ -93,7 +94,7 @@ def _baselines(read: Reader, published: Reader) -> Iterator[Claim]:
 
 
 def _fitness(read: Reader, published: Reader) -> Iterator[Claim]:
-    runs = read("mkelm_search").query("method != 'random'")
+    runs = read("mkelm_search").query("method in @OPTIMISERS")
     budget = runs["iterations"] * runs["population"]
     largest, smallest = runs[budget == budget.max()], runs[budget == budget.min()]
     for _, row in published("mkelm_fitness").iterrows():
@@ -101,7 +102,7 @@ def _fitness(read: Reader, published: Reader) -> Iterator[Claim]:
         gap = ours.mean() - row.alignment
         agrees = gap <= 0 if row.relation == "at most" else abs(gap) <= NEAR_ALIGNMENT
         says = f"The best alignment on {row.dataset} is {row.relation} {row.alignment:.2f}"
-        yield Claim("Fig. 4", says, holds(agrees, spread(ours, 1, 3)), 12, SEARCH)
+        yield Claim("Fig. 4", says, holds(agrees, mean_sd(ours, 1, 3)), 12, SEARCH)
     most, least = (
         part.pivot_table("alignment", ["dataset", "seed"]) for part in (largest, smallest)
     )
@@ -121,13 +122,13 @@ def _fitness(read: Reader, published: Reader) -> Iterator[Claim]:
     says = "Any of the five optimisers finds the optimal kernel"
     yield Claim("Abstract", says, holds((worst >= NEAR_OPTIMUM).all(), measured), 12, SEARCH)
     ga = smallest.query("method == 'ga' and dataset != 'Kyoto'").groupby("dataset")["alignment"]
-    finding = holds((ga.mean() < 0).all(), listed(ga.agg(spread, 1, 3), "s"))
+    finding = holds((ga.mean() < 0).all(), listed(ga.agg(mean_sd, 1, 3), "s"))
     says = "GA's alignment is negative on both KDD sets with the smallest search"
     yield Claim("Fig. 3", says, finding, 12, "the widths' range and GA's coding")
 
 
 def _optimisers(read: Reader, published: Reader) -> Iterator[Claim]:
-    runs = read("mkelm_search").query("method != 'random'")
+    runs = read("mkelm_search").query("method in @OPTIMISERS")
     by_set = runs.pivot_table("alignment", ["dataset", "seed"], "method").rename(columns=str.upper)
     mean = by_set.groupby("seed").mean()
     leads = {name: mean[name] - mean["GA"] for name in mean.columns.drop("GA")}

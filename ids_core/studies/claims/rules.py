@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ids_core.compare.uncertainty import margin
+from ids_core.lab.tables import mean_sd
 
 REPRODUCED, NOT_REPRODUCED = "reproduced", "not reproduced"
 INCONSISTENT, UNCHECKED = "inconsistent", "cannot be checked"
@@ -36,12 +37,6 @@ class Claim(NamedTuple):
     guess: str = ""
 
 
-def spread(values: pd.Series, scale: float = 100, digits: int = 2) -> str:
-    """The mean ± the standard deviation."""
-    mean = f"{scale * values.mean():.{digits}f}"
-    return f"{mean} ± {scale * values.std():.{digits}f}" if len(values) > 1 else mean
-
-
 def reaches(runs: pd.DataFrame, paper: Mapping[str, float]) -> Finding:
     """No mean is worse than the paper's by more than half a point or two standard deviations,
     whichever is more. The first score is always shown, and the others where they fall short.
@@ -54,7 +49,7 @@ def reaches(runs: pd.DataFrame, paper: Mapping[str, float]) -> Finding:
         short.append(lag > np.nanmax([MARGIN, 2 * ours.std()]))
         if short[-1] or not shown:
             printed_too = f" (paper {100 * printed:.2f})" if shown else ""
-            shown.append(f"{_spelled(score)} {spread(ours)}{printed_too}")
+            shown.append(f"{_spelled(score)} {mean_sd(ours)}{printed_too}")
     return holds(not any(short), "; ".join(shown), "figure")
 
 
