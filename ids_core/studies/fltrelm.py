@@ -36,7 +36,7 @@ def load_benchmarks(run: Experiment, iscx2012: str = "") -> dict[str, tuple[Flow
         flows = flows.take(stratified_sample(flows.y, round(ISCX_SHARE * len(flows)), 0))
     else:
         title, flows = "CIC-IDS2017 sample", run.load("cic-ids2017", "sample", small_rows=1500)
-    held_out = stratified_folds(flows.y, 3, np.random.default_rng(0)) == 2
+    held_out = stratified_folds(np.asarray(flows.y), 3, np.random.default_rng(0)) == 2
     return benchmarks | {title: (flows.take(~held_out), flows.take(held_out))}
 
 
@@ -53,7 +53,7 @@ def sample(flows: Flows, n_rows: int, seed: int) -> Flows:
 
 def equal_parts(flows: Flows, n_parts: int, seed: int) -> list[Flows]:
     """Split the flows at random into parts of the same size and class mix."""
-    folds = stratified_folds(flows.y, n_parts, np.random.default_rng(seed))
+    folds = stratified_folds(np.asarray(flows.y), n_parts, np.random.default_rng(seed))
     return [flows.take(folds == fold) for fold in range(n_parts)]
 
 
