@@ -14,8 +14,8 @@ import pandas as pd
 from ids_core.lab import duration, mean_sd
 from ids_core.lab.folders import NOTEBOOKS, PUBLISHED, RESULTS, ROOT
 from ids_core.lab.parameters import read_parameters
-from ids_core.studies.claims.rules import VERDICTS
-from ids_core.studies.fltrelm import DESCRIBED, VARIANT
+from studies.claims.rules import VERDICTS
+from studies.fltrelm import DESCRIBED, VARIANT
 
 
 def _result(name: str) -> pd.DataFrame:

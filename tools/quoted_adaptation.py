@@ -2,8 +2,8 @@
 
 import pandas as pd
 
-from ids_core.compare.shifts import DESIGN_SHIFTS, SHIFTS
 from ids_core.compare.uncertainty import margin
+from studies.shifts import DESIGN_SHIFTS, SHIFTS
 from tools.quoted import _result, _table
 
 METHODS = [

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from ids_core.compare.shifts import NO_SHIFT
+from studies.shifts import NO_SHIFT
 from tools.quoted import _result, _table
 
 COSTLY = 0.05

@@ -1,7 +1,7 @@
 """The classifiers that `Detector` knows by name, with settings that need no tuning.
 
 Each function takes the encoded training rows and a seed, and returns an unfitted classifier. The
-leaf ELM's settings were chosen on the development rows of `ids_core.compare.suite`. The others were
+leaf ELM's settings were chosen on the development rows of `studies.suite`. The others were
 chosen on rows held out from the training parts of UNSW-NB15, Kyoto, CIC-IDS2017 and NSL-KDD.
 """
 

@@ -1,6 +1,6 @@
 """A hidden layer without public data: each party grows a few trees, and all use all their leaves.
 
-The settings were chosen on the design half of the NetFlow files (`compare.shifts`), by the mean
+The settings were chosen on the design half of the NetFlow files (`studies.shifts`), by the mean
 balanced accuracy of the pooled model.
 """
 

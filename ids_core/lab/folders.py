@@ -7,6 +7,7 @@ PACKAGE = Path(__file__).resolve().parents[1]
 ROOT = PACKAGE.parent if (PACKAGE.parent / "notebooks").is_dir() else Path.cwd()
 BUILD = ROOT / "build"
 TOOLS = ROOT / "tools"
+STUDIES = ROOT / "notebooks" / "studies"
 
 # These are relative: to ROOT for committed files, and to a run's own folder for what it writes.
 NOTEBOOKS = Path("notebooks")

@@ -7,8 +7,8 @@ import pytest
 from scipy.stats import ttest_1samp
 
 from ids_core.lab.results import read_result
-from ids_core.studies.claims import dnn, fltrelm, mkelm
-from ids_core.studies.claims.rules import (
+from studies.claims import dnn, fltrelm, mkelm
+from studies.claims.rules import (
     DIFFERS,
     INCONCLUSIVE,
     INCONSISTENT,

@@ -12,7 +12,7 @@ pytest.importorskip("IPython")
 from ids_core import ELMClassifier
 from ids_core.data.simulate import simulate_dataset
 from ids_core.data.splits import distinct_split, stratified_folds
-from ids_core.studies.fltrelm import (
+from studies.fltrelm import (
     cross_validate_c1,
     draw,
     equal_parts,

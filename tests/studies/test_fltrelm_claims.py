@@ -7,9 +7,9 @@ import pytest
 pytest.importorskip("IPython")
 
 from ids_core.lab.results import read_result
-from ids_core.studies.claims import fltrelm
-from ids_core.studies.claims.rules import DIFFERS, INCONCLUSIVE, REPRODUCED
-from ids_core.studies.fltrelm import DESCRIBED, VARIANT
+from studies.claims import fltrelm
+from studies.claims.rules import DIFFERS, INCONCLUSIVE, REPRODUCED
+from studies.fltrelm import DESCRIBED, VARIANT
 
 RESULTS = Path(__file__).parents[2] / "data" / "results"
 MOST_ACCURATE = "FLTrELM is more accurate than an SVM, a plain ELM and TrAdaBoost"

@@ -5,9 +5,9 @@ from sklearn.metrics import accuracy_score, recall_score
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import KernelCenterer
 
-from ids_core.studies.claims import mkelm as claims
-from ids_core.studies.claims.rules import DIFFERS, INCONCLUSIVE, REPRODUCED
-from ids_core.studies.mkelm import Halves, centred_alignment
+from studies.claims import mkelm as claims
+from studies.claims.rules import DIFFERS, INCONCLUSIVE, REPRODUCED
+from studies.mkelm import Halves, centred_alignment
 from tests.studies.test_claims import verdicts
 
 

@@ -6,7 +6,7 @@ from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import check_estimator
 
 from ids_core.elm.basic import ELMClassifier
-from ids_core.studies.tradaboost import TrAdaBoostClassifier
+from studies.tradaboost import TrAdaBoostClassifier
 
 
 class Scripted(ClassifierMixin, BaseEstimator):

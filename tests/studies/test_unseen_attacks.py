@@ -3,7 +3,7 @@ import pytest
 
 from ids_core.data.simulate import simulate_dataset
 from ids_core.data.splits import row_groups
-from ids_core.studies.unseen_attacks import (
+from studies.unseen_attacks import (
     attack_type_folds,
     hold_out_types,
     row_weights,

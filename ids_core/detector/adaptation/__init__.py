@@ -6,5 +6,5 @@
 - `picking` chooses the flows whose labels would teach that process most.
 - `correction` fits the process to the labels, and gives the adapted detector's verdicts.
 
-Every constant was chosen on the design stage of `ids_core.compare.shifts`.
+Every constant was chosen on the design stage of `studies.shifts`.
 """

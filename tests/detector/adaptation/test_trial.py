@@ -1,9 +1,9 @@
-"""The study of adaptation, in `ids_core.compare.adaptation`."""
+"""The study of adaptation, in `studies.adaptation`."""
 
 import numpy as np
 import pytest
 
-from ids_core.compare.adaptation import Trial, judge, label_in_rounds, labels_alone, round_ends
+from studies.adaptation import Trial, judge, label_in_rounds, labels_alone, round_ends
 from tests.made_up import make_flows
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 from scipy.stats import binomtest, t
 
 from ids_core.compare.uncertainty import margin
-from ids_core.studies.claims.rules import (
+from studies.claims.rules import (
     MARGIN,
     REPRODUCED,
     Claim,
@@ -26,7 +26,7 @@ from ids_core.studies.claims.rules import (
     unchecked,
     weighed,
 )
-from ids_core.studies.fltrelm import DESCRIBED, VARIANT
+from studies.fltrelm import DESCRIBED, VARIANT
 
 KDD, RARE = ["NSL-KDD", "KDD99"], ["r2l", "u2r"]
 CLASSES = {"dos": "DoS", "r2l": "R2L", "u2r": "U2R"}

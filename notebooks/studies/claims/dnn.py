@@ -7,7 +7,7 @@ from scipy.stats import binomtest
 
 from ids_core.compare.uncertainty import margin
 from ids_core.lab.tables import mean_sd
-from ids_core.studies.claims.rules import (
+from studies.claims.rules import (
     REPRODUCED,
     Claim,
     Reader,

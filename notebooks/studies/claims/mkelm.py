@@ -6,7 +6,7 @@ import pandas as pd
 
 from ids_core.compare.uncertainty import margin
 from ids_core.lab.tables import mean_sd
-from ids_core.studies.claims.rules import (
+from studies.claims.rules import (
     NOT_REPRODUCED,
     REPRODUCED,
     Claim,

@@ -1,7 +1,7 @@
 """The protocol and the baselines with which adaptation is judged.
 
 The pool's labels stand in for a person: a method sees only those of the flows that it picks. The
-baselines' settings were chosen, as ours were, on the design stage of `ids_core.compare.shifts`.
+baselines' settings were chosen, as ours were, on the design stage of `studies.shifts`.
 """
 
 import warnings

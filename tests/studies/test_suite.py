@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from ids_core.compare import suite
+from studies import suite
 from tests.made_up import make_flows
 
 flows = make_flows(400).take(np.repeat(np.arange(400), 2))
