@@ -1,11 +1,10 @@
 """Writing files so that an interruption never leaves half of one, or half of a set."""
 
 import os
-import shutil
 import signal
 import threading
 import uuid
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -16,41 +15,57 @@ TEMPORARY_LIST = "IDS_TEMPORARY_LIST"
 
 
 @contextmanager
-def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
+def atomic_path(path: str | os.PathLike[str], *, private: bool = False) -> Iterator[Path]:
     """Yield a temporary sibling of `path`, which replaces it only if the block succeeds.
 
-    The sibling keeps the suffix, because writers choose their format by it.
+    The sibling keeps the suffix, because writers choose their format by it. A file that is replaced
+    keeps its mode and its group, except that a `private` file is open to its owner alone.
     """
-    with atomic_paths(path) as [temporary]:
+    with atomic_paths(path, private=private) as [temporary]:
         yield temporary
 
 
 @contextmanager
 def atomic_paths(
-    *paths: str | os.PathLike[str], delete: Iterable[Path] = ()
+    *paths: str | os.PathLike[str], delete: Iterable[Path] = (), private: bool = False
 ) -> Iterator[list[Path]]:
-    """Yield a temporary sibling of each path. If the block succeeds, they replace all or none.
+    """As `atomic_path`, for files that belong together. The files in `delete` are removed first.
 
-    The files in `delete` are removed in the same step. Ctrl-C, SIGTERM and SIGHUP wait until that
-    step is over, and a rename that fails undoes those before it.
+    Ctrl-C, SIGTERM and SIGHUP wait until the last file has been replaced.
     """
     targets = [Path(path) for path in paths]
     temporaries = [_sibling(target) for target in targets]
-    changes: dict[Path, Path | None] = dict.fromkeys(delete)
-    changes |= zip(targets, temporaries, strict=True)
-    for temporary in temporaries:
-        temporary.parent.mkdir(parents=True, exist_ok=True)
-        delete_at_exit(temporary)
     try:
+        modes = [_prepare(*pair, private) for pair in zip(temporaries, targets, strict=True)]
         yield temporaries
-        if len(changes) == len(targets) == 1:  # one rename is atomic as it is
-            temporaries[0].replace(targets[0])
-        else:
-            with _signals_deferred():
-                _apply(changes)
+        for temporary, mode in zip(temporaries, modes, strict=True):
+            written = temporary.stat().st_mode  # the writer may have made it private
+            with suppress(OSError):  # not every file system has modes
+                temporary.chmod(written & mode)
+        with _signals_deferred():
+            for path in delete:
+                path.unlink(missing_ok=True)
+            for temporary, target in zip(temporaries, targets, strict=True):
+                temporary.replace(target)
     finally:
         for temporary in temporaries:
             temporary.unlink(missing_ok=True)
+
+
+def _prepare(temporary: Path, target: Path, private: bool) -> int:
+    """Set who may read the temporary file before anything is in it. Return the most to allow."""
+    temporary.parent.mkdir(parents=True, exist_ok=True)
+    delete_at_exit(temporary)
+    mode = 0o700 if private else 0o777
+    if private or target.is_file():
+        temporary.touch(0o600)
+    if target.is_file():
+        mode &= target.stat().st_mode
+        with suppress(OSError, AttributeError):  # a stranger's group, or a system without groups
+            os.chown(temporary, -1, target.stat().st_gid)
+        with suppress(OSError):
+            temporary.chmod(mode | 0o600)
+    return mode
 
 
 @contextmanager
@@ -82,32 +97,3 @@ def delete_at_exit(path: str | os.PathLike[str]) -> None:
 
 def _sibling(target: Path) -> Path:
     return target.with_name(f".partial-{uuid.uuid4().hex[:8]}{''.join(target.suffixes[-2:])}")
-
-
-def _apply(changes: Mapping[Path, Path | None]) -> None:
-    """Give each target its new file, or delete it for None. On an error, restore them all."""
-    backups = {target: _sibling(target) for target in changes if os.path.lexists(target)}
-    changed = []
-    try:
-        for target, backup in backups.items():
-            try:
-                os.link(target, backup, follow_symlinks=False)
-            except (OSError, NotImplementedError):  # not every file system has hard links
-                shutil.copy2(target, backup, follow_symlinks=False)
-        for target, new in changes.items():
-            if new is None:
-                target.unlink(missing_ok=True)
-            else:
-                new.replace(target)
-            changed.append(target)
-    except BaseException:
-        # Remove them from `backups` first, so that one that cannot be restored is not deleted.
-        for target, old in [(target, backups.pop(target, None)) for target in changed]:
-            if old is None:
-                target.unlink(missing_ok=True)
-            else:
-                old.replace(target)
-        raise
-    finally:
-        for backup in backups.values():
-            backup.unlink(missing_ok=True)

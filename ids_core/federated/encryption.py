@@ -136,8 +136,7 @@ class Key:
 
 def write_private(path: str | os.PathLike[str], content: bytes) -> None:
     """Write a file that only its owner can read."""
-    with atomic_path(path) as temporary:
-        temporary.touch(mode=0o600)
+    with atomic_path(path, private=True) as temporary:
         temporary.write_bytes(content)
 
 

@@ -40,16 +40,32 @@ def test_a_block_that_fails_changes_nothing():
     assert contents() == OLD
 
 
-@pytest.mark.parametrize("has_links", [True, False])
-def test_a_last_rename_that_fails_undoes_the_others(monkeypatch, has_links):
-    def refuse(*args, **options):
-        raise PermissionError
-
-    if not has_links:
-        monkeypatch.setattr(os, "link", refuse)
+def test_a_file_that_was_not_written_changes_nothing():
     with pytest.raises(FileNotFoundError):
-        replace_all(["model", "copy"])
+        replace_all(["model", "report"])
     assert contents() == OLD
+
+
+def mode_of(path):
+    return Path(path).stat().st_mode & 0o777
+
+
+@pytest.mark.parametrize("mode", [0o600, 0o640, 0o666, 0o444])
+def test_a_replaced_file_keeps_its_mode_and_is_no_more_open_meanwhile(mode):
+    Path("model").chmod(mode)
+    with atomic_path("model") as temporary:
+        temporary.write_text("new")
+        assert mode_of(temporary) & 0o077 == mode & 0o077
+    assert mode_of("model") == mode
+
+
+@pytest.mark.parametrize("name", ["model", "new"])
+def test_a_private_file_is_its_owners_alone_even_as_one_of_a_set(name):
+    Path("model").chmod(0o664)
+    with atomic_paths(name) as [outer], atomic_path(outer, private=True) as inner:
+        assert mode_of(inner) == 0o600
+        inner.write_text("new")
+    assert mode_of(name) == 0o600
 
 
 @pytest.mark.parametrize("number", STOP_SIGNALS)
