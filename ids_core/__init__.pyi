@@ -10,7 +10,9 @@ from .detector.model_file import save_model as save_model
 from .detector.threshold import ThresholdWarning as ThresholdWarning
 from .elm.alignment import KernelAlignment as KernelAlignment
 from .elm.basic import ELMClassifier as ELMClassifier
+from .elm.basic import ELMRegressor as ELMRegressor
 from .elm.kernel import KELMClassifier as KELMClassifier
+from .elm.kernel import KELMRegressor as KELMRegressor
 from .elm.leaf import LeafELMClassifier as LeafELMClassifier
 from .elm.multikernel import MKELMClassifier as MKELMClassifier
 from .elm.transfer import TransferELMClassifier as TransferELMClassifier

@@ -1,6 +1,6 @@
 """Kernel alignment (eq. 25-27) at the cost of one pass over the pairs, for any number of kernels.
 
-A Gaussian kernel sees a pair of rows only through their squared distance, and the ideal kernel
+A Gaussian or Laplace kernel sees a pair of rows only through their distance, and the ideal kernel
 only through whether they share a class. So one histogram of distances for same-class pairs, and
 one for the rest, hold all that any candidate needs.
 """
@@ -12,9 +12,10 @@ from sklearn.utils import check_X_y
 from sklearn.utils.multiclass import check_classification_targets
 
 from ids_core._utils.blocks import map_blocks
+from ids_core._utils.checks import check_row_weights
 from ids_core._utils.rows import distinct_rows
 from ids_core.elm.exponentials import mix_in_place
-from ids_core.elm.gaussians import check_mixture
+from ids_core.elm.mixtures import MIXTURES, check_mixture
 
 # A distance's bin is its float32 without the last 13 bits, so a bin is at most 0.1% wide.
 # With each bin at its mean, the error is of second order: under 1e-7.
@@ -24,24 +25,34 @@ TILE = 512
 
 
 class KernelAlignment:
-    """The alignment of Gaussian mixtures with the ideal kernel of `X` (n_rows, n_features) and `y`.
+    """The alignment of kernel mixtures with the ideal kernel of `X` (n_rows, n_features) and `y`.
 
     The ideal kernel is +1 for two rows of one class and −1 otherwise. Constructing this object
     makes the pass; calling it takes well under a millisecond, however many rows there are.
+    `kernel` is "gaussian" or "laplace". A row counts as `sample_weight` copies of itself.
     """
 
-    def __init__(self, X: ArrayLike, y: ArrayLike) -> None:
+    def __init__(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        kernel: str = "gaussian",
+        sample_weight: ArrayLike | None = None,
+    ) -> None:
+        if kernel not in list(MIXTURES):
+            raise ValueError(f"Alignment needs a kernel from {list(MIXTURES)}, not {kernel!r}.")
         rows, labels = check_X_y(X, y, dtype=float)
         check_classification_targets(labels)
         labels = np.unique(labels, return_inverse=True)[1]
         first, group = distinct_rows(np.column_stack([labels, rows]))
         columns, labels = np.ascontiguousarray(rows[first].T), labels[first]
-        repeats = np.bincount(group).astype(float)
+        repeats = np.bincount(group, check_row_weights(sample_weight, len(rows))).astype(float)
 
         n_parts = int(np.clip(len(first) // 2048, 1, 64))
-        histogram = np.zeros((2, N_BINS, 2))
+        histogram, squared = np.zeros((2, N_BINS, 2)), kernel == "gaussian"
         for part in map_blocks(
-            lambda start: _histogram(columns, labels, repeats, start, n_parts), range(n_parts)
+            lambda start: _histogram(columns, labels, repeats, squared, start, n_parts),
+            range(n_parts),
         ):
             histogram += part
         histogram[1, 0, 0] += repeats @ repeats  # each row with itself and its copies
@@ -50,7 +61,7 @@ class KernelAlignment:
         self._pairs, total_distance = histogram[same_class, bins].T.copy()
         self._distances = total_distance / self._pairs
         self._signed_pairs = np.where(same_class, self._pairs, -self._pairs)
-        self._n_rows = len(rows)
+        self._n_rows = repeats.sum()
 
     def __call__(self, weights: ArrayLike, widths: ArrayLike) -> float:
         """⟨K, ideal⟩ / (‖K‖ ‖ideal‖), from −1 to 1. All-zero weights get −1, the worst."""
@@ -66,7 +77,7 @@ class KernelAlignment:
 
 @njit(nogil=True, cache=True)
 def _histogram(
-    columns: NDArray, labels: NDArray, repeats: NDArray, start: int, step: int
+    columns: NDArray, labels: NDArray, repeats: NDArray, squared: bool, start: int, step: int
 ) -> NDArray:
     """[same class, bin] → (pairs, summed distance), for rows start::step with earlier ones."""
     n_features, n_rows = columns.shape
@@ -81,7 +92,8 @@ def _histogram(
                 value, partners = columns[feature, i], columns[feature, low : low + size]
                 for j in range(size):
                     # Direct differences: the dot-product form loses small distances.
-                    distance[j] += (value - partners[j]) ** 2
+                    gap = value - partners[j]
+                    distance[j] += gap * gap if squared else abs(gap)
             for j in range(size):
                 rounded[j] = distance[j]
             label, both_orders = labels[i], 2 * repeats[i]

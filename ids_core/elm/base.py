@@ -1,25 +1,28 @@
-"""What all ELM classifiers share: a score for each class, and the highest wins."""
+"""What all ELMs share: a row's scores are its hidden layer times the output weights."""
 
-from collections.abc import Callable
-from typing import TypeGuard
+import math
+from collections.abc import Callable, Mapping
+from typing import Any, TypeGuard
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin, RegressorMixin
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from ids_core._utils.blocks import map_blocks, row_blocks
+from ids_core._utils.checks import check_row_weights
 from ids_core.elm.solver import BLOCK_ROWS, normal_equations
 
 # Single precision is accepted as it is, because a converted copy would grow with the rows.
 FLOATS = (np.float64, np.float32)
 
+ClassWeight = Mapping[Any, float] | str | None
+Training = tuple[NDArray, NDArray, NDArray | None]  # rows, y as in `target_matrix`, row weights
 
-class ScoreClassifier(ClassifierMixin, BaseEstimator):
-    """A classifier defined by `_scores`, which maps a block of rows to (n_rows, n_classes)."""
 
-    classes_: NDArray
+class ScoreModel(BaseEstimator):
+    """An estimator defined by `_scores`, which maps a block of rows to (n_rows, n_outputs)."""
 
     def _scores(self, X: NDArray) -> NDArray:
         raise NotImplementedError
@@ -27,17 +30,19 @@ class ScoreClassifier(ClassifierMixin, BaseEstimator):
     def _hidden(self, X: NDArray) -> NDArray:
         raise NotImplementedError
 
-    def _sums(
-        self, X: NDArray, labels: NDArray, classes: NDArray, weights: NDArray | None = None
-    ) -> tuple[NDArray, NDArray]:
-        """HᵀH and HᵀT of these rows, whose `labels` are positions in `classes`."""
-        return normal_equations(self._hidden, X, labels, len(classes), weights)
+    def _training(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None) -> Training:
+        """Check the arguments of `fit`, and note the features and the outputs."""
+        raise NotImplementedError
 
-    def _check_training(self, X: ArrayLike, y: ArrayLike) -> tuple[NDArray, NDArray]:
-        """Set `classes_`; return the rows and their class numbers."""
-        rows, labels = validate_data(self, X, y, dtype=FLOATS)
-        self.classes_ = check_classes(labels)
-        return rows, class_numbers(labels, self.classes_)
+    def _outputs(self) -> NDArray:
+        """What each column of the scores stands for."""
+        raise NotImplementedError
+
+    def _sums(
+        self, X: NDArray, y: NDArray, outputs: NDArray, weights: NDArray | None = None
+    ) -> tuple[NDArray, NDArray]:
+        """HᵀH and HᵀT of these rows. A classifier's `y` holds positions in `outputs`."""
+        return normal_equations(self._hidden, X, y, len(outputs), weights)
 
     def _is_clean(self, X: ArrayLike) -> TypeGuard[NDArray]:
         """Whether X is one valid row, for which scikit-learn's checks take longer than scoring."""
@@ -57,6 +62,78 @@ class ScoreClassifier(ClassifierMixin, BaseEstimator):
                 answers = np.empty((len(rows), *part.shape[1:]), part.dtype)
             answers[block] = part
         return answers
+
+
+class ScoreRegressor(MultiOutputMixin, RegressorMixin, ScoreModel):
+    """A regressor whose predictions are its scores."""
+
+    def _training(
+        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None, first: bool = True
+    ) -> Training:
+        rows, values = validate_data(
+            self, X, y, dtype=FLOATS, multi_output=True, y_numeric=True, reset=first
+        )
+        if not first and values.shape[1:] != self._row_shape:
+            raise ValueError(f"y has shape {values.shape}: its columns differ from the first y's.")
+        self._row_shape: tuple[int, ...] = values.shape[1:]
+        targets = check_array(values.reshape(len(rows), -1), dtype=float, input_name="y")
+        return rows, targets, check_row_weights(sample_weight, len(rows))
+
+    def _outputs(self) -> NDArray:
+        return np.arange(math.prod(self._row_shape))
+
+    def predict(self, X: ArrayLike) -> NDArray:
+        """A value for each row, or several if `y` had several columns."""
+        return self._from_scores(X, lambda scores: scores.reshape(-1, *self._row_shape))
+
+
+class ScoreClassifier(ClassifierMixin, ScoreModel):
+    """A classifier with a score for each class, of which the highest wins."""
+
+    classes_: NDArray
+    class_weight: ClassWeight = None  # stored models may lack these two
+    _class_weights: NDArray | None = None
+
+    def _check_training(self, X: ArrayLike, y: ArrayLike) -> tuple[NDArray, NDArray]:
+        """Set `classes_`; return the rows and their class numbers."""
+        rows, labels = validate_data(self, X, y, dtype=FLOATS)
+        self.classes_ = check_classes(labels)
+        return rows, class_numbers(labels, self.classes_)
+
+    def _training(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None) -> Training:
+        rows, labels = self._check_training(X, y)
+        return rows, labels, self._weigh(labels, self.classes_, sample_weight)
+
+    def _weigh(
+        self, labels: NDArray, classes: NDArray, sample_weight: ArrayLike | None
+    ) -> NDArray | None:
+        """Note each class's weight; return each row's, which is that times its `sample_weight`."""
+        weights, given = check_row_weights(sample_weight, len(labels)), self.class_weight
+        if given is None:
+            self._class_weights = None
+            return weights
+        if isinstance(given, Mapping):
+            names = classes.tolist()
+            # A fold may lack a class. A name is only wrong if some class is left without a weight.
+            if (unknown := set(given) - set(names)) and set(names) - set(given):
+                raise ValueError(f"class_weight names {unknown}, but the classes are {names}.")
+            factors = np.array([given.get(name, 1) for name in names], dtype=float)
+            if not (np.isfinite(factors) & (factors >= 0)).all():
+                raise ValueError(f"class_weight must be finite and not negative, not {given}.")
+        elif isinstance(given, str) and given == "balanced":
+            totals = np.bincount(labels, weights, len(classes))
+            mean = totals[totals > 0].mean()
+            factors = mean / np.where(totals > 0, totals, mean)
+        else:
+            raise ValueError(f'class_weight must be a dict, "balanced" or None, not {given!r}.')
+        self._class_weights = factors
+        weights = factors[labels] * (1 if weights is None else weights)
+        if not weights.any():
+            raise ValueError("class_weight leaves every row with a weight of zero.")
+        return weights
+
+    def _outputs(self) -> NDArray:
+        return self.classes_
 
     def decision_function(self, X: ArrayLike) -> NDArray:
         """Scores near ±1, (n_rows, n_classes). With two classes, only that of `classes_[1]`."""

@@ -8,8 +8,16 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ids_core._utils.checks import check_count, check_positive, check_row_weights
-from ids_core.elm.base import FLOATS, ScoreClassifier, check_class_names, class_numbers
+from ids_core._utils.checks import check_count, check_positive
+from ids_core.elm.base import (
+    FLOATS,
+    ClassWeight,
+    ScoreClassifier,
+    ScoreModel,
+    ScoreRegressor,
+    check_class_names,
+    class_numbers,
+)
 from ids_core.elm.exponentials import sigmoid_in_place
 from ids_core.elm.projection import project
 from ids_core.elm.solver import solve_ridge
@@ -22,24 +30,8 @@ ACTIVATIONS: dict[str, Callable[[NDArray], NDArray]] = {
 }
 
 
-class ELMClassifier(ScoreClassifier):
-    """An extreme learning machine, trained in blocks so that memory does not grow with the rows.
-
-    Parameters
-    ----------
-    n_hidden : the number of random neurons. Their weights and biases are uniform on [−1, 1],
-        which suits features on a scale of about 1.
-    C : the weight of the training error against the size of the output weights.
-    activation : "sigmoid", "tanh" or "relu".
-    random_state : seeds the hidden layer. It depends on nothing else but the two sizes.
-
-    Attributes
-    ----------
-    input_weights_ : (n_features, n_hidden)
-    biases_ : (n_hidden,)
-    gram_, moments_ : HᵀH (n_hidden, n_hidden) and HᵀT (n_hidden, n_classes), over all rows seen.
-    coef_ : (n_hidden, n_classes), the output weights β.
-    """
+class BaseELM(ScoreModel):
+    """The random hidden layer and its ridge regression, for classes and for numbers alike."""
 
     def __init__(
         self,
@@ -56,38 +48,9 @@ class ELMClassifier(ScoreClassifier):
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Draw a hidden layer and solve for the output weights."""
         self._check_parameters()
-        rows, labels = self._check_training(X, y)
-        weights = check_row_weights(sample_weight, len(rows))
-        self._make_hidden_layer(rows, labels, weights)
-        return self._learn(rows, labels, weights)
-
-    def partial_fit(
-        self,
-        X: ArrayLike,
-        y: ArrayLike,
-        classes: ArrayLike | None = None,
-        sample_weight: ArrayLike | None = None,
-    ) -> Self:
-        """Add rows. The result equals one `fit` on all rows so far, in any order.
-
-        `classes` lists every class that will ever occur; the first call needs it.
-        """
-        self._check_parameters()
-        first = not hasattr(self, "coef_")
-        if first and classes is None:
-            raise ValueError("classes must be passed on the first call to partial_fit.")
-        if not first and not hasattr(self, "gram_"):
-            raise ValueError("This model was saved without its training sums: fit it again.")
-        known = self.classes_ if classes is None else check_class_names(classes)
-        if not first and not np.array_equal(known, self.classes_):
-            raise ValueError(f"classes {known} differ from the first call's, {self.classes_}.")
-        rows, labels = validate_data(self, X, y, dtype=FLOATS, reset=first)
-        labels = class_numbers(labels, known)
-        weights = check_row_weights(sample_weight, len(rows))
-        if first:
-            self.classes_ = known
-            self._make_hidden_layer(rows, labels, weights)
-        return self._learn(rows, labels, weights)
+        training = self._training(X, y, sample_weight)
+        self._make_hidden_layer(*training)
+        return self._learn(*training)
 
     def hidden(self, X: ArrayLike) -> NDArray:
         """The hidden layer's output H, (n_rows, n_hidden)."""
@@ -102,7 +65,14 @@ class ELMClassifier(ScoreClassifier):
                 f"activation must be one of {list(ACTIVATIONS)}, not {self.activation!r}."
             )
 
-    def _make_hidden_layer(self, X: NDArray, labels: NDArray, weights: NDArray | None) -> None:
+    def _starts_now(self) -> bool:
+        """Whether a call of `partial_fit` is the first."""
+        self._check_parameters()
+        if hasattr(self, "coef_") and not hasattr(self, "gram_"):
+            raise ValueError("This model was saved without its training sums: fit it again.")
+        return not hasattr(self, "coef_")
+
+    def _make_hidden_layer(self, X: NDArray, y: NDArray, weights: NDArray | None) -> None:
         """Draw the hidden layer. It depends only on the number of features."""
         rng = check_random_state(self.random_state)
         self.input_weights_ = rng.uniform(-1, 1, (X.shape[1], self.n_hidden))
@@ -111,23 +81,13 @@ class ELMClassifier(ScoreClassifier):
 
     def _clear_sums(self, n_hidden: int) -> None:
         self.gram_ = np.zeros((n_hidden, n_hidden))
-        self.moments_ = np.zeros((n_hidden, len(self.classes_)))
+        self.moments_ = np.zeros((n_hidden, len(self._outputs())))
 
-    def _learn(self, X: NDArray, labels: NDArray, weights: NDArray | None) -> Self:
-        gram, moments = self._sums(X, labels, self.classes_, weights)
+    def _learn(self, X: NDArray, y: NDArray, weights: NDArray | None) -> Self:
+        gram, moments = self._sums(X, y, self._outputs(), weights)
         gram += self.gram_
         self._solve(gram, self.moments_ + moments)
         return self
-
-    def _layer_arrays(self) -> tuple[NDArray, ...]:
-        """The numbers that define the hidden layer."""
-        return self.input_weights_, self.biases_
-
-    def _copy_layer(self) -> "ELMClassifier":
-        """A model with this hidden layer and no output layer."""
-        layer = ELMClassifier(self.n_hidden, activation=self.activation)
-        layer.input_weights_, layer.biases_ = self._layer_arrays()
-        return layer
 
     def _solve(self, gram: NDArray, moments: NDArray) -> None:
         self.coef_ = solve_ridge(gram, moments, self.C)
@@ -141,3 +101,89 @@ class ELMClassifier(ScoreClassifier):
 
     def _scores_with(self, X: NDArray, coef: NDArray) -> NDArray:
         return self._hidden(X) @ coef
+
+
+class ELMClassifier(BaseELM, ScoreClassifier):
+    """An extreme learning machine, trained in blocks so that memory does not grow with the rows.
+
+    Parameters
+    ----------
+    n_hidden : the number of random neurons. Their weights and biases are uniform on [−1, 1],
+        which suits features on a scale of about 1.
+    C : the weight of the training error against the size of the output weights.
+    activation : "sigmoid", "tanh" or "relu".
+    random_state : seeds the hidden layer. It depends on nothing else but the two sizes.
+    class_weight : {class: weight}, which multiplies its rows' `sample_weight`; or "balanced",
+        which gives every class the same total.
+
+    Attributes
+    ----------
+    input_weights_ : (n_features, n_hidden)
+    biases_ : (n_hidden,)
+    gram_, moments_ : HᵀH (n_hidden, n_hidden) and HᵀT (n_hidden, n_classes), over all rows seen.
+    coef_ : (n_hidden, n_classes), the output weights β.
+    """
+
+    def __init__(
+        self,
+        n_hidden: int = 500,
+        C: float = 8.0,
+        activation: str = "sigmoid",
+        random_state: int | None = None,
+        *,
+        class_weight: ClassWeight = None,
+    ) -> None:
+        super().__init__(n_hidden, C, activation, random_state)
+        self.class_weight = class_weight
+
+    def partial_fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        classes: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
+        """Add rows. The result equals one `fit` on all rows so far, in any order.
+
+        `classes` lists every class that will ever occur; the first call needs it.
+        """
+        first = self._starts_now()
+        if first and classes is None:
+            raise ValueError("classes must be passed on the first call to partial_fit.")
+        if self.class_weight == "balanced":
+            raise ValueError('partial_fit sees too few rows for "balanced": give {class: weight}.')
+        known = self.classes_ if classes is None else check_class_names(classes)
+        if not first and not np.array_equal(known, self.classes_):
+            raise ValueError(f"classes {known} differ from the first call's, {self.classes_}.")
+        rows, labels = validate_data(self, X, y, dtype=FLOATS, reset=first)
+        labels = class_numbers(labels, known)
+        weights = self._weigh(labels, known, sample_weight)
+        if first:
+            self.classes_ = known
+            self._make_hidden_layer(rows, labels, weights)
+        return self._learn(rows, labels, weights)
+
+    def _layer_arrays(self) -> tuple[NDArray, ...]:
+        """The numbers that define the hidden layer."""
+        return self.input_weights_, self.biases_
+
+    def _copy_layer(self) -> "ELMClassifier":
+        """A model with this hidden layer and no output layer."""
+        layer = ELMClassifier(self.n_hidden, activation=self.activation)
+        layer.input_weights_, layer.biases_ = self._layer_arrays()
+        return layer
+
+
+class ELMRegressor(BaseELM, ScoreRegressor):
+    """An extreme learning machine for one numeric target or several.
+
+    Its parameters and attributes are those of `ELMClassifier`, with `y` in place of ±1 targets.
+    """
+
+    def partial_fit(
+        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> Self:
+        """Add rows. The result equals one `fit` on all rows so far, in any order."""
+        if self._starts_now():
+            return self.fit(X, y, sample_weight)
+        return self._learn(*self._training(X, y, sample_weight, first=False))

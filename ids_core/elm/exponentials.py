@@ -30,7 +30,7 @@ def _exp(x: float) -> float:
 
 @njit(nogil=True, cache=True, fastmath={"contract"}, error_model="numpy")
 def mix_in_place(distances: NDArray, weights: NDArray, widths: NDArray) -> None:
-    """Replace each squared distance of a (n_rows, n_columns) array by the kernel's value."""
+    """Replace each distance of a (n_rows, n_columns) array by the kernel's value."""
     total = np.empty(distances.shape[1])
     for i in range(len(distances)):
         row = distances[i]  # indexed, not iterated, so that the compiler knows it is contiguous

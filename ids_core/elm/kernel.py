@@ -1,45 +1,32 @@
-"""The kernel ELM (eq. 7-8): kernel ridge regression on ±1 targets, with alpha = 1/C."""
+"""The kernel ELM (eq. 7-8): kernel ridge regression, with alpha = 1/C."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 import psutil
 from numpy.typing import ArrayLike, NDArray
-from sklearn.utils import check_random_state
+from sklearn.utils import Tags, check_random_state
 
 from ids_core._utils.blocks import map_blocks, row_blocks
-from ids_core._utils.checks import check_count, check_positive, check_row_weights
+from ids_core._utils.checks import check_count, check_positive
 from ids_core._utils.rows import distinct_rows, first_distinct
-from ids_core.elm.base import ScoreClassifier
-from ids_core.elm.gaussians import check_mixture, gaussian_mixture
-from ids_core.elm.solver import normal_equations, signed_targets, solve_in_place, solve_ridge
+from ids_core.elm.base import ClassWeight, ScoreClassifier, ScoreModel, ScoreRegressor
+from ids_core.elm.mixtures import MIXTURES, check_mixture
+from ids_core.elm.solver import normal_equations, solve_in_place, solve_ridge, target_matrix
 
 CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 DRAWS = 1_000_000  # the most rows searched for centres, so that memory does not grow with them
 N_DIRECTIONS, SHRINK = 32, 0.01  # of the preconditioner: how many directions, and by what factor
 
+Kernel = str | Callable[[NDArray, NDArray], ArrayLike]
 
-class KELMClassifier(ScoreClassifier):
-    """A kernel ELM with the kernel Σ weights[s] · exp(−‖u − v‖² / widths[s]).
 
-    Parameters
-    ----------
-    C : the weight of the training error. Scaling all `weights` has the same effect.
-    widths : one number or several; each is the inverse of scikit-learn's gamma.
-    weights : one for each width, used as given. By default they are equal and sum to 1.
-    n_centers : None solves exactly, in memory that grows with the square of the distinct rows.
-        A number solves on that many distinct rows drawn at random (Nyström): every row still
-        counts, time is linear in the rows, and memory does not grow with them.
-    random_state : seeds the draw of centres.
+class BaseKELM(ScoreModel):
+    """The kernel and its ridge regression, for classes and for numbers alike."""
 
-    Attributes
-    ----------
-    centers_ : (n_centers, n_features), the rows against which the kernel is evaluated.
-    coef_ : (n_centers, n_classes)
-    weights_, widths_ : (n_kernels,)
-    directions_ : with `n_centers`, the basis of the preconditioner that training used.
-    """
+    kernel: Kernel = "gaussian"  # stored models may lack it
 
     def __init__(
         self,
@@ -48,46 +35,74 @@ class KELMClassifier(ScoreClassifier):
         weights: ArrayLike | None = None,
         n_centers: int | None = None,
         random_state: int | None = None,
+        *,
+        kernel: Kernel = "gaussian",
     ) -> None:
         self.C = C
         self.widths = widths
         self.weights = weights
         self.n_centers = n_centers
         self.random_state = random_state
+        self.kernel = kernel
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = self.kernel == "precomputed"
+        return tags
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Solve for the output weights."""
         check_positive("C", self.C)
+        if not callable(self.kernel) and self.kernel not in (names := [*MIXTURES, "precomputed"]):
+            raise ValueError(f"kernel must be one of {names} or a function, not {self.kernel!r}.")
         if self.n_centers is not None:
             check_count("n_centers", self.n_centers)
         mixture = check_mixture(self.weights, self.widths)
         if not mixture[0].any():
             raise ValueError("weights are all zero: at least one must be positive.")
-        rows, labels = self._check_training(X, y)
-        row_weights = check_row_weights(sample_weight, len(rows))
+        rows, values, row_weights = self._training(X, y, sample_weight)
+        if self.kernel == "precomputed":
+            self._learn_from_matrix(rows, values, row_weights)
+            return self
         if row_weights is not None and not (kept := row_weights > 0).all():
-            rows, labels, row_weights = rows[kept], labels[kept], row_weights[kept]
+            rows, values, row_weights = rows[kept], values[kept], row_weights[kept]
         self.weights_, self.widths_ = mixture
         learn = self._learn_exactly if self.n_centers is None else self._learn_on_centers
-        learn(rows, labels, row_weights)
+        learn(rows, values, row_weights)
         return self
 
     def _kernel(self, U: NDArray, V: NDArray) -> NDArray:
-        return gaussian_mixture(U, V, self.weights_, self.widths_)
+        if not callable(self.kernel):
+            return MIXTURES[self.kernel](U, V, self.weights_, self.widths_)
+        matrix = np.array(self.kernel(U, V), dtype=float)
+        if matrix.shape != (len(U), len(V)) or not np.isfinite(matrix).all():
+            raise ValueError("kernel(U, V) must give a (len(U), len(V)) array of finite numbers.")
+        return matrix
 
     def _hidden(self, X: NDArray) -> NDArray:
         return self._kernel(X, self.centers_)
 
-    def _learn_exactly(self, X: NDArray, labels: NDArray, row_weights: NDArray | None) -> None:
+    def _learn_from_matrix(self, K: NDArray, y: NDArray, row_weights: NDArray | None) -> None:
+        if K.shape[0] != K.shape[1] or self.n_centers is not None:
+            raise ValueError(
+                'kernel="precomputed" needs the square kernel matrix of the training rows, and no '
+                f"n_centers. X has shape {K.shape}, and n_centers is {self.n_centers}."
+            )
+        weights = np.ones(len(K)) if row_weights is None else row_weights
+        kept, targets = weights > 0, target_matrix(y, len(self._outputs()))
+        matrix, coef = K[np.ix_(kept, kept)].astype(float, copy=False), np.zeros_like(targets)
+        ridge = 1 / (self.C * weights[kept])
+        coef[kept] = solve_in_place(matrix, ridge, targets[kept], definite=False)
+        self.coef_ = coef
+
+    def _learn_exactly(self, X: NDArray, y: NDArray, row_weights: NDArray | None) -> None:
         """Merge equal rows into one with their mean target and a ridge of 1/(C·count): exact."""
         first, group = distinct_rows(X)
         centers = X[first].astype(float)
         _refuse_if_too_large(len(centers))
-        n_classes = len(self.classes_)
-        votes = np.zeros((len(centers), n_classes))
-        np.add.at(votes, (group, labels), 1.0 if row_weights is None else row_weights)
-        counts = votes.sum(axis=1)
-        targets = votes @ signed_targets(np.arange(n_classes), n_classes) / counts[:, None]
+        weights = np.ones(len(X)) if row_weights is None else row_weights
+        counts, columns = np.bincount(group, weights), target_matrix(y, len(self._outputs())).T
+        targets = np.column_stack([np.bincount(group, weights * t) / counts for t in columns])
 
         kernel = np.zeros((len(centers), len(centers)))
 
@@ -95,9 +110,11 @@ class KELMClassifier(ScoreClassifier):
             kernel[rows, : rows.stop] = self._kernel(centers[rows], centers[: rows.stop])
 
         list(map_blocks(fill_lower, row_blocks(len(centers), 128)))
-        self.centers_, self.coef_ = centers, solve_in_place(kernel, 1 / (self.C * counts), targets)
+        ridge = 1 / (self.C * counts)
+        self.coef_ = solve_in_place(kernel, ridge, targets, definite=not callable(self.kernel))
+        self.centers_ = centers
 
-    def _learn_on_centers(self, X: NDArray, labels: NDArray, row_weights: NDArray | None) -> None:
+    def _learn_on_centers(self, X: NDArray, y: NDArray, row_weights: NDArray | None) -> None:
         assert self.n_centers is not None
         rng = check_random_state(self.random_state)
         order = rng.permutation(len(X)) if len(X) <= DRAWS else rng.randint(len(X), size=DRAWS)
@@ -105,14 +122,14 @@ class KELMClassifier(ScoreClassifier):
         _refuse_if_too_large(len(centers), copies=6)
         self.centers_ = centers
         self.directions_ = _leading_directions(self._hidden(centers))
-        self._solve(*self._sums(X, labels, self.classes_, row_weights))
+        self._solve(*self._sums(X, y, self._outputs(), row_weights))
 
     def _sums(
-        self, X: NDArray, labels: NDArray, classes: NDArray, weights: NDArray | None = None
+        self, X: NDArray, y: NDArray, outputs: NDArray, weights: NDArray | None = None
     ) -> tuple[NDArray, NDArray]:
         """(HP)ᵀ(HP) and (HP)ᵀT, where H = K(X, centres) and P is the preconditioner."""
         return normal_equations(
-            lambda rows: self._precondition(self._hidden(rows)), X, labels, len(classes), weights
+            lambda rows: self._precondition(self._hidden(rows)), X, y, len(outputs), weights
         )
 
     def _solve(self, gram: NDArray, moments: NDArray) -> None:
@@ -139,8 +156,65 @@ class KELMClassifier(ScoreClassifier):
         return rows
 
     def _scores(self, X: NDArray) -> NDArray:
+        if self.kernel == "precomputed":
+            return X @ self.coef_
         first, group = distinct_rows(X)
         return (self._hidden(X[first]) @ self.coef_)[group]
+
+
+class KELMClassifier(BaseKELM, ScoreClassifier):
+    """A kernel ELM, by default with the kernel Σ weights[s] · exp(−‖u − v‖² / widths[s]).
+
+    Parameters
+    ----------
+    C : the weight of the training error. Scaling all `weights` has the same effect.
+    widths : one number or several; each is the inverse of scikit-learn's gamma.
+    weights : one for each width, used as given. By default they are equal and sum to 1.
+    n_centers : None solves exactly, in memory that grows with the square of the distinct rows.
+        A number solves on that many distinct rows drawn at random (Nyström): every row still
+        counts, time is linear in the rows, and memory does not grow with them.
+    random_state : seeds the draw of centres.
+    kernel : "gaussian"; "laplace", with ‖u − v‖₁ in place of ‖u − v‖²; a symmetric function of two
+        arrays of rows, which gives their kernel matrix; or "precomputed", where X is the kernel
+        between its rows and the training rows. The last two ignore `widths` and `weights`, and
+        need be positive definite only with `n_centers`.
+    class_weight : as in `ELMClassifier`.
+
+    Attributes
+    ----------
+    centers_ : (n_centers, n_features), the rows against which the kernel is evaluated.
+    coef_ : (n_centers, n_classes)
+    weights_, widths_ : (n_kernels,)
+    directions_ : with `n_centers`, the basis of the preconditioner that training used.
+    """
+
+    def __init__(
+        self,
+        C: float = 8.0,
+        widths: ArrayLike = 1.0,
+        weights: ArrayLike | None = None,
+        n_centers: int | None = None,
+        random_state: int | None = None,
+        *,
+        kernel: Kernel = "gaussian",
+        class_weight: ClassWeight = None,
+    ) -> None:
+        super().__init__(C, widths, weights, n_centers, random_state, kernel=kernel)
+        self.class_weight = class_weight
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        # scikit-learn checks class weights on features with a spread of 20, where a kernel of
+        # width 1 sees only the nearest row, and a KELM has no intercept to fall back on.
+        tags.classifier_tags.poor_score = True
+        return tags
+
+
+class KELMRegressor(BaseKELM, ScoreRegressor):
+    """A kernel ELM for one numeric target or several. Like `KernelRidge`, it has no intercept.
+
+    Its parameters and attributes are those of `KELMClassifier`, with `y` in place of ±1 targets.
+    """
 
 
 def _leading_directions(kernel: NDArray) -> NDArray:

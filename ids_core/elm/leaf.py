@@ -10,6 +10,7 @@ from sklearn.utils import check_random_state
 
 from ids_core._utils.checks import check_count, check_positive
 from ids_core.elm import forest
+from ids_core.elm.base import ClassWeight
 from ids_core.elm.basic import ELMClassifier
 from ids_core.elm.solver import merge_repeats, signed_targets
 
@@ -44,7 +45,9 @@ class LeafELMClassifier(ELMClassifier):
         class. If the labels lack it, the trees are divided among the classes.
     attack_ratio : the most that all other classes together may weigh, as a multiple of the normal
         rows. A low ratio fits normal rows closely, which suits a threshold for few false alarms.
-        None weighs all rows alike.
+        None sets no limit.
+    class_weight : as in `ELMClassifier`. It weighs the rows in the trees too, and applies before
+        `attack_ratio`.
 
     Attributes
     ----------
@@ -64,6 +67,7 @@ class LeafELMClassifier(ELMClassifier):
         *,
         normal: Any = "normal",
         attack_ratio: float | None = None,
+        class_weight: ClassWeight = None,
     ) -> None:
         self.n_trees = n_trees
         self.n_leaves = n_leaves
@@ -71,6 +75,7 @@ class LeafELMClassifier(ELMClassifier):
         self.random_state = random_state
         self.normal = normal
         self.attack_ratio = attack_ratio
+        self.class_weight = class_weight
 
     def _check_parameters(self) -> None:
         check_count("n_trees", self.n_trees)

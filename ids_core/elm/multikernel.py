@@ -1,4 +1,4 @@
-"""The multiple-kernel ELM (Algorithm 2): search for a mixture of Gaussians, then fit a KELM."""
+"""The multiple-kernel ELM (Algorithm 2): search for a mixture of kernels, then fit a KELM."""
 
 from collections.abc import Callable
 from typing import Self
@@ -11,7 +11,7 @@ from ids_core._utils.checks import check_count, check_positive
 from ids_core._utils.rows import first_distinct
 from ids_core.data.splits import stratified_folds, stratified_sample
 from ids_core.elm.alignment import KernelAlignment
-from ids_core.elm.base import ScoreClassifier
+from ids_core.elm.base import ClassWeight, ScoreClassifier
 from ids_core.elm.kernel import KELMClassifier
 from ids_core.metaheuristics.box import Optimizer
 from ids_core.metaheuristics.loop import maximize
@@ -36,11 +36,11 @@ def decode_kernel(position: NDArray) -> tuple[NDArray, NDArray]:
 
 
 class MKELMClassifier(ScoreClassifier):
-    """A kernel ELM whose mixture of Gaussians is found by a metaheuristic.
+    """A kernel ELM whose mixture of kernels is found by a metaheuristic.
 
     Parameters
     ----------
-    n_kernels : the Gaussians in the mixture. Widths are searched in [2⁻¹⁰, 2¹⁰], which suits
+    n_kernels : the kernels in the mixture. Widths are searched in [2⁻¹⁰, 2¹⁰], which suits
         features on a scale of about 1.
     optimizer, population, iterations : the search, as in `maximize`.
     C : the KELM's weight on the training error.
@@ -50,6 +50,8 @@ class MKELMClassifier(ScoreClassifier):
     search_rows : the most rows that the search sees, stratified by class. By default 30,000
         for alignment and 3,000 for accuracy. The final KELM always learns from all rows.
     n_centers : as in `KELMClassifier`. "auto" is exact up to 15,000 distinct rows, then 2,000.
+    kernel : "gaussian", as in the paper, or "laplace".
+    class_weight : as in `ELMClassifier`. Rows have their weights in the search too.
 
     Attributes
     ----------
@@ -59,6 +61,8 @@ class MKELMClassifier(ScoreClassifier):
     history_ : (iterations + 1,), the best fitness so far.
     kelm_ : the fitted `KELMClassifier`.
     """
+
+    kernel = "gaussian"  # stored models may lack it
 
     def __init__(
         self,
@@ -72,6 +76,8 @@ class MKELMClassifier(ScoreClassifier):
         fitness: str = "alignment",
         search_rows: int | None = None,
         n_centers: int | str | None = "auto",
+        kernel: str = "gaussian",
+        class_weight: ClassWeight = None,
     ) -> None:
         self.n_kernels = n_kernels
         self.optimizer = optimizer
@@ -82,22 +88,28 @@ class MKELMClassifier(ScoreClassifier):
         self.fitness = fitness
         self.search_rows = search_rows
         self.n_centers = n_centers
+        self.kernel = kernel
+        self.class_weight = class_weight
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Search for the kernel, then fit a KELM with it."""
         self._check_parameters()
-        rows, labels = self._check_training(X, y)
+        rows, labels, given = self._training(X, y, sample_weight)
+        row_weights = np.ones(len(rows)) if given is None else given
         seed = self.random_state
         if not isinstance(seed, int | np.integer):
             seed = check_random_state(seed).randint(2**31 - 1)
 
-        sample = stratified_sample(
-            labels, self.search_rows or SEARCH_ROWS[self.fitness], seed, at_least=2
-        )
-        alignment = KernelAlignment(rows[sample], labels[sample])
+        used, n_rows = np.flatnonzero(row_weights), self.search_rows or SEARCH_ROWS[self.fitness]
+        sample = used[stratified_sample(labels[used], n_rows, seed, at_least=2)]
+
+        def aligned(part: NDArray) -> KernelAlignment:
+            return KernelAlignment(rows[part], labels[part], self.kernel, row_weights[part])
+
+        alignment = aligned(sample)
         fitness: KernelFitness = alignment
         if self.fitness == "accuracy":
-            fitness = _validation_accuracy(rows[sample], labels[sample], self.C, seed)
+            fitness = self._accuracy(rows[sample], labels[sample], row_weights[sample], seed)
         found = maximize(
             lambda position: fitness(*decode_kernel(position)),
             kernel_bounds(self.n_kernels),
@@ -107,11 +119,14 @@ class MKELMClassifier(ScoreClassifier):
             random_state=seed,
         )
         weights, widths = decode_kernel(found.x)
-        self.kelm_ = KELMClassifier(self.C, widths, weights, self._centers_for(rows), seed)
-        self.kelm_.fit(rows, labels)
+        self.kelm_ = KELMClassifier(
+            self.C, widths, weights, self._centers_for(rows), seed, kernel=self.kernel
+        ).fit(rows, labels, given)
         self.weights_, self.widths_, self.history_ = weights, widths, found.history
         self.alignment_ = alignment(weights, widths)
-        self.alignment_error_ = _sampling_error(rows, labels, sample, weights, widths, seed)
+        self.alignment_error_ = _sampling_error(
+            lambda part: aligned(sample[part])(weights, widths), labels[sample], len(used), seed
+        )
         return self
 
     def _check_parameters(self) -> None:
@@ -129,33 +144,37 @@ class MKELMClassifier(ScoreClassifier):
             return self.n_centers
         return AUTO_CENTERS if len(first_distinct(X, EXACT_ROWS + 1)) > EXACT_ROWS else None
 
+    def _accuracy(
+        self, X: NDArray, y: NDArray, row_weights: NDArray, seed: int | None
+    ) -> KernelFitness:
+        """The classifier-dependent fitness: fit a KELM on half of the rows and score the rest."""
+        train = np.isin(np.arange(len(y)), stratified_sample(y, len(y) // 2, seed))
+        if train.all():
+            raise ValueError(
+                'fitness="accuracy" needs a class with two rows or more, to hold one out.'
+            )
+
+        def accuracy(weights: NDArray, widths: NDArray) -> float:
+            if not weights.any():
+                return -1.0
+            model = KELMClassifier(self.C, widths, weights, kernel=self.kernel)
+            model.fit(X[train], y[train], row_weights[train])
+            right = model.predict(X[~train]) == y[~train]
+            return float(np.average(right, weights=row_weights[~train]))
+
+        return accuracy
+
     def _scores(self, X: NDArray) -> NDArray:
         return self.kelm_._scores(X)
 
 
 def _sampling_error(
-    X: NDArray, y: NDArray, sample: NDArray, weights: NDArray, widths: NDArray, seed: int | None
+    alignment_of: Callable[[NDArray], float], y: NDArray, n_all: int, seed: int | None
 ) -> float:
-    """Estimate the standard error from the variance between random groups of the sample."""
-    if len(sample) == len(X):
+    """Estimate the standard error from the variance between random groups of a sample, `y`."""
+    if len(y) == n_all:
         return 0.0
-    n_groups = min(ERROR_GROUPS, len(sample) // 2)
-    folds = stratified_folds(y[sample], n_groups, np.random.default_rng(seed))
-    groups = (sample[folds == fold] for fold in range(n_groups))
-    values = [KernelAlignment(X[group], y[group])(weights, widths) for group in groups]
-    return float(np.sqrt(np.var(values, ddof=1) / n_groups * (1 - len(sample) / len(X))))
-
-
-def _validation_accuracy(X: NDArray, y: NDArray, C: float, seed: int | None) -> KernelFitness:
-    """The classifier-dependent fitness: fit a KELM on half of the rows and score the rest."""
-    train = np.isin(np.arange(len(y)), stratified_sample(y, len(y) // 2, seed))
-    if train.all():
-        raise ValueError('fitness="accuracy" needs a class with two rows or more, to hold one out.')
-
-    def accuracy(weights: NDArray, widths: NDArray) -> float:
-        if not weights.any():
-            return -1.0
-        model = KELMClassifier(C, widths, weights).fit(X[train], y[train])
-        return float(np.mean(model.predict(X[~train]) == y[~train]))
-
-    return accuracy
+    n_groups = min(ERROR_GROUPS, len(y) // 2)
+    folds = stratified_folds(y, n_groups, np.random.default_rng(seed))
+    values = [alignment_of(folds == fold) for fold in range(n_groups)]
+    return float(np.sqrt(np.var(values, ddof=1) / n_groups * (1 - len(y) / n_all)))

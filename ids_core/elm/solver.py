@@ -1,10 +1,10 @@
-"""Ridge regression on ±1 targets, which is the whole of an ELM's training."""
+"""Ridge regression, which is the whole of an ELM's training. A classifier's targets are ±1."""
 
 from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import LinAlgError, cho_factor, cho_solve
+from scipy.linalg import LinAlgError, cho_factor, cho_solve, solve
 
 from ids_core._utils.blocks import map_blocks, row_blocks
 from ids_core._utils.rows import distinct_rows
@@ -18,24 +18,29 @@ def signed_targets(labels: NDArray, n_classes: int) -> NDArray:
     return np.where(labels[:, None] == np.arange(n_classes), 1.0, -1.0)
 
 
+def target_matrix(y: NDArray, n_outputs: int) -> NDArray:
+    """T as a new array, from class numbers (n_rows,) or a regression's (n_rows, n_outputs)."""
+    return signed_targets(y, n_outputs) if y.ndim == 1 else y.astype(float)
+
+
 def normal_equations(
     hidden: Callable[[NDArray], NDArray],
     X: NDArray,
-    labels: NDArray,
-    n_classes: int,
+    y: NDArray,
+    n_outputs: int,
     sample_weight: NDArray | None = None,
 ) -> tuple[NDArray, NDArray]:
     """Return (HᵀH, HᵀT) for H = hidden(X), without ever holding all of H.
 
-    `labels` are class numbers. `hidden` must return a new array, which may be overwritten.
+    `y` is as in `target_matrix`. `hidden` must return a new array, which may be overwritten.
     """
 
     def of_block(rows: slice) -> tuple[NDArray, NDArray]:
-        block, numbers = X[rows], labels[rows]
+        block, values = X[rows], y[rows]
         weights = None if sample_weight is None else sample_weight[rows]
         if len(X) >= MERGE_FROM and _has_many_repeats(block):
-            block, numbers, weights = merge_repeats(block, numbers, weights)
-        H, T = hidden(block), signed_targets(numbers, n_classes)
+            block, values, weights = merge_repeats(block, values, weights)
+        H, T = hidden(block), target_matrix(values, n_outputs)
         if weights is not None:
             root = np.sqrt(weights[:, None])
             H *= root
@@ -64,13 +69,21 @@ def _has_many_repeats(X: NDArray) -> bool:
     return len(np.unique(X.sum(axis=1))) <= 0.9 * len(X)
 
 
-def solve_in_place(matrix: NDArray, ridge: float | NDArray, targets: NDArray) -> NDArray:
-    """Solve (matrix + diag(ridge)) β = targets, reading the lower triangle and destroying it."""
+def solve_in_place(
+    matrix: NDArray, ridge: float | NDArray, targets: NDArray, *, definite: bool = True
+) -> NDArray:
+    """Solve (matrix + diag(ridge)) β = targets, reading the lower triangle and destroying it.
+
+    Cholesky's method is the quickest, but needs a matrix that is known to be positive `definite`.
+    """
     matrix[np.diag_indices_from(matrix)] += ridge
     try:
         # The transpose of a C-ordered array is in LAPACK's order, so nothing is copied.
-        factor = cho_factor(matrix.T, lower=False, overwrite_a=True, check_finite=False)
-        solution = cho_solve(factor, targets, check_finite=False)
+        if definite:
+            factor = cho_factor(matrix.T, lower=False, overwrite_a=True, check_finite=False)
+            solution = cho_solve(factor, targets, check_finite=False)
+        else:
+            solution = solve(matrix.T, targets, overwrite_a=True, assume_a="sym")
         if np.isfinite(solution).all():
             return solution
     except LinAlgError:

@@ -8,6 +8,7 @@ weights β̃ that the local rows give alone:
     so that   yᵀHβ ≥ yᵀHβ̃        (no negative transfer)
 """
 
+from copy import copy
 from dataclasses import dataclass
 from typing import Self
 
@@ -18,7 +19,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils.multiclass import check_classification_targets, unique_labels
 from sklearn.utils.validation import validate_data
 
-from ids_core.elm.base import FLOATS, ScoreClassifier
+from ids_core.elm.base import FLOATS, ClassWeight, ScoreClassifier
 from ids_core.elm.basic import ELMClassifier
 from ids_core.elm.penalties import DEFAULT_C1, DEFAULT_C2, check_penalties
 from ids_core.elm.solver import solve_ridge
@@ -30,11 +31,18 @@ class Sums:
 
     gram: NDArray  # HᵀH, (n_hidden, n_hidden)
     moments: NDArray  # HᵀT, (n_hidden, n_classes)
-    counts: NDArray  # rows of each class, (n_classes,)
+    counts: NDArray  # rows of each class that have any weight, (n_classes,)
 
     @classmethod
-    def of(cls, layer: ELMClassifier, X: ArrayLike, y: ArrayLike, classes: NDArray) -> Self:
-        """Sum rows through the hidden layer of a fitted ELM."""
+    def of(
+        cls,
+        layer: ELMClassifier,
+        X: ArrayLike,
+        y: ArrayLike,
+        classes: NDArray,
+        weights: NDArray | None = None,
+    ) -> Self:
+        """Sum rows through a fitted ELM's hidden layer, with its class weights times `weights`."""
         rows, labels = validate_data(layer, X, y, dtype=FLOATS, reset=False)
         if unknown := set(labels.tolist()) - set(classes.tolist()):
             raise ValueError(
@@ -43,8 +51,13 @@ class Sums:
                 "is trained: `partial_fit(X, y, classes=[...])`, or `cloud --classes`."
             )
         numbers = np.searchsorted(classes, labels)
-        gram, moments = layer._sums(rows, numbers, classes)
-        return cls(gram, moments, np.bincount(numbers, minlength=len(classes)))
+        if layer._class_weights is not None:
+            known = dict(zip(layer.classes_.tolist(), layer._class_weights, strict=True))
+            factors = np.array([known.get(name, 1.0) for name in classes.tolist()])
+            weights = factors[numbers] * (1 if weights is None else weights)
+        gram, moments = layer._sums(rows, numbers, classes, weights)
+        counted = numbers if weights is None else numbers[weights > 0]
+        return cls(gram, moments, np.bincount(counted, minlength=len(classes)))
 
     def __add__(self, more: Self) -> Self:
         return type(self)(
@@ -108,6 +121,7 @@ class TransferELMClassifier(ScoreClassifier):
     C1 : the pull towards the source's weights. Where the local rows say nothing, C1 / (1 + C1) of
         them remains; 0 gives the local-only ELM.
     C2 : the weight of the error on the local rows, like an ELM's C.
+    class_weight : as in `ELMClassifier`, for the local rows. By default they get the source's.
 
     Attributes
     ----------
@@ -121,18 +135,22 @@ class TransferELMClassifier(ScoreClassifier):
         source: ELMClassifier | FrozenEstimator | None = None,
         C1: float = DEFAULT_C1,
         C2: float = DEFAULT_C2,
+        *,
+        class_weight: ClassWeight = None,
     ) -> None:
         self.source = source
         self.C1 = C1
         self.C2 = C2
+        self.class_weight = class_weight
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the local rows, which may be all of one class."""
         check_penalties(self.C1, self.C2)
         _, labels = validate_data(self, X, y, dtype=FLOATS)
         check_classification_targets(labels)
         if self.source is None:
-            source = ELMClassifier(C=self.C2, random_state=0).fit(X, labels)
+            source = ELMClassifier(C=self.C2, random_state=0, class_weight=self.class_weight)
+            source.fit(X, labels, sample_weight)
             return self._adopt(
                 source, source.classes_, source.coef_, np.zeros(len(source.classes_))
             )
@@ -143,7 +161,11 @@ class TransferELMClassifier(ScoreClassifier):
                 f"{np.unique(labels)[:5].tolist()}. Name the classes as the source does."
             )
         classes = unique_labels(source.classes_, labels)
-        solver = TransferSolver(Sums.of(source, X, labels, classes), self.C1, self.C2)
+        weights = self._weigh(np.searchsorted(classes, labels), classes, sample_weight)
+        if self.class_weight is not None:
+            source = copy(source)
+            source._class_weights = None
+        solver = TransferSolver(Sums.of(source, X, labels, classes, weights), self.C1, self.C2)
         return self._fit_with(solver, classes)
 
     def _fit_with(self, solver: TransferSolver, classes: NDArray) -> Self:

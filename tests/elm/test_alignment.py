@@ -53,3 +53,21 @@ def test_the_scale_of_the_weights_is_ignored_and_zero_is_worst():
 def test_missing_values_are_refused():
     with pytest.raises(ValueError, match="NaN"):
         KernelAlignment([[0], [np.nan]], [0, 1])
+
+
+@pytest.mark.parametrize(
+    ("kernel", "metric"), [("gaussian", "sqeuclidean"), ("laplace", "cityblock")]
+)
+def test_weighted_rows_count_as_copies_under_either_kernel(kernel, metric):
+    rng = np.random.default_rng(0)
+    X, y, copies = (
+        rng.random((200, 4)).round(1),
+        rng.integers(3, size=200),
+        rng.integers(4, size=200),
+    )
+    rows, labels = X.repeat(copies, axis=0), y.repeat(copies)
+    distances, ideal = cdist(rows, rows, metric), np.where(labels[:, None] == labels, 1, -1)
+    K = 0.3 * np.exp(-distances / 0.2) + 0.7 * np.exp(-distances / 3)
+    expected = (K * ideal).sum() / np.linalg.norm(K) / np.linalg.norm(ideal)
+    found = KernelAlignment(X, y, kernel, copies / 7)([0.3, 0.7], [0.2, 3])
+    assert found == pytest.approx(expected, abs=1e-6)

@@ -4,20 +4,21 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from numpy.testing import assert_allclose
 from scipy.special import expit
 from sklearn.datasets import make_classification
-from sklearn.linear_model import RidgeClassifier
+from sklearn.linear_model import Ridge, RidgeClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from threadpoolctl import threadpool_limits
 
-from ids_core import ELMClassifier
+from ids_core import ELMClassifier, ELMRegressor
 from ids_core.elm import solver
 from ids_core.elm.projection import project
 
 X, y = make_classification(5000, 8, n_informative=5, n_classes=3, random_state=0)
 
 
-@parametrize_with_checks([ELMClassifier(40, random_state=0)])
+@parametrize_with_checks([ELMClassifier(40, random_state=0), ELMRegressor(100, random_state=0)])
 def test_follows_scikit_learn(estimator, check):
     check(estimator)
 
@@ -31,7 +32,7 @@ def test_equals_ridge_on_the_hidden_layer(name, activation, labels):
     model = ELMClassifier(30, C=2, activation=name, random_state=0).fit(X, labels, weights)
     H = activation(X @ model.input_weights_ + model.biases_)
     ridge = RidgeClassifier(alpha=0.5, fit_intercept=False).fit(H, labels, weights)
-    np.testing.assert_allclose(model.decision_function(X), ridge.decision_function(H), atol=1e-8)
+    assert_allclose(model.decision_function(X), ridge.decision_function(H), atol=1e-8)
 
 
 @given(st.lists(st.integers(1, 299), max_size=4, unique=True), st.integers(0, 99))
@@ -40,7 +41,7 @@ def test_partial_fit_in_any_order_equals_one_fit(cuts, seed):
     parts = ELMClassifier(20, random_state=1)
     for rows in np.split(np.random.default_rng(seed).permutation(300), sorted(cuts)):
         parts.partial_fit(X[rows], y[rows], classes=[0, 1, 2])
-    np.testing.assert_allclose(parts.coef_, whole.coef_, atol=1e-8)
+    assert_allclose(parts.coef_, whole.coef_, atol=1e-8)
 
 
 def test_a_refused_batch_leaves_the_model_as_it_was():
@@ -96,7 +97,7 @@ def test_skipping_zeros_changes_nothing(seed, n_features, share, dtype):
     )
     rows[0] = 1
     W, b = rng.normal(size=(n_features, 13)), rng.normal(size=13)
-    np.testing.assert_allclose(project(rows, W, b), rows @ W + b, atol=1e-12)
+    assert_allclose(project(rows, W, b), rows @ W + b, atol=1e-12)
 
 
 @pytest.mark.parametrize("weighted", [False, True])
@@ -107,8 +108,8 @@ def test_merging_repeated_rows_changes_nothing(monkeypatch, weighted):
     monkeypatch.setattr(solver, "MERGE_FROM", 1)
     assert len(solver.merge_repeats(rows, y, weights)[0]) == 50 * 3
     folded = ELMClassifier(30, random_state=0).fit(rows, y, weights)
-    np.testing.assert_allclose(folded.gram_, plain.gram_)
-    np.testing.assert_allclose(folded.moments_, plain.moments_)
+    assert_allclose(folded.gram_, plain.gram_)
+    assert_allclose(folded.moments_, plain.moments_)
 
 
 def test_predicting_holds_little_beside_its_answer():
@@ -120,3 +121,19 @@ def test_predicting_holds_little_beside_its_answer():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 8 * len(rows)  # less than one score a row
+
+
+@pytest.mark.parametrize("targets", [X[:, 0] ** 2, X[:, :1], X[:, :3] * y[:, None]])
+def test_the_regressor_is_ridge_regression_on_its_hidden_layer_in_one_call_or_two(targets):
+    weights = np.random.default_rng(0).random(len(X))
+    model = ELMRegressor(30, C=2.0, random_state=0).fit(X, targets, weights)
+    H = expit(X @ model.input_weights_ + model.biases_)
+    expected = Ridge(alpha=0.5, fit_intercept=False).fit(H, targets, weights).predict(H)
+    assert model.predict(X).shape == targets.shape
+    assert_allclose(model.predict(X).squeeze(), expected.squeeze(), atol=1e-7)
+    in_parts = ELMRegressor(30, C=2.0, random_state=0)
+    for part in (slice(900), slice(900, None)):
+        in_parts.partial_fit(X[part], targets[part], weights[part])
+    assert_allclose(in_parts.coef_, model.coef_, atol=1e-7)
+    with pytest.raises(ValueError, match="columns differ"):
+        in_parts.partial_fit(X, X[:, :2])

@@ -58,10 +58,22 @@ def test_a_bad_parameter_is_named(bad):
 
 def test_the_stated_sampling_error_is_the_spread_over_samples():
     rows, labels = make_circles(3000, noise=0.08, factor=0.5, random_state=0)
-    kernel = np.ones(1), np.full(1, 0.3)
+    models = [MKELMClassifier(1, search_rows=1500, n_centers=10, **QUICK) for _ in range(4)]
+    models = [m.set_params(random_state=seed).fit(rows, labels) for seed, m in enumerate(models)]
     samples = [stratified_sample(labels, 1500, seed) for seed in range(30)]
-    spread = np.std([KernelAlignment(rows[s], labels[s])(*kernel) for s in samples])
-    stated = [multikernel._sampling_error(rows, labels, s, *kernel, 0) for s in samples[:4]]
-    assert np.mean(stated) == pytest.approx(spread, rel=0.4)
+    alignments = [KernelAlignment(rows[s], labels[s]) for s in samples]
+    spread = np.mean([np.std([align([1], m.widths_) for align in alignments]) for m in models])
+    assert np.mean([m.alignment_error_ for m in models]) == pytest.approx(spread, rel=0.4)
     assert MKELMClassifier(**QUICK).fit(X, y).alignment_error_ == 0
     assert MKELMClassifier(search_rows=100, **QUICK).fit(X, y).alignment_error_ > 0
+
+
+@pytest.mark.parametrize("fitness", ["alignment", "accuracy"])
+def test_a_laplace_search_ends_in_a_laplace_kelm(fitness):
+    model = MKELMClassifier(kernel="laplace", fitness=fitness, **QUICK).fit(X, y)
+    kernel = model.weights_, model.widths_
+    assert model.alignment_ == pytest.approx(KernelAlignment(X, y, "laplace")(*kernel))
+    kelm = KELMClassifier(8, model.widths_, model.weights_, kernel="laplace").fit(X, y)
+    assert model.decision_function(X) == pytest.approx(kelm.decision_function(X))
+    with pytest.raises(ValueError, match="Alignment needs a kernel from"):
+        MKELMClassifier(kernel="precomputed").fit(X, y)

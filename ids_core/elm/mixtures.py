@@ -1,7 +1,11 @@
-"""The paper's kernel (eq. 24): Σ weights[s] · exp(−‖u − v‖² / widths[s])."""
+"""Mixtures of kernels of a distance d: Σ weights[s] · exp(−d(u, v) / widths[s]).
+
+The paper's Gaussians (eq. 24) have d = ‖u − v‖². Laplace kernels have d = ‖u − v‖₁.
+"""
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy.spatial.distance import cdist
 
 from ids_core.elm.exponentials import mix_in_place
 
@@ -18,8 +22,18 @@ def gaussian_mixture(U: NDArray, V: NDArray, weights: NDArray, widths: NDArray) 
     return kernel
 
 
+def laplace_mixture(U: NDArray, V: NDArray, weights: NDArray, widths: NDArray) -> NDArray:
+    """The (len(U), len(V)) kernel matrix."""
+    kernel = cdist(U, V, "cityblock")
+    mix_in_place(kernel, weights, widths)
+    return kernel
+
+
+MIXTURES = {"gaussian": gaussian_mixture, "laplace": laplace_mixture}
+
+
 def check_mixture(weights: ArrayLike | None, widths: ArrayLike) -> tuple[NDArray, NDArray]:
-    """Return one weight and one width a Gaussian. Without weights, they are equal and sum to 1."""
+    """Return one weight and one width a kernel. Without weights, they are equal and sum to 1."""
     widths = np.array(widths, dtype=float, ndmin=1)
     if widths.ndim != 1 or not len(widths) or not (np.isfinite(widths) & (widths > 0)).all():
         raise ValueError(f"widths must be one or more finite numbers above 0, not {widths}.")
