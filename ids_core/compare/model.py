@@ -14,6 +14,7 @@ from sklearn.model_selection import ParameterSampler
 
 from ids_core.compare.entrants import Entrant
 from ids_core.detector.classifier_score import odds_and_votes
+from ids_core.elm.base import has_own_probabilities
 
 
 class Model:
@@ -52,6 +53,8 @@ class Model:
             for name in ("predict_proba", "decision_function")
             if hasattr(self.estimator, name)
         }
+        if not has_own_probabilities(self.estimator):
+            scorers.pop("predict_proba", None)
         classes = self._names(np.asarray(getattr(self.estimator, "classes_", self.labels)))
         return odds_and_votes(SimpleNamespace(classes_=classes, predict=self.predict, **scorers), X)
 

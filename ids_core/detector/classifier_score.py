@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from scipy.special import expit
 
 from ids_core.data.flows import NORMAL
+from ids_core.elm.base import has_own_probabilities
 
 
 def score_and_votes(model: Any, X: NDArray) -> tuple[NDArray, pd.DataFrame]:
@@ -15,6 +16,7 @@ def score_and_votes(model: Any, X: NDArray) -> tuple[NDArray, pd.DataFrame]:
 
     A vote is the class's probability, or else (1 + f)/2 for a decision function f. For least
     squares on ±1 targets that estimates the probability, though it may fall outside [0, 1].
+    An ELM is always scored by f, on which stored thresholds were set.
     """
     score, votes = _score_and_votes(model, X)
     return score, pd.DataFrame(votes, columns=model.classes_)
@@ -27,7 +29,7 @@ def odds_and_votes(model: Any, X: NDArray) -> tuple[NDArray, pd.DataFrame]:
     which of them do. Its small probabilities of "normal" keep all their digits.
     """
     score, votes = score_and_votes(model, X)
-    known = hasattr(model, "predict_proba") and NORMAL in votes
+    known = has_own_probabilities(model) and NORMAL in votes
     normal = votes[NORMAL].to_numpy() if known else 1 - score
     return score / np.maximum(normal, np.finfo(float).tiny), votes
 
@@ -40,7 +42,7 @@ def score_and_attack(model: Any, X: NDArray) -> tuple[NDArray, NDArray]:
 
 def _score_and_votes(model: Any, X: NDArray) -> tuple[NDArray, NDArray]:
     normal = np.asarray(model.classes_) == NORMAL
-    if hasattr(model, "predict_proba"):
+    if has_own_probabilities(model):
         votes = np.asarray(model.predict_proba(X), dtype=float)
         score = votes[:, ~normal].sum(axis=1).clip(0, 1)
     elif hasattr(model, "decision_function"):

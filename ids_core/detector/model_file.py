@@ -18,10 +18,11 @@ from ids_core._utils.files import atomic_path
 
 # Raise VERSION when an older release would give wrong results from a new file, as when a model
 # gains a score. Old files lack the new attributes: see `upgrade_detector`.
-VERSION = 4
+VERSION = 5
 HEADER = "ids-core.json"
 MAX_UNPACKED_BYTES = 4 * 2**30  # the default detector has about 4 million
 TRAINING_SUMS = ("gram_", "moments_")
+OPTIMIZER_PARAMETERS = {"MKELMClassifier": "optimizer", "MetaheuristicSelector": "method"}
 
 # Files name types by module, so a type that moves must stay importable from its old path.
 MOVED = {
@@ -38,7 +39,9 @@ ALLOWED = (
     "ids_core.dnn.classifier.DNNClassifier",
     "ids_core.elm.autoencoder.ELMAutoencoder",
     "ids_core.elm.basic.ELMClassifier",
+    "ids_core.elm.basic.ELMRegressor",
     "ids_core.elm.kernel.KELMClassifier",
+    "ids_core.elm.kernel.KELMRegressor",
     "ids_core.elm.leaf.LeafELMClassifier",
     "ids_core.elm.multikernel.MKELMClassifier",
     "ids_core.elm.transfer.TransferELMClassifier",
@@ -74,17 +77,20 @@ def save_model(model: Any, path: str | os.PathLike[str], *, keep_sums: bool = Fa
     """Write a fitted estimator, pipeline or detector, replacing `path` in one step.
 
     An ELM's HᵀH and HᵀT are most of its size, and only further training needs them. They are
-    left out unless `keep_sums` is set. A model that `load_model` would refuse is not written.
+    left out unless `keep_sums` is set. Of a user's own optimiser only the name is kept, since
+    scoring does not need it. A model that `load_model` would refuse is not written.
     """
     # Importing skops takes seconds: it loads all of scikit-learn, and with that Dask.
     import skops.io
     from skops.io.exceptions import UnsupportedTypeException
 
-    if not keep_sums:
-        model = deepcopy(model)
-        for attributes in _attributes(model, set()):
-            for name in TRAINING_SUMS:
-                attributes.pop(name, None)
+    model = deepcopy(model)
+    for estimator in _estimators(model, set()):
+        for name in () if keep_sums else TRAINING_SUMS:
+            vars(estimator).pop(name, None)
+        parameter = OPTIMIZER_PARAMETERS.get(type(estimator).__name__)
+        if parameter and not isinstance(own := getattr(estimator, parameter), str):
+            setattr(estimator, parameter, f"<{getattr(own, '__name__', type(own).__name__)}>")
     try:
         content = io.BytesIO(skops.io.dumps(model, compression=zipfile.ZIP_DEFLATED))
     except UnsupportedTypeException as error:
@@ -92,8 +98,7 @@ def save_model(model: Any, path: str | os.PathLike[str], *, keep_sums: bool = Fa
     if foreign := set(skops.io.get_untrusted_types(data=content.getvalue())) - set(ALLOWED):
         raise ValueError(
             f"A model file cannot hold {', '.join(sorted(foreign))}, because loading it would run "
-            "code. Use the estimators of ids_core, scikit-learn or LightGBM, with an optimiser "
-            "given by name; docs/extending.md shows how to register your own."
+            "code. Use the estimators of ids_core, scikit-learn or LightGBM."
         )
     with zipfile.ZipFile(content, "a") as archive:
         archive.writestr(HEADER, json.dumps({"version": VERSION, "ids_core": __version__}))
@@ -118,7 +123,8 @@ def load_model(path: str | os.PathLike[str]) -> Any:
                 header = json.loads(archive.read(HEADER)) if size <= MAX_UNPACKED_BYTES else {}
             version = int(header["version"])
             if version <= VERSION:
-                return skops.io.load(stream, trusted=list(ALLOWED))
+                model = skops.io.load(stream, trusted=list(ALLOWED))
+                return _keep_bagging_votes(model) if version < 5 else model
         except UntrustedTypesFoundException as error:
             raise ValueError(f"{file} was refused, and nothing in it was run. {error}") from None
         except ImportError as error:
@@ -149,14 +155,23 @@ def upgrade_detector(state: dict[str, Any]) -> dict[str, Any]:
     return defaults | state
 
 
-def _attributes(value: Any, seen: set[int]) -> Iterator[dict[str, Any]]:
-    """The `__dict__` of every estimator in `value`, however deeply it is wrapped."""
+def _keep_bagging_votes(model: Any) -> Any:
+    """Bagging counted the votes of ELMs while they had no `predict_proba`, and must go on so."""
+    for bagging in _estimators(model, set()):
+        if type(bagging).__name__ == "BaggingClassifier":
+            for member in _estimators(getattr(bagging, "estimators_", []), set()):
+                member._only_votes = True
+    return model
+
+
+def _estimators(value: Any, seen: set[int]) -> Iterator[Any]:
+    """Every estimator in `value`, however deeply it is wrapped."""
     if id(value) in seen:
         return
     seen.add(id(value))
     if hasattr(type(value), "get_params"):
-        yield vars(value)
+        yield value
         value = list(vars(value).values())
     if isinstance(value, list | tuple):
         for part in value:
-            yield from _attributes(part, seen)
+            yield from _estimators(part, seen)

@@ -6,7 +6,9 @@ from typing import Any, TypeGuard
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin, RegressorMixin
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
@@ -16,6 +18,8 @@ from ids_core.elm.solver import BLOCK_ROWS, normal_equations
 
 # Single precision is accepted as it is, because a converted copy would grow with the rows.
 FLOATS = (np.float64, np.float32)
+# scikit-learn's wrappers that have a `predict_proba` only if their `estimator` has.
+PASSING_ON = ("FrozenEstimator", "OneVsRestClassifier", "RFE", "RFECV", "SelfTrainingClassifier")
 
 ClassWeight = Mapping[Any, float] | str | None
 Training = tuple[NDArray, NDArray, NDArray | None]  # rows, y as in `target_matrix`, row weights
@@ -91,8 +95,9 @@ class ScoreClassifier(ClassifierMixin, ScoreModel):
     """A classifier with a score for each class, of which the highest wins."""
 
     classes_: NDArray
-    class_weight: ClassWeight = None  # stored models may lack these two
+    class_weight: ClassWeight = None  # stored models may lack these three
     _class_weights: NDArray | None = None
+    _only_votes = False  # in a bagging ensemble that was stored before ELMs gave probabilities
 
     def _check_training(self, X: ArrayLike, y: ArrayLike) -> tuple[NDArray, NDArray]:
         """Set `classes_`; return the rows and their class numbers."""
@@ -142,6 +147,31 @@ class ScoreClassifier(ClassifierMixin, ScoreModel):
     def predict(self, X: ArrayLike) -> NDArray:
         """The class with the highest score, for each row."""
         return self._from_scores(X, lambda scores: self.classes_[scores.argmax(axis=1)])
+
+    @available_if(lambda self: not self._only_votes)
+    def predict_proba(self, X: ArrayLike) -> NDArray:
+        """Each class's probability: the softmax of f + 2f³ over the scores f, a fixed calibration.
+
+        Least squares on ±1 targets makes f an estimate of 2P − 1, which the linear term follows
+        near even odds. The cubic term, chosen on held-out rows, makes f = ±1 nearly certain.
+        Weights on classes or rows shift the probabilities too. To calibrate on your own data, wrap
+        the model in `sklearn.calibration.CalibratedClassifierCV`.
+        """
+        return self._from_scores(X, lambda scores: softmax(scores + 2 * scores**3, axis=1))
+
+
+def has_own_probabilities(model: Any) -> bool:
+    """Whether `model` has a `predict_proba` that does more than restate an ELM's scores."""
+    if not hasattr(model, "predict_proba") or isinstance(model, ScoreClassifier):
+        return False
+    if hasattr(model, "steps"):  # a pipeline
+        return has_own_probabilities(model.steps[-1][1])
+    if type(model).__name__ in PASSING_ON:
+        return has_own_probabilities(model.estimator)
+    for name in ("best_estimator_", "final_estimator_"):  # a search or a stack
+        if hasattr(model, name):
+            return has_own_probabilities(getattr(model, name))
+    return True
 
 
 def check_classes(labels: ArrayLike) -> NDArray:

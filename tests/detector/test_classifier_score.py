@@ -2,9 +2,15 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import rankdata
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeClassifier
+from sklearn.model_selection import GridSearchCV
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 
+from ids_core import ELMClassifier
 from ids_core.detector.classifier_score import odds_and_votes, score_and_votes
 from ids_core.dnn import DNNClassifier
 
@@ -17,6 +23,31 @@ def test_least_squares_votes_are_regressions_on_each_class(y):
     score, votes = score_and_votes(RidgeClassifier(alpha=1e-9).fit(X, y), X)
     assert_allclose(votes, LinearRegression().fit(X, y[:, None] == np.unique(y)).predict(X))
     assert ((score > 0.5) == (votes["normal"] < 0.5)).all()
+
+
+ELM = ELMClassifier(9, random_state=0)
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda elm: elm,
+        lambda elm: GridSearchCV(make_pipeline(elm), {}),
+        OneVsRestClassifier,
+        FrozenEstimator,
+    ],
+)
+def test_an_elm_is_scored_by_its_decision_function_however_it_is_wrapped(wrap):
+    model = wrap(ELM.fit(X, THREE)).fit(X, THREE)
+    f, (odds, votes) = model.decision_function(X), odds_and_votes(model, X)
+    assert hasattr(model, "predict_proba")
+    assert_allclose(votes, (1 + f) / 2)
+    assert_allclose(odds, np.exp(-2 * f[:, 1]))
+
+
+def test_a_calibrated_elm_is_scored_by_its_probabilities():
+    model = CalibratedClassifierCV(ELM).fit(X, THREE)
+    assert_allclose(score_and_votes(model, X)[1], model.predict_proba(X))
 
 
 def test_probabilities_of_all_attacks_add_up():

@@ -23,8 +23,11 @@ from sklearn.svm import SVC
 
 from ids_core import (
     ELMClassifier,
+    ELMRegressor,
     FlowEncoder,
     KELMClassifier,
+    KELMRegressor,
+    MetaheuristicSelector,
     MKELMClassifier,
     ReliefF,
     TransferELMClassifier,
@@ -42,6 +45,7 @@ MODELS = {
     "elm": lambda: ELMClassifier(20),
     "kelm": KELMClassifier,
     "mkelm": lambda: MKELMClassifier(population=4, iterations=1),
+    "laplace": lambda: KELMClassifier(kernel="laplace", class_weight={"dos": 2}),
     "transfer": lambda: TransferELMClassifier(FrozenEstimator(ELMClassifier(20).fit(ENCODED, y))),
     "relieff": lambda: make_pipeline(ReliefF(3, 2), ELMClassifier(20)),
     "dnn": lambda: DNNClassifier(epochs=1),
@@ -81,6 +85,39 @@ def test_a_loaded_model_scores_identically(name, tmp_path):
     loaded = load_model(tmp_path / "model")
     assert_array_equal(scores(loaded), scores(model))
     assert_array_equal(loaded.predict(X), model.predict(X))
+
+
+@pytest.mark.parametrize("regressor", [ELMRegressor(20), KELMRegressor()])
+def test_a_loaded_regressor_predicts_identically(regressor, path):
+    save_model(regressor.fit(ENCODED, X["a"]), path)
+    assert_array_equal(load_model(path).predict(ENCODED), regressor.predict(ENCODED))
+
+
+def guess(box, population, iterations, rng):
+    while True:
+        yield box.sample(population, rng)
+
+
+def test_a_model_found_by_the_users_optimiser_is_saved_with_its_name(path):
+    search = {"population": 3, "iterations": 1}
+    mkelm = MKELMClassifier(optimizer=guess, **search)
+    model = make_pipeline(FlowEncoder(), MetaheuristicSelector(method=guess, **search), mkelm)
+    save_model(model.fit(X, y), path, keep_sums=True)
+    loaded = load_model(path)
+    assert_array_equal(scores(loaded), scores(model))
+    assert (loaded[-1].optimizer, mkelm.optimizer) == ("<guess>", guess)
+    with pytest.raises(ValueError, match="<guess>"):
+        loaded.fit(X, y)
+
+
+def test_bagged_elms_from_a_version_4_file_still_count_votes(path):
+    bagging = ensemble.BaggingClassifier(ELMClassifier(5), 4, random_state=0).fit(ENCODED, y)
+    members = zip(bagging.estimators_, bagging.estimators_features_, strict=True)
+    votes = [np.eye(3)[elm.predict(ENCODED[:, columns])] for elm, columns in members]
+    save_model(bagging, path)
+    rewrite(path, model_file.HEADER, lambda _: json.dumps({"version": 4}))
+    save_model(load_model(path), path)
+    assert_array_equal(load_model(path).predict_proba(ENCODED), np.mean(votes, axis=0))
 
 
 def test_training_sums_are_left_out_unless_asked_for(tmp_path):

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy.special import expit
 from sklearn.base import clone
 from sklearn.datasets import make_classification
 from sklearn.frozen import FrozenEstimator
@@ -61,7 +62,9 @@ def test_class_weights_hold_however_the_rows_arrive(tmp_path):
     elm = ELMClassifier(30, random_state=0, class_weight=WEIGHTS)
     expected = clone(elm).fit(X, y).coef_
     first = clone(elm).partial_fit(X[:200], y[:200], classes=np.unique(y))
-    pooled = fit_pooled(first, [(X[200:400], y[200:400]), (X[400:], y[400:])], encrypted=False)
+    pooled = fit_pooled(
+        first, [(X[200:400], y[200:400]), (X[400:], y[400:])], encrypted=False, warm_start=True
+    )
     assert_allclose(pooled.coef_, expected, atol=1e-4)
     assert_allclose(first.partial_fit(X[200:], y[200:]).coef_, expected, atol=1e-7)
     pd.DataFrame(X).add_prefix("x").assign(label=y).to_parquet(tmp_path / "flows.parquet")
@@ -91,6 +94,15 @@ def test_a_transfer_has_its_own_class_weights_or_else_its_sources():
 def test_bad_class_weights_are_refused(class_weight, message):
     with pytest.raises(ValueError, match=message):
         ELMClassifier(class_weight=class_weight).fit(X, y)
+
+
+@pytest.mark.parametrize("model", [ELMClassifier(30, random_state=0), KELMClassifier(1.0, 4.0)])
+def test_probabilities_are_near_the_true_ones(model):
+    rng = np.random.default_rng(0)
+    rows = rng.uniform(-1, 1, (2000, 2))
+    truth = expit(4 * rows[:, 0])
+    model.fit(rows[:1500], rng.random(1500) < truth[:1500])
+    assert np.abs(model.predict_proba(rows[1500:])[:, 1] - truth[1500:]).mean() < 0.06
 
 
 def test_partial_fit_cannot_balance_classes():

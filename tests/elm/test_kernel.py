@@ -43,7 +43,12 @@ class HeldToScores(KELMClassifier):
         HeldToScores(widths=[1, 100], kernel="laplace"),
         KELMClassifier(kernel="precomputed"),
         KELMRegressor(),
-    ]
+    ],
+    expected_failed_checks=lambda model: (
+        {"check_decision_proba_consistency": "it passes rows where a kernel matrix is due"}
+        if model.kernel == "precomputed"
+        else {}
+    ),
 )
 def test_follows_scikit_learn(estimator, check):
     check(estimator)
