@@ -1,5 +1,8 @@
 """A hidden layer without public data: each party grows a few trees, and all use all their leaves.
 
+The trees are sent to the other parties, so they see a party's numbers only after rounding to a
+public grid, and only its common symbols.
+
 The settings were chosen on the design half of the NetFlow files (`studies.shifts`), by the mean
 balanced accuracy of the pooled model.
 """
@@ -14,6 +17,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.utils import check_random_state
 
 from ids_core.data.flows import NORMAL
+from ids_core.data.splits import distinct_flows
 from ids_core.elm import forest
 from ids_core.elm.base import check_class_names
 from ids_core.elm.leaf import BOOSTING, MAX_HIDDEN, LeafELMClassifier
@@ -24,7 +28,10 @@ from ids_core.features.encoding import FlowEncoder
 N_TREES, N_LEAVES, LEARNING_RATE = 16, 31, 0.3  # for each party
 SIDE_WEIGHT = 12.5  # of a party's normal flows together, and of its attacks. It suits C = 8.
 MAX_SYMBOLS = 32  # of a column, from each party
+MIN_FLOWS = 10  # a symbol is shared only if this many distinct flows have it
 LARGEST_NUMBER = 2.0**64  # what an infinity becomes
+STEPS = 4  # of the grid, for each doubling
+GRID = 2 ** ((np.arange(-20 * STEPS, 64 * STEPS) + 0.5) / STEPS)  # no whole number is on it
 
 
 class SharedTreesELM(LeafELMClassifier):
@@ -54,8 +61,7 @@ def grow_own_trees(
     """One party's contribution: its columns, its commonest symbols, its classes and its trees."""
     elm = SharedTreesELM(n_trees, n_leaves, DEFAULT_C2, random_state)
     elm._check_parameters()
-    own = FlowEncoder(max_categories=MAX_SYMBOLS).fit(X)
-    encoder, labels = _fixed_encoder(own.columns_, own.categories_), np.asarray(y)
+    encoder, labels, grid = _public_encoder(X), np.asarray(y), _encoded_grid()
     encoded, attack, roots = encoder.transform(X), labels != NORMAL, []
     if len(encoded) != len(labels):
         raise ValueError(f"X has {len(encoded):,} rows but y has {len(labels):,}. They must match.")
@@ -65,8 +71,11 @@ def grow_own_trees(
         seed = check_random_state(random_state).randint(2**31)
         settings = BOOSTING | {"learning_rate": LEARNING_RATE, "num_leaves": n_leaves, "seed": seed}
         rows, sides, weights = merge_repeats(encoded[used], attack[used].astype(int), weights)
-        roots = forest.grow_trees(rows, sides, weights, n_trees, **settings)
+        rounded = grid[grid.searchsorted(rows.clip(0, 1))]
+        roots = forest.grow_trees(rounded, sides, weights, n_trees, **settings)
     splits = forest.list_splits(roots)
+    # Numbers were rounded up, so rounding a threshold down moves no row to the other side.
+    splits["threshold"] = grid[grid.searchsorted(splits["threshold"], "right") - 1]
     return make_pipeline(encoder, elm._use_trees(splits, np.unique(labels), encoded.shape[1]))
 
 
@@ -117,6 +126,23 @@ def balanced_weights(attack: NDArray, weights: NDArray | None = None) -> NDArray
     given = np.ones(len(attack)) if weights is None else weights
     totals = np.bincount(attack, given)[attack.astype(int)]
     return np.divide(given, totals, out=np.zeros(len(given)), where=totals > 0)
+
+
+def _public_encoder(X: Any) -> FlowEncoder:
+    """An encoder that knows nothing of these flows but their columns and their common symbols."""
+    own = FlowEncoder(max_categories=MAX_SYMBOLS).fit(X)
+    distinct, _ = distinct_flows(pd.DataFrame(own.transform(X)))
+    symbols: dict[str, list[str]] = {column: [] for column in own.categories_}
+    for (column, symbol), n_flows in zip(_outputs(own), distinct.sum(), strict=True):
+        if symbol is not None and n_flows >= MIN_FLOWS:
+            symbols[column].append(symbol)
+    return _fixed_encoder(own.columns_, symbols)
+
+
+def _encoded_grid() -> NDArray:
+    """The grid and its negatives on the encoder's scale, between the 0 and the 1 of a symbol."""
+    numbers = pd.DataFrame({"x": np.r_[-GRID[::-1], GRID]})
+    return np.r_[0, _fixed_encoder(["x"], {}).transform(numbers)[:, 0], 1]
 
 
 def _fixed_encoder(columns: list[str], symbols: Mapping[str, list[str]]) -> FlowEncoder:

@@ -1,3 +1,4 @@
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
@@ -40,6 +41,32 @@ def test_a_tree_splits_where_the_classes_part_and_the_encoder_learns_no_number()
     other = share_trees([(7 * X, y)], n_trees=1)[0]
     assert_array_equal(other.fills_, model[0].fills_)
     assert_array_equal(other.scales_, model[0].scales_)
+
+
+def sent(X, y):
+    """Every attribute of what a party sends."""
+    return joblib.hash([vars(step) for step in grow_own_trees(X, y, 4, 8, 0)])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_what_is_sent_is_the_same_for_any_values_between_the_same_lines_of_the_grid(seed):
+    rng = np.random.default_rng(seed)
+    steps = rng.integers(-40, 120, (400, 3))
+    y = np.where(steps.sum(axis=1) > 120, "flood", "normal")
+
+    def draw(steps):  # the lines lie halfway between the powers of 2 ** (1 / 4)
+        return pd.DataFrame([1, 1, -1] * 2 ** ((steps + rng.uniform(-0.49, 0.49, steps.shape)) / 4))
+
+    assert sent(draw(steps), y) == sent(draw(steps), y) != sent(draw(steps + 1), y)
+
+
+def test_a_rare_symbol_is_not_sent_however_often_its_flow_repeats():
+    sizes = np.r_[1:101, 5000:5009, [9000] * 50]
+    services = ["http"] * 90 + ["dns"] * 10 + ["payroll"] * 9 + ["beacon"] * 50
+    X = pd.DataFrame({"bytes": sizes, "service": services})
+    y = np.where(sizes > 1000, "flood", "normal")
+    assert grow_own_trees(X, y, 4, 8, 0)[0].categories_ == {"service": ["dns", "http"]}
+    assert sent(X, y) == sent(X.replace({"payroll": "a", "beacon": "z"}), y)
 
 
 def test_encrypted_pooling_is_ridge_regression_with_each_side_of_each_party_alike(members, trees):
