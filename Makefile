@@ -22,12 +22,21 @@ NO_DATA_NOTEBOOKS := 33 34 44
 # Print each parallel job's output in one piece. The make that comes with macOS cannot.
 OUTPUT_SYNC := $(if $(filter output-sync,$(.FEATURES)),--output-sync=target)
 
-# File names and labels reach Python through the environment, so no shell ever reads them.
-ARGUMENTS := DATA MODEL TEST OUT LABEL NORMAL SEP DECIMAL SKIPROWS SYMBOLIC SPLIT FALSE_ALARMS NOVELTY_SHARE METHOD SEED ASSUME_NORMAL NAMES N LABELS
-GIVEN := $(foreach name,$(ARGUMENTS),$(if $(filter command,$(origin $(name))),$(name)))
-$(foreach name,$(GIVEN),$(eval export IDS_ARG_$(name) := $$(value $(name))))
+# train, detect, suggest and adapt call ids-core. Each variable on make's command line is the option
+# of that name, as FALSE_ALARMS=1% is --false-alarms=1%. Neither make nor a shell expands its value.
+ARGUMENTS := DATA MODEL OUT N LABELS ASSUME_NORMAL TEST LABEL NORMAL ATTACKS SYMBOLIC SPLIT SEED METHOD COMPARE FALSE_ALARMS NOVELTY_SHARE SEP DECIMAL SKIPROWS NAMES
 unexport $(ARGUMENTS)
 MAKEOVERRIDES :=
+comma := ,
+given = $(if $(filter command,$(origin $(1))),$(subst ','\'',$(value $(1))))
+need = $(foreach name,$(1),$(if $(call given,$(name)),,echo '$(name) must be given: see make help.' >&2; exit 2;))
+flag = $(if $(call given,$(1)),$(or $(2),--$(shell echo $(1) | tr A-Z_ a-z-)=)'$(call given,$(1))')
+output = '$(or $(call given,$(1)),output/)'
+# The first six of ARGUMENTS are not passed on as they are.
+FLAGS = $(foreach name,$(wordlist 7,99,$(ARGUMENTS)),$(call flag,$(name))) $(call flag,N,-n) \
+	$(subst $(comma),' --labels=',$(subst $(comma) ,$(comma),$(call flag,LABELS))) \
+	$(if $(filter 1,$(call given,ASSUME_NORMAL)),--assume-normal,$(if $(filter-out 0,$(call given,ASSUME_NORMAL)),$(error ASSUME_NORMAL must be 1 or 0)))
+INPUTS = -- '$(call given,MODEL)' '$(call given,DATA)'
 
 .PHONY: small test test-unit test-nbval lint repeat reproduce verify bench report export docs data lab
 .PHONY: federate train detect suggest adapt clean help
@@ -93,16 +102,16 @@ federate: $(READY) ## train with three parties on this machine, over TLS and enc
 	@$(RUN) ids_core.federated.demo $(ARGS)
 
 train: $(READY) ## DATA=flows.csv: a report and a detector from your own flows
-	@$(RUN) tools.own_flows train
+	@$(call need,DATA) $(RUN) ids_core train --compare=all --model=$(call output,MODEL) $(call flag,OUT) $(FLAGS) -- '$(call given,DATA)'
 
 detect: $(READY) ## MODEL=... DATA=new.csv: a verdict on each flow
-	@$(RUN) tools.own_flows detect
+	@$(call need,MODEL DATA) $(RUN) ids_core detect --out=$(call output,OUT) $(FLAGS) $(INPUTS)
 
 suggest: $(READY) ## MODEL=... DATA=new.csv [N=25]: a CSV of the flows most worth labelling
-	@$(RUN) tools.own_flows suggest
+	@$(call need,MODEL DATA) $(RUN) ids_core suggest --out=$(call output,OUT) $(FLAGS) $(INPUTS)
 
 adapt: $(READY) ## MODEL=... DATA=new.csv LABELS=a.csv,b.csv: a detector adapted to those labels
-	@$(RUN) tools.own_flows adapt
+	@$(call need,MODEL DATA) $(RUN) ids_core adapt --model=$(call output,OUT) $(FLAGS) $(INPUTS)
 
 clean: ## remove the notebooks' runs, checkpoints, site and export from build/
 	rm -rf build/small build/full build/reproduce build/checkpoints build/verify-* build/report build/export
@@ -112,7 +121,7 @@ help: ## this list
 	@echo
 	@echo "Limit small, repeat, reproduce or verify with PAPER=start|mkelm|fltrelm|dnn|compare|flows"
 	@echo "or with NOTEBOOKS='11 12'. IDS_DATA_DIR names the data folder (default: data/raw)."
-	@echo "For flows without a header, give the columns' names: NAMES=duration,bytes,label."
+	@echo "train, detect, suggest and adapt take ids-core's options as variables: FALSE_ALARMS=0.1%."
 
 .venv/.installed: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(0 if (3, 11) <= sys.version_info < (3, 15) else "The pinned libraries need Python 3.11 to 3.14, as in: make PYTHON=python3.11")'

@@ -3,7 +3,7 @@
 Run: python benchmarks/command.py [start] [long] [stream] [capture] [release]. With no part named,
 it runs the first four, in under four minutes. It fails if a target is missed.
 
-The long file is that of own_flows.py: UNSW-NB15's testing file, repeated. Copies of a flow are
+The long file is UNSW-NB15's testing file, repeated. Copies of a flow are
 scored once within a chunk, as they were in the first release. A chunk is shorter than the original
 file and nothing is kept between chunks, so repeating the file saves no work. `release` also times
 `make detect` at the first release on that file, which takes five minutes more, and then the

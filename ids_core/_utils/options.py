@@ -1,48 +1,56 @@
-"""Messages that suit how the user started the work: by make and a notebook, or by `ids-core`."""
+"""Naming options in messages.
 
+A message names an option as Python does, in backticks: `skiprows=2`. A command shows its messages
+through `as_flags`, which makes that --skiprows 2.
+"""
+
+import ast
+import re
 import shlex
-import sys
 from argparse import ArgumentTypeError
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Collection
+from contextlib import suppress
 
-_as_flags = False
-
-
-@contextmanager
-def spelled_as_flags() -> Iterator[None]:
-    """Within the block, messages name the flags of `ids-core` and not the variables of make."""
-    global _as_flags
-    _as_flags = True
-    try:
-        yield
-    finally:
-        _as_flags = False
+OPTION = re.compile(r"`([a-z_]+)(?:=([^`]+))?`")
 
 
-def option(name: str, value: str | bool | None = None) -> str:
-    """An option as the user would type it: `LABEL=kind` or `--label kind`. True is for a switch."""
-    if _as_flags:
-        flag = "--" + name.replace("_", "-")
-        return f"{flag} {shlex.quote(value)}" if isinstance(value, str) else flag
-    if value is True:
-        return f"{name.upper()}=1"
-    return f"{name.upper()}={shlex.quote(value)}" if isinstance(value, str) else name.upper()
+def option(name: str, value: object = None) -> str:
+    """An option as a message names it, with a value if one is advised."""
+    return f"`{name}`" if value is None else f"`{name}={value!r}`"
 
 
-def parameter(name: str, value: object = None) -> str:
-    """A parameter of `read_flows` as the user would type it: `skiprows=2` or `--skiprows 2`."""
-    if _as_flags:
-        text = ",".join(value) if isinstance(value, list) else str(value)
-        return option(name, None if value is None else text)
-    return name if value is None else f"{name}={value!r}"
+parameter = option
+
+
+def flag(name: str, value: object = None) -> str:
+    """An option as it is typed in a shell. True is for a switch."""
+    spelled = "--" + name.replace("_", "-")
+    if value is None or value is True:
+        return spelled
+    text = ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+    return f"{spelled}{'=' if text.startswith('-') else ' '}{shlex.quote(text)}"
+
+
+def as_flags(message: str, known: Collection[str] | None = None) -> str:
+    """Spell a message's options as flags: all of them, or those that are `known`."""
+
+    def spell(found: re.Match[str]) -> str:
+        if known is None or found[1] in known:
+            with suppress(ValueError, SyntaxError):  # It may be the user's text, and no option.
+                return flag(found[1], found[2] and ast.literal_eval(found[2]))
+        return found[0]
+
+    return OPTION.sub(spell, message)
 
 
 def command(name: str, **arguments: str) -> str:
-    """A command line with its positional `arguments`, which make takes as variables."""
-    if _as_flags:
-        return shlex.join(["ids-core", name, *arguments.values()])
-    return " ".join(["make", name, *(option(key, value) for key, value in arguments.items())])
+    """A command line with these positional `arguments`."""
+    return shlex.join(["ids-core", name, *arguments.values()])
+
+
+def parse_words(text: str) -> list[str]:
+    """Read a list with commas, as the `type` of a command's argument."""
+    return [word.strip() for word in text.split(",")]
 
 
 def parse_rate(text: str, may_be_zero: bool = False) -> float:
@@ -54,8 +62,3 @@ def parse_rate(text: str, may_be_zero: bool = False) -> float:
     if not (0 < rate < 1 or (rate == 0 and may_be_zero)):
         raise ArgumentTypeError(f"give a share such as 0.01 or 1%, not {text!r}")
     return rate
-
-
-def hides_progress() -> bool:
-    """Whether the command's messages go to a log file, which has no use for progress bars."""
-    return _as_flags and not (sys.stderr and sys.stderr.isatty())

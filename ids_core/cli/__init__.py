@@ -11,7 +11,6 @@ from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from typing import NoReturn
 
-from ids_core._utils.options import spelled_as_flags
 from ids_core.cli.arguments import parse_arguments
 from ids_core.cli.console import say
 
@@ -42,8 +41,8 @@ def _execute(arguments: Namespace) -> int:
     from ids_core.cli import commands, files
 
     try:
-        with spelled_as_flags(), warnings.catch_warnings(), ExitStack() as stack:
-            warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
+        with warnings.catch_warnings(), ExitStack() as stack:
+            warnings.showwarning = lambda message, *_, **__: say(arguments, f"Warning: {message}")
             getattr(commands, arguments.command)(arguments, files.open_data(arguments.data, stack))
     except BrokenPipeError:
         return PIPE_CLOSED
@@ -54,5 +53,5 @@ def _execute(arguments: Namespace) -> int:
     else:
         return 0
     with suppress(OSError):
-        say(*f"ids-core {arguments.command}: {message}".split("\n"))
+        say(arguments, *f"ids-core {arguments.command}: {message}".split("\n"))
     return FAILED

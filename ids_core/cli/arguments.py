@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ids_core import __version__
-from ids_core._utils.options import parse_rate
+from ids_core._utils.options import parse_rate, parse_words
 
 COMMANDS = ("train", "detect", "suggest", "adapt")
 # Importing the detector for these names would take seconds. A test keeps the two lists equal.
@@ -95,9 +95,9 @@ def _train(commands: Any) -> ArgumentParser:
 
     add = parser.add_argument_group("labels").add_argument
     add("--label", metavar="COLUMN", help="the column of labels, if it is not recognised")
-    add("--normal", metavar="A,B", type=_words, help="the labels that mean benign")
+    add("--normal", metavar="A,B", type=parse_words, help="the labels that mean benign")
     add("--assume-normal", action="store_true", help="take unlabelled flows as all normal")
-    add("--symbolic", metavar="A,B", type=_words, help="columns to read as categories")
+    add("--symbolic", metavar="A,B", type=parse_words, help="columns to read as categories")
 
     add = parser.add_argument_group("the detector").add_argument
     methods = f"one of {', '.join(METHODS)} (default: %(default)s)"
@@ -113,7 +113,7 @@ def _train(commands: Any) -> ArgumentParser:
     add("--split", choices=("grouped", "time", "order"), default="grouped", help=split)
     add("--test", metavar="FILE", help="a second file to test on; all of DATA is then trained on")
     rivals = "other methods to compare in the report (fltrelm is one too), or all (default: none)"
-    add("--compare", metavar="A,B", type=_words, default=[], help=rivals)
+    add("--compare", metavar="A,B", type=parse_words, default=[], help=rivals)
     return parser
 
 
@@ -168,7 +168,8 @@ def _adapt(commands: Any) -> ArgumentParser:
 def _add_labels(parser: ArgumentParser, meaning: str, required: bool) -> None:
     add = parser.add_argument
     add("--labels", metavar="FILE", nargs="+", action="extend", required=required, help=meaning)
-    add("--normal", metavar="A,B", type=_words, help="more labels that mean benign")
+    add("--normal", metavar="A,B", type=parse_words, help="more labels that mean benign")
+    add("--attacks", metavar="A,B", type=parse_words, help="more labels that are kinds of attack")
 
 
 def _add_reading(parser: ArgumentParser) -> None:
@@ -176,11 +177,9 @@ def _add_reading(parser: ArgumentParser) -> None:
     add("--sep", metavar="CHAR", help="the character between columns, or tab")
     add("--decimal", metavar="MARK", choices=(".", ","), help="the decimal mark")
     add("--skiprows", metavar="N", type=_count, help="the number of lines above the header")
-    add("--names", metavar="A,B", type=_words, help="the columns of a table that has no header")
-
-
-def _words(text: str) -> list[str]:
-    return [word.strip() for word in text.split(",")]
+    add(
+        "--names", metavar="A,B", type=parse_words, help="the columns of a table that has no header"
+    )
 
 
 def _count(text: str, least: int = 0) -> int:

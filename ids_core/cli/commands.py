@@ -5,6 +5,7 @@ The calls are imported inside the commands, so that a wrong path is refused at o
 
 from argparse import Namespace
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -13,7 +14,7 @@ from ids_core._utils.options import command
 from ids_core._utils.stopping import time_to_finish
 from ids_core.cli.arguments import DEFAULT_WINDOW
 from ids_core.cli.console import say
-from ids_core.cli.files import STANDARD, Data, existing, is_special, open_output
+from ids_core.cli.files import STANDARD, Data, is_special, open_output
 from ids_core.cli.startup import import_libraries
 from ids_core.detector import output_paths as paths
 
@@ -25,7 +26,7 @@ JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 
 
 def train(arguments: Namespace, data: Data) -> None:
-    test = existing(arguments.test) if arguments.test else None
+    test = paths.existing(arguments.test) if arguments.test else None
     keep = [*data.paths, *filter(None, [test])]
     model = paths.output_path(_file(arguments.model), paths.MODEL, data.name, HERE, keep)
     report, no_report = None, None
@@ -38,7 +39,7 @@ def train(arguments: Namespace, data: Data) -> None:
             given = _file(arguments.out)
             report = paths.output_path(given, paths.REPORT, model, model.parent, keep)
 
-    say(f"Training on {data.description}.")
+    say(arguments, f"Training on {data.description}.")
     import_libraries()
     from ids_core.detector.training.methods import TITLES
     from ids_core.detector.training.train import train_detector
@@ -48,14 +49,15 @@ def train(arguments: Namespace, data: Data) -> None:
         rivals = [name for name in TITLES if name != "dnn" or is_installed("dnn")]
     options = _options(arguments, *READING, *LABELLING, *TRAINING)
     result = train_detector(data.source, model, report, test=test, rivals=rivals, **options)
-    say(*result.summary(), f"Model: {model}")
+    say(arguments, *result.summary(), f"Model: {model}")
+    _remove_old_report(arguments, model, report)
     if report or no_report:
-        say(no_report or f"Report: {report}")
-    say(f"To score new flows: {command('detect', model=str(model), data='NEW')}")
+        say(arguments, no_report or f"Report: {report}")
+    say(arguments, f"To score new flows: {command('detect', model=str(model), data='NEW')}")
 
 
 def detect(arguments: Namespace, data: Data) -> None:
-    keep = [*data.paths, existing(arguments.detector)]
+    keep = [*data.paths, paths.existing(arguments.detector)]
     given = Path(arguments.out or STANDARD).expanduser()
     format = arguments.format or ("jsonl" if given.suffix.lower() in JSON_SUFFIXES else "csv")
     window = arguments.window or (DEFAULT_WINDOW if arguments.group else None)
@@ -64,10 +66,13 @@ def detect(arguments: Namespace, data: Data) -> None:
         if str(given) == STANDARD or is_special(given):
             out = stack.enter_context(open_output(given, keep))
         else:
-            ending = paths.VERDICTS.replace("csv", format)
-            out = paths.output_path(arguments.out, ending, data.name, HERE, keep)
+            kind = paths.VERDICTS._replace(ending=f"-verdicts.{format}")
+            out = paths.output_path(arguments.out, kind, data.name, HERE, keep)
             if data.is_stream:
-                say(f"{out} is written when the input ends. To follow a log, leave out --out.")
+                say(
+                    arguments,
+                    f"{out} is written when the input ends. To follow a log, leave out --out.",
+                )
 
         import_libraries()
         from ids_core.detector.alerts.lines import Lines
@@ -77,38 +82,57 @@ def detect(arguments: Namespace, data: Data) -> None:
         stream = None
         if data.is_stream and not isinstance(out, Path):
             # Ctrl-C is how a growing log ends, so the open groups and the summary still come out.
-            stream = Stream(stack.enter_context(time_to_finish()).is_set, say)
+            stream = Stream(stack.enter_context(time_to_finish()).is_set, partial(say, arguments))
         options = _options(arguments, *READING)
         result = score_file(keep[-1], data.source, out, lines, stream, **options)
         say(
+            arguments,
             *result.summary(
                 arguments.detector, data.name if isinstance(data.source, Path) else "DATA"
-            )
+            ),
         )
         if isinstance(out, Path):
-            say(f"Verdicts: {out}")
+            say(arguments, f"Verdicts: {out}")
 
 
 def suggest(arguments: Namespace, data: Data) -> None:
-    detector, labels = existing(arguments.detector), list(map(existing, arguments.labels or ()))
+    detector, labels = (
+        paths.existing(arguments.detector),
+        list(map(paths.existing, arguments.labels or ())),
+    )
     keep = [*data.paths, detector, *labels]
-    out = paths.suggestions_path(_file(arguments.out), data.name, HERE, keep)
+    out = paths.output_path(_file(arguments.out), paths.SUGGESTIONS, data.name, HERE, keep)
     import_libraries()
     from ids_core.detector.labelling.loop import suggest_file
 
-    options = _options(arguments, *READING, "n", "normal")
-    say(*suggest_file(detector, data.source, out, labels=labels or None, **options).summary())
+    options = _options(arguments, *READING, "n", "normal", "attacks")
+    say(
+        arguments,
+        *suggest_file(detector, data.source, out, labels=labels or None, **options).summary(),
+    )
 
 
 def adapt(arguments: Namespace, data: Data) -> None:
-    detector, labels = existing(arguments.detector), list(map(existing, arguments.labels))
+    detector, labels = (
+        paths.existing(arguments.detector),
+        list(map(paths.existing, arguments.labels)),
+    )
     keep = [*data.paths, detector, *labels]
     model = paths.output_path(_file(arguments.model), paths.ADAPTED, data.name, HERE, keep)
     import_libraries()
     from ids_core.detector.labelling.loop import adapt_file
 
-    options = _options(arguments, *READING, "normal")
-    say(*adapt_file(detector, data.source, labels, model, **options).summary())
+    options = _options(arguments, *READING, "normal", "attacks")
+    say(arguments, *adapt_file(detector, data.source, labels, model, **options).summary())
+    _remove_old_report(arguments, model)
+
+
+def _remove_old_report(arguments: Namespace, model: Path, new: Path | None = None) -> None:
+    """Delete the report that has a new model's name, but describes an earlier model."""
+    old = paths.default_path(paths.REPORT, model, model.parent)
+    if old.is_file() and not (new and old.samefile(new)) and paths.REPORT.matches(old):
+        old.unlink()
+        say(arguments, f"Removed {old}, which described an earlier model.")
 
 
 def _options(arguments: Namespace, *names: str) -> dict[str, Any]:

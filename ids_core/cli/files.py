@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from ids_core.io.measuring import start_early
+from ids_core.detector.output_paths import existing
 
 STANDARD = "-"
 
@@ -38,7 +38,6 @@ def open_data(names: list[str], stack: ExitStack) -> Data:
     paths = [Path("/dev/stdin") if name == STANDARD else existing(name) for name in names]
     if STANDARD not in names and not any(map(is_special, paths)):
         inside = [file for path in paths if path.is_dir() for file in path.iterdir()]
-        start_early(paths[0], stack)  # a capture is measured while the libraries are imported
         return Data(paths if paths[1:] else paths[0], names[0], paths + inside)
     if names[1:]:
         raise ValueError("A pipe cannot be read together with other files. Join them with cat.")
@@ -48,12 +47,6 @@ def open_data(names: list[str], stack: ExitStack) -> Data:
     file = io.FileIO(os.dup(0) if names[0] == STANDARD else paths[0])
     file.name = "standard input" if names[0] == STANDARD else names[0]
     return Data(stack.enter_context(file), "stdin", paths)
-
-
-def existing(name: str) -> Path:
-    if not (path := Path(name).expanduser()).exists():
-        raise ValueError(f"{name}: there is no such file or folder. Check the path.")
-    return path
 
 
 def is_special(path: Path) -> bool:

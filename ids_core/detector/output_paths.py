@@ -1,44 +1,114 @@
-"""Naming and checking the files that the commands write, before the work starts."""
+"""Naming and checking the files that the commands read and write, before the work starts.
 
-import json
+An output replaces only an earlier output of its own kind, which is told by its content.
+"""
+
 import os
+import re
 import tempfile
 import zipfile
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from itertools import count
 from pathlib import Path
+from typing import Literal, NamedTuple
 
-from ids_core._utils.files import atomic_paths
+from ids_core._utils.options import option
 from ids_core.detector.model_file import HEADER
 
 FOLDER = Path("output")
-MODEL, REPORT, VERDICTS = ".ids", "-report.html", "-verdicts.csv"  # the endings of file names
-SUGGESTIONS, ADAPTED = "-to-label.csv", "-adapted.ids"
-STAGED = "IDS_STAGED_FILES"  # the environment variable through which `staging` informs `staged`
 
 OptionalPath = str | os.PathLike[str] | None
 
 
+class Kind(NamedTuple):
+    """A kind of output. `if_taken` applies when its default name is that of an existing file."""
+
+    name: str
+    ending: str  # of its default name
+    matches: Callable[[Path], bool]
+    if_taken: Literal["replace", "number", "refuse"] = "replace"
+
+
+def starts_with(pattern: bytes) -> Callable[[Path], bool]:
+    """A test of whether a file's first bytes match a regular expression."""
+
+    def matches(path: Path) -> bool:
+        with path.open("rb") as file:
+            return bool(re.match(pattern, file.read(2**16)))
+
+    return matches
+
+
+def _is_model(path: Path) -> bool:
+    if zipfile.is_zipfile(path):
+        return zipfile.Path(path, HEADER).exists()
+    return path.suffix == ".ids" and starts_with(b"PK")(path)  # one that was cut short
+
+
+def _is_unfilled(path: Path) -> bool:
+    from ids_core.detector.labelling.label_file import read_lines  # a slow import
+
+    try:
+        return not any(line.typed for line in read_lines(path))
+    except ValueError:
+        return False
+
+
+_CSV_VERDICTS = rb'"row",.*"score",.*"(alert|unusual_features|features)"\n'
+_JSON_VERDICTS = rb'\{.*"ids_core":\{.*\}\}\n'
+# A script that trains again must not go on with the old model unawares, so MODEL gets no number.
+MODEL = Kind("a model file", ".ids", _is_model, "refuse")
+ADAPTED = Kind("a model file", "-adapted.ids", _is_model, "number")
+REPORT = Kind(
+    "a report", "-report.html", starts_with(rb"(?s)\s*<!doctype.*<title>.*Detector report")
+)
+VERDICTS = Kind(
+    "a file of verdicts", "-verdicts.csv", starts_with(_CSV_VERDICTS + b"|" + _JSON_VERDICTS)
+)
+SUGGESTIONS = Kind("a file of suggestions without labels", "-to-label.csv", _is_unfilled, "number")
+
+
+class MissingInput(ValueError):
+    """An input does not exist. A notebook shows the message alone, without a traceback."""
+
+    def _render_traceback_(self) -> list[str]:
+        return [str(self)]
+
+
+def existing(name: str | os.PathLike[str]) -> Path:
+    """The path of an input. If there is none, the error says where it was looked for."""
+    if not (path := Path(name).expanduser()).exists():
+        where = "" if path.is_absolute() else f" in {Path.cwd()}"
+        raise MissingInput(f"{name}: there is no such file or folder{where}. Check the path.")
+    return path
+
+
 def output_path(
     given: OptionalPath,
-    ending: str,
+    kind: Kind,
     data: OptionalPath,
     folder: Path = FOLDER,
     keep: Iterable[OptionalPath] = (),
 ) -> Path:
     """The path to write to. It is `given`, if that names a file.
 
-    Otherwise the file is named after `data`, with `ending`, and lies in the folder `given` or in
-    `folder`. It raises ValueError if the path cannot be written, or is `data` or a file of `keep`.
+    Otherwise the file is named after `data`, and lies in the folder `given` or in `folder`. It
+    raises ValueError if the path cannot be written, is `data` or a file of `keep`, or holds
+    something that may not be replaced.
     """
-    path = _named(given, ending, data, folder)
+    path = Path(given or folder).expanduser()
+    if not given or path.is_dir() or str(given).endswith(("/", os.sep)):
+        path = default_path(kind, data, path)
+        if kind.if_taken == "number":
+            path = first_free(path)
+        elif kind.if_taken == "refuse" and path.exists():
+            raise ValueError(
+                f"{path} exists. To replace it, name it with {option('model', str(path))}, or "
+                "else name another file."
+            )
     if any(_same(path, Path(other).expanduser()) for other in filter(None, (data, *keep))):
-        if ending != ADAPTED or not _is_folder(given):
-            raise ValueError(f"{path} would replace a file that this run needs. Name another.")
-        path = _named(given, _first_free(given, ending, data, folder), data, folder)  # a 2nd round
-    if ending.endswith(MODEL) and path.is_file() and not _is_model(path):
-        raise ValueError(f"{path} exists and is not a model file. Name another, or delete it.")
+        raise ValueError(f"{path} would replace a file that this run needs. Name another.")
+    check_replaceable(path, kind)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=path.parent).close()
@@ -47,71 +117,28 @@ def output_path(
     return path
 
 
-def suggestions_path(
-    given: OptionalPath,
-    data: OptionalPath,
-    folder: Path = FOLDER,
-    keep: Iterable[OptionalPath] = (),
-) -> Path:
-    """As `output_path`, for a file of flows to label.
-
-    An earlier file may hold labels, so a file that is named after `data` gets the first free
-    number: flows-to-label.csv, then flows-to-label-2.csv.
-    """
-    path = output_path(given, _first_free(given, SUGGESTIONS, data, folder), data, folder, keep)
-    if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
-        raise ValueError(f"The flows to label are written as CSV. Name {path.with_suffix('.csv')}.")
-    return path
+def default_path(kind: Kind, data: OptionalPath, folder: Path) -> Path:
+    name = Path(data or "example").expanduser().absolute().name
+    return folder / (Path(name.removesuffix(".gz").removesuffix(".zip")).stem + kind.ending)
 
 
-@contextmanager
-def staging(*paths: Path) -> Iterator[None]:
-    """Redirect `paths` to temporary files, which replace them all if the block succeeds.
-
-    Writers find the temporary files with `staged`, in child processes too. So a notebook's kernel
-    that is killed leaves all of `paths` unchanged.
-    """
-    with atomic_paths(*paths) as temporaries:
-        os.environ[STAGED] = json.dumps(
-            dict(zip(map(str, paths), map(str, temporaries), strict=True))
+def check_replaceable(path: Path, kind: Kind) -> None:
+    """Raise ValueError unless `path` is free, an empty file, or a file of this kind."""
+    if path.is_dir() or (path.is_file() and path.stat().st_size and not kind.matches(path)):
+        raise ValueError(
+            f"{path} exists and is not {kind.name}, so its content would be lost. Name another "
+            "output, or move it away."
         )
-        try:
-            yield
-        finally:
-            del os.environ[STAGED]
 
 
-def staged(path: Path) -> Path:
-    """Where to write `path`: its temporary file during `staging`, and otherwise `path` itself."""
-    return Path(json.loads(os.environ.get(STAGED, "{}")).get(str(path), path))
-
-
-def _named(given: OptionalPath, ending: str, data: OptionalPath, folder: Path) -> Path:
-    source = Path(data or "example").expanduser().absolute()
-    stem = Path(source.name.removesuffix(".gz").removesuffix(".zip")).stem
-    path = Path(given or folder).expanduser()
-    return path / (stem + ending) if _is_folder(given) else path
-
-
-def _first_free(given: OptionalPath, ending: str, data: OptionalPath, folder: Path) -> str:
-    """`ending`, with the first number that names no file. A name that was given gets no number."""
-    numbered, numbers = ending, count(2)
-    while _is_folder(given) and os.path.lexists(_named(given, numbered, data, folder)):
-        numbered = ending.replace(".", f"-{next(numbers)}.")
-    return numbered
-
-
-def _is_folder(given: OptionalPath) -> bool:
-    return not given or Path(given).expanduser().is_dir() or str(given).endswith(("/", os.sep))
+def first_free(path: Path) -> Path:
+    """`path`, or else the first of NAME-2, NAME-3 and so on that names no file."""
+    free, numbers = path, count(2)
+    while os.path.lexists(free):
+        free = path.with_stem(f"{path.stem}-{next(numbers)}")
+    return free
 
 
 def _same(one: Path, other: Path) -> bool:
     both_exist = one.exists() and other.exists()
     return one.samefile(other) if both_exist else one.resolve() == other.resolve()
-
-
-def _is_model(path: Path) -> bool:
-    """Any file with the model suffix counts, so that training can replace a damaged model."""
-    return path.suffix == MODEL or (
-        zipfile.is_zipfile(path) and zipfile.Path(path, HEADER).exists()
-    )

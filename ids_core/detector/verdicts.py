@@ -16,13 +16,11 @@ from tqdm import tqdm
 
 from ids_core._utils.blocks import map_ahead
 from ids_core._utils.files import atomic_path
-from ids_core._utils.options import hides_progress
 from ids_core.data.flows import NORMAL, Flows
 from ids_core.detector.alerts.groups import AlertGroups
 from ids_core.detector.alerts.lines import Lines
 from ids_core.detector.detector import Detector
 from ids_core.detector.drift.monitor import DriftMonitor
-from ids_core.detector.output_paths import staged
 from ids_core.io.endpoints import endpoints
 from ids_core.io.read import iter_flows
 
@@ -128,7 +126,6 @@ def score_file(
         detector._predict(pd.DataFrame(np.nan, [0], detector.encoder_.columns_))
         stream.say("Waiting for flows.")
     chunks = read_chunks(detector, data, **read_options)
-    out = staged(out) if isinstance(out, Path) else out
     return write_verdicts(detector, chunks, out, lines, stream)
 
 
@@ -157,7 +154,7 @@ def write_verdicts(
     with ExitStack() as stack:
         if isinstance(out, str | os.PathLike):
             out = stack.enter_context(stack.enter_context(atomic_path(out)).open("wb"))
-        hidden = stream is not None or out.isatty() or hides_progress()
+        hidden = stream is not None or out.isatty() or None  # None hides it unless on a terminal
         options = {"unit": " flows", "unit_scale": True, "leave": False, "delay": 2}
         progress = stack.enter_context(tqdm(desc="scoring", disable=hidden, **options))
         score, patience = partial(_score, detector, lines), POLL_SECONDS if stream else None

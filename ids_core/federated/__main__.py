@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from ids_core._utils.extras import require
-from ids_core._utils.options import parse_rate
+from ids_core._utils.options import as_flags, parse_rate, parse_words
 from ids_core.elm.penalties import DEFAULT_C1, DEFAULT_C2
 from ids_core.federated.deploy.processes import LOOPBACK, exit_on_termination
 from ids_core.federated.protocol import DEFAULT_ROUNDS, DEFAULT_TOL, METHODS
@@ -42,10 +42,15 @@ def parser() -> argparse.ArgumentParser:
     for add in (cloud, trees, join, detector):
         add("--label", help="the column of classes, if it is not recognised")
         add("--normal", nargs="+", help="the labels of benign flows, if they are not recognised")
+        add("--sep", help="the character between columns, if a message asks for it")
+        add("--decimal", choices=(".", ","), help="the decimal mark, likewise")
+        add("--skiprows", type=int, help="the number of lines above the header, likewise")
+        add("--names", type=parse_words, help="the columns of a table without a header, as A,B")
     cloud("--n-hidden", type=int, default=500, help="hidden neurons (%(default)s)")
     cloud("--classes", nargs="+", default=(), help="classes that only the parties have")
     trees("--n-trees", type=int, default=16, help="trees of up to 31 leaves (%(default)s)")
-    trees("--symbolic", nargs="+", default=(), help="columns of numbers to read as symbols")
+    for add in (cloud, trees):
+        add("--symbolic", nargs="+", default=(), help="columns of numbers to read as symbols")
     merge("files", type=Path, nargs="+", help="every party's trees.ids")
     detector("--model", type=Path, help="a personal or shared model (the folder's personal.ids)")
     detector("--assume-normal", action="store_true", help="treat unlabelled flows as normal")
@@ -73,7 +78,7 @@ def run_command(function: str, **options: object) -> None:
         require("flower")
         pkgutil.resolve_name(function)(**options)
     except (ValueError, OSError, ImportError) as error:
-        sys.exit(f"error: {error}")
+        sys.exit(f"error: {as_flags(str(error), options)}")
     except KeyboardInterrupt:
         sys.exit(130)
 

@@ -3,6 +3,7 @@ import json
 import os
 import re
 import shlex
+import shutil
 import sys
 from pathlib import Path
 
@@ -13,7 +14,6 @@ from ids_core import Detector, __version__, read_flows
 from ids_core._utils.extras import is_installed
 from ids_core.cli import arguments
 from ids_core.detector.classifiers import CLASSIFIERS
-from ids_core.io import measuring
 from tools.captures import SCANNER, TARGET, write_capture
 
 ROOT = Path(__file__).parents[2]
@@ -136,15 +136,16 @@ def test_changed_flows_give_the_warnings_and_the_next_step(run, logs):
         ("train conn.log --false-alarms 5", 2, "0.01 or 1%"),
         ("train conn.log --seed -1", 2, "whole number"),
         ("train absent.csv", 1, "absent.csv: there is no such file"),
+        ("train conn.log", 1, "conn.ids exists. To replace it, name it with --model conn.ids"),
         ("train new.log --no-report", 1, "--label .* --assume-normal"),
-        ("train conn.log --compare svm", 1, "must be one of leaf-elm"),
+        ("train conn.log --model m --compare svm", 1, "must be one of leaf-elm"),
         ("train conn.log --model new.log", 1, "is not a model file"),
         ("train conn.log --model m.ids --out m.ids", 1, "would replace"),
-        ("train conn.log --test new.log --out new.log", 1, "would replace"),
+        ("train conn.log --model m --test new.log --out new.log", 1, "would replace"),
         ("train conn.log --model /dev/null", 1, "must be a file"),
         ("detect new.log conn.ids", 2, "model, 'conn.ids', before DATA"),
         ("detect new.log conn.log", 1, "not an ids-core model"),
-        ("detect conn.ids conn.ids --out old.csv", 1, "conn.ids: "),
+        ("detect conn.ids conn.ids --out v.csv", 1, "conn.ids: "),
         ("detect conn.ids new.log --out ./new.log", 1, "would replace"),
         ("detect conn.ids new.log --out conn.ids", 1, "would replace"),
         ("detect conn.ids conn.log new.log --out new.log", 1, "would replace"),
@@ -164,6 +165,47 @@ def test_a_refusal_gives_its_status_and_changes_no_file(run, here, line, status,
     assert (result.status, result.out) == (status, "")
     assert re.search(message, result.err)
     assert contents(here) == before
+
+
+def test_an_output_replaces_its_own_kind_and_no_other(run, here, logs):
+    Path("few.log").write_text(logs.text(logs.make(150, 50, 2)))
+    train = "train few.log --method elm --novelty-share 0"
+    assert run(train).status == run("suggest few.ids new.log --out empty.csv").status == 0
+    verdicts = {"v.csv": "", "g.csv": "--group", "v.jsonl": "", "g.jsonl": "--group"}
+    for name, options in verdicts.items():
+        assert run(f"detect conn.ids new.log --out {name} {options}").status == 0
+    pd.read_csv("empty.csv").assign(label="normal").to_csv("filled.csv", index=False)
+    shutil.copy("filled.csv", "spare.csv")
+    shutil.copy("new.log", "flows.ids")
+    own_kind = {
+        f"{train} --no-report --model": {"few.ids"},
+        f"{train} --model m.ids --out": {"few-report.html"},
+        "detect conn.ids new.log --out": set(verdicts),
+        "suggest conn.ids new.log --out": {"empty.csv"},
+        "adapt conn.ids new.log --labels spare.csv --model": {"few.ids"},
+    }
+    before, names = (
+        contents(here),
+        {"conn.log", "flows.ids", "filled.csv"}.union(*own_kind.values()),
+    )
+    for line, own in own_kind.items():
+        for name in names - own:
+            assert re.search(f"{name} exists and is not", run(f"{line} {name}").err), line
+    assert contents(here) == before
+    for line, own in reversed(own_kind.items()):
+        for name in own:
+            Path(name).write_bytes(before[here / name])
+            Path(name).chmod(0o600)
+            assert run(f"{line} {name}").status == 0
+            assert Path(name).stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize("options", ["--no-report", "--out other.html"])
+def test_no_old_report_stays_beside_a_new_model(run, options):
+    Path("conn-report.html").write_text("<!doctype html><title>Detector report for old.csv</title>")
+    train = f"train conn.log --method elm --novelty-share 0 --model conn.ids {options}"
+    assert "Removed conn-report.html" in run(train).err
+    assert not Path("conn-report.html").exists()
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="/dev/fd holds links only on Linux")
@@ -190,21 +232,6 @@ def test_a_quiet_capture_trains_a_detector_that_finds_a_scan_and_refuses_zeek(ru
     status, out, err = run("detect quiet.ids new.log")
     assert (status, out) == (1, "")
     assert "trained on flows from nfstream, but these are from zeek" in err
-
-
-def test_a_capture_is_measured_once_and_a_refusal_stops_the_measuring(run, monkeypatch):
-    if not is_installed("pcap"):
-        pytest.skip("needs the pcap extra")
-    meters, start = [], measuring._Meter
-    monkeypatch.setattr(
-        measuring, "_Meter", lambda *given: meters.append(start(*given)) or meters[-1]
-    )
-    write_capture("new.pcap", 20)
-    assert "from nfstream" in run("detect conn.ids new.pcap").err
-    assert "not an ids-core model" in run("detect new.log new.pcap").err
-    assert [meter.process.stdin for meter in meters] == [None, None]  # a late one gets a pipe
-    assert None not in [meter.process.returncode for meter in meters]
-    assert not measuring._started
 
 
 def test_two_rounds_of_labels_teach_a_detector_new_normal_traffic(run, logs):

@@ -6,9 +6,9 @@ from ids_core.detector.output_paths import (
     ADAPTED,
     MODEL,
     REPORT,
+    SUGGESTIONS,
     VERDICTS,
     output_path,
-    suggestions_path,
 )
 
 
@@ -20,7 +20,7 @@ def folder(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("given", "ending", "data", "expected"),
+    ("given", "kind", "data", "expected"),
     [
         (None, MODEL, "in/monday.csv.gz", "output/monday.ids"),
         (None, REPORT, "in/week/", "output/week-report.html"),
@@ -29,13 +29,13 @@ def folder(tmp_path, monkeypatch):
         ("deep/er/mine.html", REPORT, "flows.csv", "deep/er/mine.html"),
     ],
 )
-def test_outputs_are_named_after_the_data(given, ending, data, expected):
-    assert output_path(given, ending, data) == Path(expected)
+def test_outputs_are_named_after_the_data(given, kind, data, expected):
+    assert output_path(given, kind, data) == Path(expected)
     assert Path(expected).parent.is_dir()
 
 
 @pytest.mark.parametrize(
-    ("given", "ending", "data", "message"),
+    ("given", "kind", "data", "message"),
     [
         ("./flows.csv", VERDICTS, "flows.csv", "would replace"),
         ("link.csv", VERDICTS, "flows.csv", "would replace"),
@@ -45,26 +45,26 @@ def test_outputs_are_named_after_the_data(given, ending, data, expected):
         ("flows.csv/report.html", REPORT, "flows.csv", "cannot be written"),
     ],
 )
-def test_nothing_of_the_users_is_overwritten(given, ending, data, message):
+def test_nothing_of_the_users_is_overwritten(given, kind, data, message):
     with pytest.raises(ValueError, match=message):
-        output_path(given, ending, data, keep=[None, "kept.ids"])
+        output_path(given, kind, data, keep=[None, "kept.ids"])
     assert Path("flows.csv").read_text() == "mine"
 
 
 def test_suggestions_named_after_the_data_never_take_an_earlier_files_name():
     names = []
     for _ in range(3):
-        names.append(suggestions_path(None, "flows.csv"))
+        names.append(output_path(None, SUGGESTIONS, "flows.csv"))
         names[-1].write_text("labels")
     assert [path.name for path in names] == [f"flows-to-label{n}.csv" for n in ("", "-2", "-3")]
-    assert suggestions_path("mine.csv", "flows.csv") == Path("mine.csv")
-    with pytest.raises(ValueError, match=r"written as CSV\. Name mine\.csv"):
-        suggestions_path("mine.xlsx", "flows.csv")
 
 
-def test_an_adapted_model_that_is_adapted_again_is_kept():
-    Path("flows-adapted.ids").write_text("first")
-    keep = ["flows-adapted.ids"]
-    assert output_path(".", ADAPTED, "flows.csv", keep=keep) == Path("flows-adapted-2.ids")
-    with pytest.raises(ValueError, match="would replace"):
-        output_path("flows-adapted.ids", ADAPTED, "flows.csv", keep=keep)
+@pytest.mark.parametrize("given", [None, "output", "output/"])
+def test_a_model_that_was_not_named_is_kept(given):
+    Path("output").mkdir()
+    for name in ("flows.ids", "flows-adapted.ids"):
+        Path("output", name).write_bytes(b"PK, cut short")
+    assert output_path(given, ADAPTED, "flows.csv") == Path("output/flows-adapted-2.ids")
+    with pytest.raises(ValueError, match=r"name it with `model='output/flows\.ids'`"):
+        output_path(given, MODEL, "flows.csv")
+    assert output_path("output/flows.ids", MODEL, "flows.csv") == Path("output/flows.ids")

@@ -101,9 +101,9 @@ def test_labels(labels, normal, expected, read):
 @pytest.mark.parametrize(
     ("labels", "options", "message"),
     [
-        (["0", "1"], {}, "codes such as 0. Pass normal"),
-        (["None", "scan"], {}, "such as none. Pass normal"),
-        (["good", "bad"], {}, "holds 'bad', 'good'. Pass normal"),
+        (["0", "1"], {}, "codes such as 0. Pass `normal"),
+        (["None", "scan"], {}, "such as none. Pass `normal"),
+        (["good", "bad"], {}, "holds 'bad', 'good'. Pass `normal"),
         (["good", "bad"], {"normal": "god"}, "no label is 'god'"),
         (["good", "normal"], {"normal": "good"}, "holds 'normal', which normal does not list"),
         (["good", "bad"], {"label": "knd"}, "no column 'knd'.*'kind', 'size'"),
@@ -133,5 +133,5 @@ def test_an_absent_symbolic_column_is_left_to_the_model_when_scoring(read):
 
 def test_normal_alone_finds_the_one_label_column(read):
     assert read("a,class\n1,good\n2,bad\n", normal="good").y.tolist() == ["normal", "bad"]
-    with pytest.raises(ValueError, match="Pass one of them as label"):
+    with pytest.raises(ValueError, match="Pass one of them as `label"):
         read("a,class,target\n1,good,0\n2,bad,1\n", normal="good")

@@ -62,7 +62,7 @@ def test_a_coarse_label_keeps_the_fine_one(read):
     ("content", "message"),
     [
         ("0,0,0.25,normal\n" + KDD_FORMS["kdd99"], "line 1 may be a title or a damaged flow"),
-        (kdd("{row},{code}", KDD_NAMES + ",class\n"), "Pass normal"),
+        (kdd("{row},{code}", KDD_NAMES + ",class\n"), "Pass `normal"),
         (KDD_FORMS["kdd99"].replace("101", "many"), "line 2, column 'src_bytes'"),
         (ARFF, "lacks its attributes or @data"),
         (ARFF + "@data\n{0 1, 4 7}\n", "sparse"),

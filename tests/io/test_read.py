@@ -140,7 +140,7 @@ REFUSALS = {
     "empty": ("\n \n", "it is empty"),
     "header only": (HEADER, "no flows"),
     "no header": (ROWS, "line 1 .* is not a header"),
-    "one column": ("a:b\n1:2\n", "Pass sep"),
+    "one column": ("a:b\n1:2\n", "Pass `sep"),
     "cut below the titles": ("Flows;;;\nRows;3;;\nFlow I", "line 2 .* is not a header"),
     "cut in a row": (CLEAN[:-16], "line 4 has 4 fields, not 6. Is the file cut short"),
     "cut in the label": (CLEAN[:-4], "line 4 ends in 'ben'"),
@@ -155,11 +155,11 @@ REFUSALS = {
     "cut json": (FORMS["json lines"][:-9], "line 3 is not a whole JSON object"),
     "word among numbers": (CLEAN.replace("40", "lots"), "line 3, column 'Bytes': 'lots'"),
     "units": ("a,b\n1 kB,1\n2 kB,2\n1.2 M,3\n", "line 2, column 'a': '1 kB' is not a number"),
-    "ambiguous comma": ("a;b\n1,234;1\n5,678;2\n", "'1,234' is 1234 .* Pass decimal"),
-    "ambiguous point": ("a;b\n1.234;1\n5.678;2\n", "Pass decimal"),
+    "ambiguous comma": ("a;b\n1,234;1\n5,678;2\n", "'1,234' is 1234 .* Pass `decimal"),
+    "ambiguous point": ("a;b\n1.234;1\n5.678;2\n", "Pass `decimal"),
     "stored point among commas": (workbook([["a", "b"], [1.234, "1,5"]]), "decimal mark"),
     "both marks": ("a;b\n0,5;1\n0,25;0.5\n", "line 3, column 'b'.* decimal"),
-    "two headers": ("a,b,c,d,e,f\n" + CLEAN, "lines 1 and 2 .* skiprows=1"),
+    "two headers": ("a,b,c,d,e,f\n" + CLEAN, "lines 1 and 2 .*skiprows=1"),
     "totals": ("id,a,b\n1,2,tcp\n2,3,udp\nTotal,5,\n", "line 4 looks like totals"),
     "row of units": ("id,a,b\n,-,-\n1,2,3\n2,3,4\n", "line 2 holds only dashes"),
     "blank label": (CLEAN.replace("DoS", ""), "line 3 has no label"),
@@ -246,7 +246,7 @@ def test_late_titles_blanks_and_gaps_among_plain_numbers(read, small_blocks):
 
 
 def test_a_late_ambiguous_point_is_still_refused(read, small_blocks):
-    with pytest.raises(ValueError, match="Pass decimal"):
+    with pytest.raises(ValueError, match="Pass `decimal"):
         read("a;b\n" + "1;2\n" * 200 + "1.234;2\n")
 
 

@@ -123,8 +123,8 @@ def test_names_for_a_table_without_a_header(read, assert_same):
 @pytest.mark.parametrize(
     ("content", "names", "message"),
     [
-        (ROWS[0], None, "Pass names"),
-        (ROWS[0], ["a", "b"], "it has 4 columns, but names has 2"),
+        (ROWS[0], None, "Pass `names"),
+        (ROWS[0], ["a", "b"], "it has 4 columns, but `names` has 2"),
         (CSV, list("abcd"), "line 1 looks like a header"),
         (lines(CONN), ["a"], "names its own columns"),
         (ROWS[0], "a,b,c,d", "give a list"),

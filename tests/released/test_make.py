@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shlex
 import sys
 from importlib.util import find_spec
 
@@ -10,6 +11,7 @@ import pandas as pd
 import pytest
 
 from ids_core import Detector
+from ids_core.cli.arguments import parse_arguments
 from tests.released.support import ROOT, STORED, SURFACE, started
 
 RELEASED = json.loads(SURFACE.read_text("utf-8"))
@@ -94,5 +96,22 @@ def test_train_and_detect_take_every_variable(tmp_path):
     assert verdicts["row"].tolist() == list(range(1, 31))
     for column in ("prediction", "alert"):
         assert verdicts[column].tolist() == expected[column].tolist()
-    for output in (report, out):
-        assert json.loads(output.with_name(f"{output.name}.ipynb").read_text("utf-8"))["cells"]
+
+
+def arguments_of(*words):
+    """What `ids-core` makes of the command line that make would run."""
+    line = make("-n", *words).splitlines()[-1]
+    return vars(parse_arguments(shlex.split(line)[4:]))
+
+
+def test_a_variable_reaches_the_command_as_it_was_typed():
+    odd = """-it's "$HOME" $(shell false) `x`; {0} é.csv"""
+    found = arguments_of("train", f"DATA={odd}", f"LABEL={odd}", "ASSUME_NORMAL=1", "OUT=")
+    expected = {"data": [odd], "label": odd, "assume_normal": True, "model": "output/", "out": None}
+    assert expected.items() <= found.items()
+    assert not arguments_of("train", "DATA=a", "ASSUME_NORMAL=0")["assume_normal"]
+    found = arguments_of("suggest", "MODEL=m", "DATA=d", "N=8", "LABELS=a b.csv, c.csv")
+    assert (found["n"], found["labels"], found["out"]) == (8, ["a b.csv", "c.csv"], "output/")
+    assert arguments_of("adapt", "MODEL=m", "DATA=d", "LABELS=a", "OUT=o")["model"] == "o"
+    assert "MODEL must be given" in make("detect", "DATA=a", status=2)
+    assert "must be 1 or 0" in make("-n", "train", "DATA=a", "ASSUME_NORMAL=no", status=2)

@@ -18,12 +18,10 @@ from nbformat.v4 import new_code_cell, new_notebook
 BUSY = """
 import ctypes, os, pathlib, subprocess, tempfile
 from ids_core._utils.files import atomic_path
-from ids_core.detector.output_paths import staged
 os.chdir(os.environ["PROJECT"])
 worker = subprocess.Popen(["sleep", "60"], start_new_session=True)
 tempfile.mkdtemp()
-staged(pathlib.Path(model)).write_text("new")
-with atomic_path(staged(pathlib.Path(out))) as half:
+with atomic_path(out) as half:
     half.write_text("half")
     os.mkdir(f"busy-{os.getpid()}")
     # A kernel is interrupted before it is shut down, which ends only the sleep.
@@ -40,13 +38,13 @@ def project(tmp_path, copy_checkout):
         (tmp_path / name).mkdir()
     for name, text in OLD.items():
         (tmp_path / "output" / name).write_text(text)
-    (tmp_path / "a.csv").touch()
-    cells = [new_code_cell('model, out = "x.ids", "output/a-report.html"'), new_code_cell(BUSY)]
+    os.mkfifo(tmp_path / "b.csv")  # `make train` waits at it
+    cells = [new_code_cell('out = "output/a-report.html"'), new_code_cell(BUSY)]
     cells[0].metadata.tags = ["parameters"]
     for count, cell in enumerate(cells, 1):
         cell.execution_count = count
     notebook = new_notebook(cells=cells, metadata={"language_info": {"name": "python"}})
-    for name in ("10_a", "20_b", "51_train_on_your_flows", "52_detect_in_your_flows"):
+    for name in ("10_a", "20_b"):
         nbformat.write(notebook, tmp_path / "notebooks" / f"{name}.ipynb")
     return tmp_path
 
@@ -117,8 +115,7 @@ def assert_stopped_cleanly(project, make, descendants):
 @pytest.mark.parametrize(
     ("arguments", "whom", "number"),
     [
-        ("train DATA=a.csv", "make", signal.SIGTERM),
-        ("detect DATA=a.csv MODEL=a.csv", "python", signal.SIGTERM),
+        ("small NOTEBOOKS=10", "make", signal.SIGTERM),
         ("reproduce NOTEBOOKS=10", "group", signal.SIGHUP),
         ("verify NOTEBOOKS=10", "group", signal.SIGTERM),
     ],
@@ -126,7 +123,7 @@ def assert_stopped_cleanly(project, make, descendants):
 def test_a_signal_to_a_busy_command_leaves_nothing(project, start, arguments, whom, number):
     make, descendants = start(arguments)
     assert len(descendants) >= 3  # the command, its kernel and the kernel's worker
-    os.kill({"make": make.pid, "python": descendants[0].pid, "group": -make.pid}[whom], number)
+    os.kill({"make": make.pid, "group": -make.pid}[whom], number)
     assert_stopped_cleanly(project, make, descendants)
 
 
@@ -137,7 +134,7 @@ def test_a_signal_to_parallel_notebooks_leaves_no_worker(project, start):
     assert_stopped_cleanly(project, make, descendants)
 
 
-@pytest.mark.parametrize("arguments", ["train DATA=a.csv", "small"])
+@pytest.mark.parametrize("arguments", ["train DATA=b.csv", "small"])
 def test_ctrl_c_during_the_imports_prints_one_plain_line(project, start, arguments):
     make, descendants = start(arguments, "tmp/ids-core-*")
     os.killpg(make.pid, signal.SIGINT)
@@ -145,7 +142,7 @@ def test_ctrl_c_during_the_imports_prints_one_plain_line(project, start, argumen
 
 
 def test_a_hangup_stays_ignored_under_nohup(project, start):
-    make, descendants = start("train DATA=a.csv", "tmp/ids-core-*", ignored=[signal.SIGHUP])
+    make, descendants = start("train DATA=b.csv", "tmp/ids-core-*", ignored=[signal.SIGHUP])
     os.killpg(make.pid, signal.SIGHUP)
     assert not psutil.wait_procs(descendants, timeout=0.5)[0]
     make.terminate()
@@ -153,7 +150,7 @@ def test_a_hangup_stays_ignored_under_nohup(project, start):
 
 
 def test_a_kernel_that_is_killed_leaves_no_worker_or_partial_file(project, start):
-    make, descendants = start("train DATA=a.csv")
+    make, descendants = start("small NOTEBOOKS=10")
     [busy] = project.glob("busy-*")
     os.kill(int(busy.name.removeprefix("busy-")), signal.SIGKILL)
     assert "lack of memory" in make.communicate(timeout=30)[1]

@@ -69,13 +69,13 @@ def read_lines(path: Path) -> list[Line]:
 
 
 def classes_by_key(
-    lines: Iterable[Line], known: Collection[str], normal: Collection[str] = ()
+    lines: Iterable[Line], known: Collection[str], **own_labels: Collection[str]
 ) -> dict[str, str]:
-    """The class of each labelled flow. Where lines repeat a flow, the most exact label counts."""
+    """Each labelled flow's `class_of`. Where lines repeat a flow, the most exact label counts."""
     found: dict[str, tuple[str, Line]] = {}
     for line in (line for line in lines if line.typed):
         with errors_named_after(line.where):
-            name = class_of(line.typed, known, normal)
+            name = class_of(line.typed, known, **own_labels)
             earlier, other = found.get(line.key, (UNDETERMINED, line))
             if _includes(earlier, name):
                 found[line.key] = name, line

@@ -14,16 +14,15 @@ from numpy.typing import NDArray
 
 from ids_core._utils.checks import check_count
 from ids_core._utils.files import atomic_path
-from ids_core._utils.options import command, option
+from ids_core._utils.options import command, flag, option
 from ids_core.data.flows import NORMAL, UNDETERMINED, Flows
 from ids_core.detector.detector import Detector
 from ids_core.detector.labelling.keys import flow_keys
 from ids_core.detector.labelling.label_file import Line, classes_by_key, label_file_text, read_lines
 from ids_core.detector.labelling.pool import read_pool
-from ids_core.detector.labelling.words import ATTACK, HOW
-from ids_core.detector.output_paths import staged
+from ids_core.detector.labelling.words import HOW
+from ids_core.detector.output_paths import SUGGESTIONS, check_replaceable
 from ids_core.io.labels import standard_label
-from ids_core.io.table import quote_values
 
 PathLike = str | os.PathLike[str]
 Labels = PathLike | Iterable[PathLike]
@@ -70,11 +69,9 @@ class Round:
         parts = [
             command(name, model=str(self.model_path), data=str(paths[0]) if is_named else "DATA")
         ]
-        parts += [_option(*item) for item in self.options.items() if item[1] is not None]
-        files = [*self.label_files, *map(str, label_files)]
-        if option("labels").startswith("--"):  # A flag is repeated, and make takes a list.
-            return " ".join([*parts, *(option("labels", file) for file in files)])
-        return " ".join([*parts, _option("labels", files)])
+        parts += [flag(*item) for item in self.options.items() if item[1] is not None]
+        parts += [flag("labels", str(file)) for file in (*self.label_files, *label_files)]
+        return " ".join(parts)
 
     def notes(self) -> Iterator[str]:
         if self.detector.simulated_:
@@ -105,7 +102,7 @@ class Suggestions:
                 "Warning: this detector was adapted before, and adapting it again forgets the "
                 f"labels that you do not give again. {_how_to_keep()}"
             )
-        yield f"Open {self.path}, and fill in its `label` column from the top. {HOW}"
+        yield f"Open {self.path}, and fill in its column 'label' from the top. {HOW}"
         yield f"Then run: {self.round.command('adapt', self.path)}"
 
 
@@ -129,11 +126,6 @@ class Adaptation:
         yield f"Labels used: {counts.total():,} ({listed})."
         if n_left := len(start.listed) - counts.total():
             yield f"Left out: {n_left - start.n_unsure:,} empty and {start.n_unsure:,} unsure."
-        if new := sorted(set(counts) - {*start.detector.classes_, NORMAL, ATTACK}):
-            yield (
-                f"These labels were taken as new kinds of attack: {quote_values(new)}. If one of "
-                f"them means benign, run this again and name it with {option('normal')}."
-            )
         yield f"The earlier detector was wrong on {self.n_corrected:,} of the labelled flows."
         yield f"It alerted on about {before:.1%} of the pool, and the adapted one on {after:.1%}."
         for warning in self.warnings:
@@ -150,18 +142,23 @@ def suggest_file(
     n: int = N_SUGGESTED,
     labels: Labels | None = None,
     normal: Any = None,
+    attacks: Any = None,
     **read_options: Any,
 ) -> Suggestions:
     """Write the `n` flows of `data` that are most worth labelling to the CSV file `out`.
 
     `labels` names the files of earlier rounds. Their flows are not suggested again, and their
-    labels guide the choice and the verdicts. `normal` holds the user's own labels for benign flows.
-    `read_options` are `sep`, `decimal`, `skiprows` and `names`, as in `read_flows`, and apply to
-    `data` alone. Take `out` from `suggestions_path`, which refuses to overwrite an input.
+    labels guide the choice and the verdicts. `normal` and `attacks` hold the user's own labels for
+    benign flows and for attacks. `read_options` are as in `read_flows`, and apply to `data` alone.
+    Take `out` from `output_path`.
     """
     check_count("n", n)
-    _check_replaceable(Path(out))
-    start = _start(model_path, data, labels or [], normal, read_options)
+    check_replaceable(Path(out), SUGGESTIONS)
+    if Path(out).suffix.lower() in (".xlsx", ".xls", ".ods"):
+        raise ValueError(f"The flows to label are CSV. Name {Path(out).with_suffix('.csv')}.")
+    start = _start(
+        model_path, data, labels or [], {"normal": normal, "attacks": attacks}, read_options
+    )
     chooser, forgets = start.detector, start.detector.correction_ is not None
     if len(start.labelled):
         adapted, warned = start.adapted()
@@ -172,8 +169,8 @@ def suggest_file(
         raise ValueError("The label files already list every distinct flow. Nothing was written.")
     verdicts = chooser._predict(flows.X)
     text = label_file_text(flow_keys(start.detector.encoder_, flows.X), flows, verdicts)
-    _check_replaceable(Path(out))  # It may have been saved in the meantime.
-    with atomic_path(staged(Path(out))) as temporary:
+    check_replaceable(Path(out), SUGGESTIONS)  # It may have been saved in the meantime.
+    with atomic_path(out) as temporary:
         temporary.write_bytes(text)
     return Suggestions(start, verdicts, n, forgets, out)
 
@@ -185,18 +182,20 @@ def adapt_file(
     out: PathLike,
     *,
     normal: Any = None,
+    attacks: Any = None,
     **read_options: Any,
 ) -> Adaptation:
     """Adapt a detector to `data` with the `labels` of every round so far, and save it as `out`.
 
     The other arguments are as in `suggest_file`. Take `out` from `output_path`.
     """
-    start = _start(model_path, data, labels, normal, read_options, needs_labels=True)
+    own_labels = {"normal": normal, "attacks": attacks}
+    start = _start(model_path, data, labels, own_labels, read_options, needs_labels=True)
     old, (new, forgets), labelled = start.detector, start.adapted(), start.labelled
     n_corrected = int((old._predict(labelled.X)["alert"] != (labelled.y != NORMAL)).sum())
     sample = start.pool.X.sample(min(len(start.pool), ROWS_COMPARED), random_state=0)
     before, after = (float(each._predict(sample)["alert"].mean()) for each in (old, new))
-    new.save(staged(Path(out)))
+    new.save(out)
     return Adaptation(start, new, n_corrected, (before, after), [*forgets, *new.warnings_], out)
 
 
@@ -204,7 +203,7 @@ def _start(
     model_path: PathLike,
     data: Any,
     labels: Labels,
-    normal: Any,
+    own_labels: dict[str, Any],
     read_options: dict[str, Any],
     needs_labels: bool = False,
 ) -> Round:
@@ -212,12 +211,16 @@ def _start(
     files = [str(path) for path in ([labels] if isinstance(labels, str | os.PathLike) else labels)]
     lines = [line for path in files for line in read_lines(Path(path).expanduser())]
     detector = Detector.load(model_path)
-    words = [] if normal is None else list(map(standard_label, np.atleast_1d(normal)))
-    classes = classes_by_key(lines, list(detector.classes_), words)
+    words = {
+        name: list(map(standard_label, np.atleast_1d(given)))
+        for name, given in own_labels.items()
+        if given is not None
+    }
+    classes = classes_by_key(lines, list(detector.classes_), **words)
     decided = {key: name for key, name in classes.items() if name != UNDETERMINED}
     if needs_labels and not decided:
         raise ValueError(
-            f"No flow has a label in {', '.join(files) or 'any file'}. Fill in the `label` column, "
+            f"No flow has a label in {', '.join(files) or 'any file'}. Fill in the column 'label', "
             f"and save the file. {HOW}"
         )
     positions = sorted({line.position for line in lines})
@@ -228,7 +231,7 @@ def _start(
     _check_same_pool(lines, set(keys), n_flows)
     y = pd.Series([decided.get(key, UNDETERMINED) for key in keys], flows.X.index, object)
     labelled = replace(flows, y=y, attack=y).determined(warn=False)
-    n_unsure, options = len(classes) - len(decided), read_options | {"normal": words or None}
+    n_unsure, options = len(classes) - len(decided), read_options | words
     return Round(
         detector, pool, n_flows, listed, labelled, n_unsure, model_path, files, data, options
     )
@@ -245,27 +248,8 @@ def _check_same_pool(lines: list[Line], keys: set[str], n_flows: int) -> None:
         )
 
 
-def _check_replaceable(path: Path) -> None:
-    """Only an empty file, or one of suggestions without any label, may be replaced."""
-    if not path.is_file() or not path.stat().st_size:
-        return
-    try:
-        is_unfilled = not any(line.typed for line in read_lines(path))
-    except ValueError:
-        is_unfilled = False
-    if not is_unfilled:
-        raise ValueError(
-            f"{path} exists, and holds labels or something else that would be lost. Name another "
-            f"file with {option('out')}. For a further round, give this one as {option('labels')}."
-        )
-
-
 def _how_to_keep() -> str:
     return (
         f"Earlier files go in {option('labels')}, and need their own pool: add any new flows at "
         "its end before you ask for suggestions."
     )
-
-
-def _option(name: str, value: Any) -> str:
-    return option(name, ",".join(value) if isinstance(value, list | tuple) else str(value))

@@ -11,7 +11,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from ids_core import __version__
-from ids_core._utils.options import command, option
+from ids_core._utils.options import as_flags, command, flag
 from ids_core.data.flows import NORMAL
 from ids_core.detector.report.curves import PANELS, plot_curves
 from ids_core.detector.threshold import short_percent
@@ -56,13 +56,13 @@ def render_report(result: TrainingResult, model_file: str, model_sha256: str) ->
         model_file=model_file,
         model_sha256=model_sha256,
         version=__version__,
-        option=option,
+        option=flag,
         command=command,
         split=split,
         health=result.health,
         saved=result.saved,
         detector=result.saved.detector,
-        warnings=result.warnings,
+        warnings=list(map(as_flags, result.warnings)),
         attack=split.attack,
         caught=alerts[split.attack],
         false_alarms=alerts[~split.attack],

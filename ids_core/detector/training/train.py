@@ -9,10 +9,8 @@ from tqdm import tqdm
 
 from ids_core._utils.extras import require
 from ids_core._utils.files import atomic_paths
-from ids_core._utils.options import hides_progress
 from ids_core.data.flows import Flows
 from ids_core.detector.classifiers import CLASSIFIERS
-from ids_core.detector.output_paths import staged
 from ids_core.detector.training.health import check_health
 from ids_core.detector.training.inputs import read_inputs
 from ids_core.detector.training.methods import TITLES, train_method
@@ -61,11 +59,11 @@ def train_detector(
     names = [method] if rows.novelty_only else names
     methods = [
         train_method(name, rows, false_alarms, novelty_share=novelty_share, random_state=seed)
-        for name in tqdm(names, desc="training", leave=False, disable=hides_progress())
+        for name in tqdm(names, desc="training", leave=False, disable=None)
     ]
     result = TrainingResult(_name(data, flows), rows, health, methods)
     if report_path is None:
-        result.saved.detector.save(staged(model_path))
+        result.saved.detector.save(model_path)
     else:
         save_with_report(result, model_path, report_path)
     return result
@@ -75,7 +73,7 @@ def save_with_report(result: TrainingResult, model_path: Path, report_path: Path
     """Replace the model file and its report together, or neither of them."""
     from ids_core.detector.report.render import render_report  # needs matplotlib and Jinja
 
-    with atomic_paths(staged(model_path), staged(report_path)) as (model, report):
+    with atomic_paths(model_path, report_path) as (model, report):
         result.saved.detector.save(model)
         sha256 = hashlib.sha256(model.read_bytes()).hexdigest()
         report.write_text(render_report(result, str(model_path), sha256), "utf-8", errors="replace")

@@ -13,7 +13,7 @@ from ids_core._utils.fingerprint import fingerprint
 from ids_core.detector.model_file import load_model, save_model
 from ids_core.federated.deploy import files
 from ids_core.federated.deploy.detector_file import save_detector
-from ids_core.federated.deploy.flower import supernode
+from ids_core.federated.deploy.flower import check_clock, supernode
 from ids_core.federated.deploy.processes import POLL_SECONDS, is_listening
 from ids_core.federated.deploy.serialization import REFUSAL, read_request, write_reply
 from ids_core.federated.detector import party_detector, unfitted_detector
@@ -34,6 +34,7 @@ class PartyClient:
     def __init__(self, folder: Path, data: Path, method: str, **reading: Any) -> None:
         needed = (files.CLOUD_MODEL, files.SECRET_KEY, files.IDENTITY, files.CERTIFICATE)
         files.check_present(folder, *needed)
+        files.check_models(folder, files.PERSONAL_MODEL, files.SHARED_MODEL, files.DETECTOR)
         self.folder, self.method = folder, method
         self.model = load_model(folder / files.CLOUD_MODEL)
         key = Key.load(key_file := folder / files.SECRET_KEY)
@@ -75,8 +76,9 @@ class PartyClient:
         if self.party.personal is not None:
             personal = with_encoder(self.model, self.party.personal)
             shared = with_encoder(self.model, self.party.cloud)
-            save_model(personal, self.folder / files.PERSONAL_MODEL)
-            save_model(shared, self.folder / files.SHARED_MODEL, keep_sums=True)
+            save_model(personal, files.keep_earlier(self.folder / files.PERSONAL_MODEL, self.log))
+            path = files.keep_earlier(self.folder / files.SHARED_MODEL, self.log)
+            save_model(shared, path, keep_sums=True)
             self.log(f"saved {files.PERSONAL_MODEL} and {files.SHARED_MODEL}")
             self.finished = True
         return write_reply(reply)
@@ -110,6 +112,7 @@ def join(
     client = PartyClient(folder, data, method, **reading)
     if not _wait_until(lambda: is_listening(host, port), wait):
         raise ValueError(f"Nothing answered at {aggregator} in {wait:g} s. Start `aggregate`.")
+    check_clock(folder, aggregator)
     try:
         with supernode(folder, aggregator, client.answer) as answer_if_asked:
             _answer_requests(client, answer_if_asked, aggregator, lambda: is_listening(host, port))

@@ -10,7 +10,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from ids_core.detector.model_file import load_model, save_model
 from ids_core.elm.basic import ELMClassifier
 from ids_core.features.encoding import FlowEncoder
-from ids_core.federated.deploy.files import CLOUD_MODEL, OWN_TREES, training_flows
+from ids_core.federated.deploy.files import CLOUD_MODEL, OWN_TREES, keep_earlier, training_flows
 from ids_core.federated.trees import N_LEAVES, SharedTreesELM, grow_own_trees, merge_trees
 from ids_core.io.read import read_flows
 
@@ -27,14 +27,14 @@ def make_cloud(
     encoder, elm = FlowEncoder(numeric="log"), ELMClassifier(n_hidden, random_state=0)
     names = sorted({*y, *map(str.lower, classes)})  # the reader gives lower case
     elm.partial_fit(encoder.fit_transform(X), y, classes=names)
-    save_model(make_pipeline(encoder, elm), folder / CLOUD_MODEL, keep_sums=True)
+    save_model(make_pipeline(encoder, elm), keep_earlier(folder / CLOUD_MODEL), keep_sums=True)
 
 
 def make_trees(folder: Path, data: Path, *, n_trees: int, **reading: Any) -> None:
     """Grow and save one party's share of the hidden layer. `reading` goes to `read_flows`."""
     [flows] = training_flows([read_flows(data, **reading)], data, print)
     own = grow_own_trees(flows.X, np.asarray(flows.y), n_trees, N_LEAVES, random_state=0)
-    save_model(own, folder / OWN_TREES)
+    save_model(own, keep_earlier(folder / OWN_TREES))
     if not len(own[-1].splits_):
         print("Trees need dozens of flows, both normal and attacks. This party grew none.")
     print(f"Saved {folder / OWN_TREES}. Send it to the party that merges, never to the aggregator.")
@@ -46,5 +46,5 @@ def merge_files(folder: Path, files: Sequence[Path]) -> None:
     for name, model in contributions.items():
         if not (isinstance(model, Pipeline) and isinstance(model[-1], SharedTreesELM)):
             raise ValueError(f"{name} holds no party's trees. Make such a file with `trees`.")
-    save_model(merge_trees(contributions), folder / CLOUD_MODEL, keep_sums=True)
+    save_model(merge_trees(contributions), keep_earlier(folder / CLOUD_MODEL), keep_sums=True)
     print(f"Saved {folder / CLOUD_MODEL}. Send it to every party, never to the aggregator.")

@@ -8,7 +8,7 @@ from typing import Any
 from ids_core.detector.detector import Detector
 from ids_core.detector.model_file import load_model
 from ids_core.detector.threshold import ThresholdWarning, short_percent
-from ids_core.federated.deploy.files import DETECTOR, PERSONAL_MODEL
+from ids_core.federated.deploy.files import DETECTOR, PERSONAL_MODEL, keep_earlier
 from ids_core.federated.detector import as_detector, unfitted_detector
 from ids_core.io.read import read_flows
 
@@ -37,7 +37,7 @@ def save_detector(make: Callable[[], Detector], folder: Path, log: Callable[[str
     """Make a detector, save it, and say what its threshold rests on."""
     with warnings.catch_warnings(action="ignore", category=ThresholdWarning):
         detector = make()
-    detector.save(folder / DETECTOR)
+    detector.save(keep_earlier(folder / DETECTOR, log))
     message = f"saved {DETECTOR}"
     if n_normal := detector.held_out_["normal_rows"]:
         rate = short_percent(detector.false_alarm_rate_)

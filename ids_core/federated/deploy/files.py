@@ -1,9 +1,12 @@
 """The files of a federation: the names of those in each role's folder, and checks on them."""
 
+import shutil
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
+from ids_core._utils.files import atomic_path
 from ids_core.data.flows import Flows
+from ids_core.detector.output_paths import MODEL, check_replaceable, first_free
 
 SECRET_KEY, PUBLIC_KEY = "secret.key", "public.key"
 IDENTITY, IDENTITY_PUBLIC, PARTIES = "identity", "identity.pub", "parties"
@@ -18,6 +21,26 @@ def check_present(folder: Path, *names: str) -> None:
         raise ValueError(
             f"{folder} lacks {', '.join(missing)}. docs/federation.md says who makes each file."
         )
+
+
+def check_models(folder: Path, *names: str) -> None:
+    """Refuse, before any work, to write models over files that are not models."""
+    for name in names:
+        check_replaceable(folder / name, MODEL)
+
+
+def keep_earlier(path: Path, log: Callable[[str], None] = print) -> Path:
+    """Copy the model at `path`, if any, to a free name, and return `path` for the new one.
+
+    The user names only the folder, so no model in it may be lost.
+    """
+    check_replaceable(path, MODEL)
+    if path.exists():
+        copy = first_free(path.with_stem(f"{path.stem}-earlier"))
+        with atomic_path(copy, private=True) as temporary:
+            shutil.copyfile(path, temporary)
+        log(f"kept the earlier {path.name} as {copy.name}")
+    return path
 
 
 def training_flows(

@@ -9,11 +9,13 @@ our own processes take the tasks. That needs Flower's internal clients, so its v
 import atexit
 import os
 import secrets
+import ssl
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
+from email.utils import parsedate_to_datetime
 from pathlib import Path
 from typing import cast
 from urllib.request import getproxies
@@ -54,10 +56,11 @@ from ids_core.federated.deploy.processes import (
     free_port,
     is_listening,
 )
-from ids_core.federated.deploy.services import NO_LIMIT_SECONDS
+from ids_core.federated.deploy.services import MAX_SKEW_SECONDS, NO_LIMIT_SECONDS
 from ids_core.federated.messages import Frames
 
 START_SECONDS = 180
+NO_CHECK_TIME = 0x200000  # OpenSSL's X509_V_FLAG_NO_CHECK_TIME
 # Flower needs an app to start a run. This placeholder is never loaded.
 APP = b"""
 [project]
@@ -159,6 +162,22 @@ def superlink(
             ) from error
 
 
+def check_clock(folder: Path, aggregator: str) -> None:
+    """Refuse a clock that is far from the aggregator's, which Flower would report as a bad key."""
+    try:
+        context = ssl.create_default_context(cafile=folder / CERTIFICATE)
+        context.verify_flags |= NO_CHECK_TIME  # to a wrong clock, the certificate seems out of date
+        reply = httpx.head(f"https://{aggregator}/", verify=context, trust_env=False)
+        skew = time.time() - parsedate_to_datetime(reply.headers["date"]).timestamp()
+    except (httpx.HTTPError, ssl.SSLError, KeyError):
+        return  # joining reports these
+    if abs(skew) > MAX_SKEW_SECONDS:
+        raise ValueError(
+            f"This machine's clock is {abs(skew):,.0f} s {'ahead of' if skew > 0 else 'behind'} "
+            f"the aggregator's, and they may differ by {MAX_SKEW_SECONDS} s. Set the wrong one."
+        )
+
+
 @contextmanager
 def supernode(
     folder: Path, aggregator: str, answer: Callable[[Frames], Frames]
@@ -189,7 +208,7 @@ def _service(name: str, options: list, folder: Path, host: str, port: int) -> It
     address = f"[{local}]:{port}" if ":" in local else f"{local}:{port}"
     if is_listening(local, port):
         raise ValueError(f"Port {port} is in use. Choose another with --port.")
-    with log.open("w") as output:
+    with log.open("a") as output:
         os.environ["no_proxy"] = f"{local},{getproxies().get('no', '')}"
         secret, secret_file = secrets.token_bytes(32), Path(HOME.name, "secret")
         secret_file.write_bytes(secret)

@@ -52,10 +52,10 @@ def run_demo(*, method: str, rounds: int, quorum: int, output: Path) -> None:
         detectors = {party: Detector.load(root / party / files.DETECTOR) for party in models}
         for party, detector in detectors.items():
             name = f"{party}-simulated" if local.simulated else party
-            with atomic_path(output / f"{name}.ids") as temporary:
+            with atomic_path(files.keep_earlier(output / f"{name}.ids")) as temporary:
                 shutil.copyfile(root / party / files.PERSONAL_MODEL, temporary)
             detector.simulated_ = local.simulated  # the party's CSV file did not say
-            detector.save(output / f"{name}-{files.DETECTOR}")
+            detector.save(files.keep_earlier(output / f"{name}-{files.DETECTOR}"))
     kind = "SIMULATED" if local.simulated else "KDDTest+"
     print(f"Accuracy on {len(unseen):,} {kind} flows that nobody has trained on:")
     for party, model in {"the public model alone": cloud, **models}.items():
@@ -67,7 +67,7 @@ def run_demo(*, method: str, rounds: int, quorum: int, output: Path) -> None:
         caught, false_alarms = alert[attack].mean(), alert[~attack].mean()
         print(f"  {caught:6.1%} of attacks caught, {false_alarms:4.1%} false alarms  {party}")
     print(f"The personal models are in {output}.")
-    print(f"To score a file: make detect MODEL={output / f'{name}-{files.DETECTOR}'} DATA=new.csv")
+    print(f"To score a file: ids-core detect {output / f'{name}-{files.DETECTOR}'} new.csv")
 
 
 def prepare(root: Path, public: Flows, parties: dict[str, Flows], n_hidden: int = 500) -> None:

@@ -9,11 +9,15 @@ The heartbeats from a SuperNode to the SuperLink, which show that a party is onl
 """
 
 NO_LIMIT_SECONDS = 365 * 24 * 3600
+MAX_SKEW_SECONDS = 300  # between a party's clock and the aggregator's
 
 
 def run_superlink() -> None:
     from flwr.superlink.cli import flower_superlink
+    from flwr.superlink.routers.fleet import node_auth
 
+    # A party signs the time of each request. Flower lets its clock be 305 s behind, but 5 s ahead.
+    node_auth.SYSTEM_TIME_TOLERANCE, node_auth.TIMESTAMP_TOLERANCE = MAX_SKEW_SECONDS + 5, 0
     _lift_time_limits()
     flower_superlink()
 

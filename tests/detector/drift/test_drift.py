@@ -154,7 +154,7 @@ def test_neither_labels_nor_chunks_nor_a_model_file_change_the_result(detector, 
     assert len(pickle.dumps(monitor)) == size
     for found in (misled, monitor.result()):
         pd.testing.assert_frame_equal(found.table, expected.table)
-    assert list(monitor.summary("a.ids", "b.csv"))[-1].endswith("suggest MODEL=a.ids DATA=b.csv")
+    assert list(monitor.summary("a.ids", "b.csv"))[-1].endswith("suggest a.ids b.csv")
 
 
 @pytest.mark.parametrize(

@@ -105,7 +105,7 @@ def test_conflicting_labels_are_refused_with_both_places(write, labels):
 
 MEANINGS = {
     "normal": [" NORMAL ", "Benign", "normal.", "false alarm", "0", "0.0"],
-    "attack": ["Attack", "malicious", "abnormal", "atack", "1"],
+    "attack": ["Attack", "malicious", "abnormal", "1"],
     "undetermined": ["?", "dos?", "not sure", "-", "n/a"],
     "Web Attack": ["web  attack"],
     **{name: [name.upper()] for name in ("dos", "c2", "worm", "port scan", "dns attack", "beacon")},
@@ -122,6 +122,7 @@ def test_what_a_label_means(expected):
     [
         *("nomral", "norm", "bening", "normal dns", "normla dns", "not normal", "no", "n", "x"),
         *("ok", "TRUE", "true positive", "2", "-1", "=A1", "false", "01/02/2024", "dos or scan"),
+        *("whitelisted", "backup", "printer", "dns", "authorised scan", "no malware", "not-a-worm"),
     ],
 )
 def test_a_label_that_might_not_mean_an_attack_is_refused(typed):
@@ -129,7 +130,8 @@ def test_a_label_that_might_not_mean_an_attack_is_refused(typed):
         class_of(typed, KNOWN)
 
 
-def test_users_can_name_their_own_labels_for_benign_flows():
+def test_users_can_name_their_own_labels():
+    assert class_of("Emotet", KNOWN, attacks=["emotet"]) == "emotet"
     assert [class_of(typed, KNOWN, ["ok"]) for typed in ("OK", "normal")] == ["normal"] * 2
     assert [class_of(typed, KNOWN, ["1"]) for typed in "10"] == ["normal", "attack"]
 

@@ -9,7 +9,6 @@ import pytest
 from sklearn.naive_bayes import GaussianNB
 
 from ids_core import Detector, read_flows
-from ids_core._utils.options import spelled_as_flags
 from ids_core.detector import verdicts
 from ids_core.detector.labelling import pool as pool_module
 from ids_core.detector.labelling.loop import adapt_file, suggest_file
@@ -109,7 +108,9 @@ def test_rounds_never_repeat_a_flow_or_a_copy_of_it():
     assert len(listed) == 60
     assert not listed.duplicated(features).any()
     *_, last = result.summary()
-    assert last == "Then run: make adapt MODEL=m.ids DATA=new.csv LABELS=a.csv,b.csv,c.csv"
+    assert last == "Then run: ids-core adapt m.ids new.csv " + " ".join(
+        f"--labels {f}" for f in files
+    )
 
 
 def test_a_round_from_the_adapted_model_with_only_its_own_labels_says_what_is_lost():
@@ -128,17 +129,16 @@ def test_a_round_from_the_adapted_model_with_only_its_own_labels_says_what_is_lo
 
 
 def test_the_next_command_repeats_the_options():
-    with spelled_as_flags():
-        *_, last = suggest("a b.csv", sep=",", normal=["ok"]).summary()
+    *_, last = suggest("a b.csv", sep=",", normal=["ok"]).summary()
     expected = ["m.ids", "new.csv", "--sep", ",", "--normal", "ok", "--labels", "a b.csv"]
     assert shlex.split(last)[4:] == expected
 
 
-def test_a_word_that_the_detector_does_not_know_is_pointed_out():
+def test_a_word_that_the_detector_does_not_know_is_never_taken_for_an_attack():
     suggest()
     fill("a.csv").replace({"label": {"normal": "Gutartig"}}).to_csv("a.csv")
-    taken = "were taken as new kinds of attack: 'gutartig'"
-    assert taken in " ".join(adapt_file("m.ids", "new.csv", "a.csv", "b.ids").summary())
+    with pytest.raises(ValueError, match=r"a\.csv, line \d+: the label 'Gutartig' does not say"):
+        adapt_file("m.ids", "new.csv", "a.csv", "b.ids")
     result = adapt_file("m.ids", "new.csv", "a.csv", "b.ids", normal="gutartig")
     assert set(result.round.labelled.y) == {"normal", "flood"}
 
@@ -183,6 +183,8 @@ def test_only_a_file_without_labels_is_replaced():
         with pytest.raises(ValueError, match="would be lost"):
             suggest(name)
         assert Path(name).read_bytes() == before
+    with pytest.raises(ValueError, match=r"are CSV\. Name mine\.csv"):
+        suggest("mine.xlsx")
 
 
 def test_a_large_pool_is_sampled_evenly_whatever_its_chunks(detector, monkeypatch):

@@ -118,7 +118,7 @@ def test_a_second_file_is_matched_by_name(flows):
         (lambda f: split_flows(f, second=replace(f, y=None)), "test file has no labels"),
         (lambda f: split_flows(f, second=replace(f, X=f.X[["size"]])), "lack 2 .*'noise'"),
         (lambda f: split_flows(f.take(f.y == "flood")), "'flood'"),
-        (lambda f: split_flows(replace(f, y=None)), "with ASSUME_NORMAL=1"),
+        (lambda f: split_flows(replace(f, y=None)), "assume_normal=True"),
         (lambda f: split_flows(f, assume_normal=True), "cannot be assumed normal"),
         (lambda f: split_flows(undetermined(f, 400)), "flows have only undetermined"),
         (lambda f: split_flows(f, second=undetermined(f, 400)), "test file has only undetermined"),

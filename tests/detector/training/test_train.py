@@ -67,9 +67,9 @@ def test_the_page_states_the_counts_and_needs_no_network(train, flows):
         f"caught {percent(alert[attack].mean())} of the attacks, and raised a false alarm on "
         f"{percent(alert[~attack].mean())} of the normal flows",
         f"about {round(100_000 * alert[~attack].mean(), -2):,.0f} false alarms in every 100,000",
-        "SPLIT=time",
-        "FALSE_ALARMS=1%",
-        "make detect MODEL=",
+        "--split time",
+        "--false-alarms 1%",
+        "ids-core detect ",
     ):
         assert phrase in opening
     assert "warning below" not in opening
@@ -132,7 +132,7 @@ def test_a_report_without_attacks_says_what_it_cannot_know(train, flows, tmp_pat
     assert "of attacks were caught" not in page.text
     opening = page.text.partition("How was this measured?")[0]
     assert "How many attacks it catches is unknown" in opening
-    assert "TEST=labelled.csv" in opening
+    assert "--test labelled.csv" in opening
     assert "size" + MARKUP in page.text
     assert "script" not in page.tags
     assert "How many attacks it catches is unknown." in console
@@ -164,7 +164,7 @@ def test_false_alarms_that_are_copies_of_one_held_out_flow_are_explained(flows, 
     odd.X.iloc[400:, 1], odd.y.iloc[400:] = 13, "normal"  # the size of a typical flood
     seed = next(seed for seed in range(50) if len(split_flows(odd, seed=seed).test) > 150)
     result = train_detector(odd, tmp_path / "a.ids", method="elm", false_alarms=0.05, seed=seed)
-    assert re.search("60 of those 6. are copies of one flow.*SPLIT=order", str(result.warnings))
+    assert re.search("60 of those 6. are copies of one flow.*split=.order", str(result.warnings))
 
 
 def test_a_detector_that_misses_most_attacks_names_the_worst_kind_and_what_to_try(
@@ -176,7 +176,7 @@ def test_a_detector_that_misses_most_attacks_names_the_worst_kind_and_what_to_tr
     result, page, _ = train(flows, test=as_file(later, tmp_path / "test.csv"))
     scans = result.saved.verdicts["alert"][(result.split.test.y == "scan").to_numpy()]
     assert f"did worst on scan, where it caught {scans.sum()} of {len(scans)}." in page.text
-    assert "another METHOD, or allow more false alarms: FALSE_ALARMS=25%" in page.text
+    assert "another --method, or allow more false alarms: --false-alarms 25%" in page.text
 
 
 @pytest.mark.parametrize("library", ["matplotlib", "jinja2"])

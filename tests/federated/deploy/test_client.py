@@ -46,6 +46,7 @@ def no_connections(monkeypatch):
     """Even if a check fails, no test here can open a connection or change a signal handler."""
     monkeypatch.setattr(aggregator, "superlink", None)
     monkeypatch.setattr(client, "supernode", None)
+    monkeypatch.setattr(client, "check_clock", lambda *_: None)
     monkeypatch.setattr(client, "is_listening", None)
     monkeypatch.setattr("ids_core.federated.__main__.exit_on_termination", lambda: None)
     monkeypatch.setattr("ids_core.federated.deploy.participants.POLL_SECONDS", 0)
@@ -73,7 +74,9 @@ def test_a_second_run_goes_on_from_the_shared_models_of_the_first(root):
     run(root, FakeTransport(root))
     for name in "abc":
         (root / name / "shared.ids").replace(root / name / "cloud.ids")
+    first = (root / "c" / "personal.ids").read_bytes()
     run(root, FakeTransport(root), "--rounds 1")
+    assert (root / "c" / "personal-earlier.ids").read_bytes() == first
     expected = fit_fltrelm(*in_process(root), rounds=3)
     assert np.array_equal(weights(root / "a" / "shared.ids"), expected.cloud[-1].coef_)
     assert np.array_equal(weights(root / "c" / "personal.ids"), expected.personal[2][-1].coef_)
@@ -116,6 +119,7 @@ def test_a_stored_model_gets_a_threshold_on_new_flows_or_none(root, monkeypatch,
     main(command)
     assert "promises no false-alarm rate" in capsys.readouterr().out
     assert Detector.load("a/detector.ids").threshold_ == 0.5
+    assert Detector.load("a/detector-earlier.ids").threshold_ == expected.threshold_
 
 
 def test_a_file_is_summed_in_chunks(root):
@@ -210,6 +214,9 @@ def test_a_party_with_another_encoder_is_refused(root):
         (None, "join a a/flows.csv --aggregator 127.0.0.1", "HOST:PORT"),
         (None, "merge a b/cloud.ids", "holds no party's trees"),
         (None, "detector a a/flows.csv", "no model file at a/personal.ids"),
+        (("a/flows.csv", "a/personal.ids"), "join a a/flows.csv", "is not a model file"),
+        (("a/flows.csv", "a/cloud.ids"), "cloud a a/flows.csv", "is not a model file"),
+        (("a/flows.csv", "aggregator/report.json"), "aggregate aggregator", "is not a federation"),
         (None, "key keys", "secret.key exists"),
         (None, "identity a", "identity exists"),
         (None, "tls aggregator", "tls.crt exists"),

@@ -4,6 +4,8 @@ import os
 import socket
 import subprocess
 import sys
+import time
+from types import SimpleNamespace
 
 import psutil
 import pytest
@@ -48,13 +50,19 @@ def test_flowers_telemetry_update_check_and_installer_are_off():
     subprocess.run([sys.executable, "-c", SWITCHES], env=ordinary, check=True)
 
 
-def test_a_party_that_is_not_registered_is_refused(root):
+def test_a_refused_party_is_told_whether_its_key_or_its_clock_is_the_cause(root, monkeypatch):
     hub, party, port = root / "aggregator", root / "c", free_port()
     (hub / "parties" / "c.pub").unlink()
     with flower.superlink(hub, LOOPBACK, port, credentials.read_party_keys(hub)) as link:
         address = f"{LOOPBACK}:{port}"
         with pytest.raises(ValueError, match="refused this party"):
             join(party, party / "flows.csv", aggregator=address, method="fltrelm", wait=0)
+        for skew, cause in {400: r"40\d s ahead of", -400: r"(39\d|400) s behind"}.items():
+            monkeypatch.setattr(
+                flower, "time", SimpleNamespace(time=lambda s=skew: time.time() + s)
+            )
+            with pytest.raises(ValueError, match=f"clock is {cause} the aggregator's"):
+                join(party, party / "flows.csv", aggregator=address, method="fltrelm", wait=0)
         assert link.online() == set()
     assert not (party / "personal.ids").exists()
 

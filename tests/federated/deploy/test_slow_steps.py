@@ -21,6 +21,14 @@ assert store.HEARTBEAT_DEFAULT_INTERVAL * store.HEARTBEAT_PATIENCE == 60
 store.HEARTBEAT_DEFAULT_INTERVAL = 0.5
 open(__file__ + ".loaded", "a").write("+")
 """
+# With this, the party signs its requests by a clock that is nearly five minutes ahead.
+AHEAD = """
+import datetime
+import flwr.supernode.node_auth_http_interceptor as signer
+
+now = signer.now
+signer.now = lambda: now() + datetime.timedelta(seconds=290)
+"""
 
 
 def wait_for(result):
@@ -55,8 +63,8 @@ def restore_no_proxy(monkeypatch):
     monkeypatch.setenv("no_proxy", "")  # starting a service extends it
 
 
-def test_a_step_outlasts_flowers_shortened_patience(root, tmp_path, monkeypatch):
-    (tmp_path / "sitecustomize.py").write_text(IMPATIENT)
+def test_a_step_outlasts_flowers_shortened_patience_with_a_clock_ahead(root, tmp_path, monkeypatch):
+    (tmp_path / "sitecustomize.py").write_text(IMPATIENT + AHEAD)
     monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
     assert exchange_slowly(root, 2) == [b"asked", b"answered"]
     assert (tmp_path / "sitecustomize.py.loaded").read_text() == "++"
