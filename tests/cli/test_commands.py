@@ -5,6 +5,7 @@ import re
 import shlex
 import shutil
 import sys
+from collections import defaultdict
 from pathlib import Path
 
 import pandas as pd
@@ -72,6 +73,7 @@ def test_an_alert_has_its_flows_fields_under_the_names_of_ecs(run):
     ]
     assert 0.5 < alert["event"].pop("risk_score") <= 1
     assert alert == {
+        "ecs": {"version": "8.17.0"},
         "@timestamp": "2024-03-01T10:10:00.000000Z",
         "event": {
             "kind": "alert",
@@ -89,6 +91,25 @@ def test_an_alert_has_its_flows_fields_under_the_names_of_ecs(run):
             "version": 1,
         },
     }
+
+
+@pytest.mark.parametrize("options", ["", "--window 1s"])
+def test_a_field_has_one_type_on_every_line(run, logs, options):
+    table = logs.make(20, 5, 1)
+    table["orig_bytes"] = [*table["orig_bytes"][:20], 0, 0.5, "-inf", 1, 2]
+    table.loc[23:, "conn_state"] = ["7", "-"]
+    Path("odd.log").write_text(logs.text(table))
+    types = defaultdict(set)
+
+    def visit(path, value):
+        types[path].add(type(value))
+        for name, part in value.items() if isinstance(value, dict) else ():
+            visit(f"{path}.{name}", part)
+
+    for record in records(run(f"detect conn.ids odd.log --format jsonl {options}").out):
+        visit("", record)
+    assert types[".ids_core.features.orig_bytes"] == {float, type(None)}
+    assert {path: own for path, own in types.items() if len(own - {type(None)}) > 1} == {}
 
 
 def test_a_scan_of_10_000_flows_is_one_line(run, logs):

@@ -77,11 +77,13 @@ def typical_flow(detector: Detector) -> dict[str, Any]:
     return flow
 
 
-def _as_read(detector: Detector, column: pd.Series) -> list[Any]:
-    """The column's values. One that began with gaps in a stream holds its numbers as text."""
-    if column.name in detector.encoder_.categories_:
-        return column.tolist()
-    return ColumnValues(column.to_frame()).numbers([str(column.name)])[0].tolist()
+def _as_read(detector: Detector, column: pd.Series) -> list[str | None] | list[float]:
+    """The column's values as text or as floats, as in training, however this chunk was read."""
+    values, name = ColumnValues(column.to_frame()), str(column.name)
+    if name not in detector.encoder_.categories_:
+        return values.numbers([name])[0].tolist()
+    codes, symbols = values.symbols(name)
+    return [symbols[code] or None for code in codes]
 
 
 def _contributions(detector: Detector, X: pd.DataFrame, typical: dict[str, Any]) -> NDArray:

@@ -13,7 +13,7 @@ from pyarrow import csv
 from ids_core._utils.text import CONTROLS, escape_controls
 from ids_core.data.flows import Flows
 from ids_core.detector.alerts.groups import Group
-from ids_core.detector.alerts.values import feature_value, iso_times
+from ids_core.detector.alerts.values import iso_times
 from ids_core.io import formats
 
 OWN_COLUMNS = ("row", "prediction", "score", "alert", "reason", "unusual_features")
@@ -102,11 +102,13 @@ def _as_text(values: Iterable[str]) -> pa.Array:
 
 
 def _listed(features: dict[str, Any]) -> str:
-    return ", ".join(f"{name}={_short(feature_value(value))}" for name, value in features.items())
+    return ", ".join(f"{name}={_short(value)}" for name, value in features.items())
 
 
 def _short(value: Any) -> str:
     """A feature's value for a person to read: a fraction has six digits, and a gap is empty."""
-    if value is None:
+    if pd.isna(value):
         return ""
-    return f"{value:.6g}" if isinstance(value, float) else str(value)
+    if isinstance(value, str):
+        return value
+    return f"{value:.15g}" if value.is_integer() else f"{value:.6g}"

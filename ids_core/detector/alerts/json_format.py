@@ -1,10 +1,12 @@
 """Verdicts as JSON lines, with the field names of the Elastic Common Schema (ECS).
 
 Fields for which ECS has no name are under `ids_core`. A field whose value is unknown is left out.
+A field has one type on every line, because a log store fixes the type at the first line.
 """
 
 import ipaddress
 import json
+import math
 from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
@@ -14,10 +16,11 @@ import pandas as pd
 from ids_core.data.flows import Flows
 from ids_core.detector.alerts.csv_format import identifying_columns
 from ids_core.detector.alerts.groups import Group
-from ids_core.detector.alerts.values import feature_value, iso_times, seconds_of, values_of
+from ids_core.detector.alerts.values import iso_times, seconds_of, values_of
 from ids_core.io.endpoints import endpoint_columns, endpoints
 
 VERSION = 1  # raise it if a field changes its meaning
+ECS = {"ecs": {"version": "8.17.0"}}
 ENDS = ("source_ip", "source_port", "destination_ip", "destination_port", "protocol")
 # It escapes all but printable ASCII, so no text can break a line or control a terminal.
 _encode = json.JSONEncoder(allow_nan=False, separators=(",", ":")).encode
@@ -128,7 +131,11 @@ def _network(protocol: str | None) -> dict[str, str] | None:
 
 
 def _own(features: dict[str, Any], **others: Any) -> dict[str, Any]:
-    values = {name: feature_value(value) for name, value in features.items()}
+    # JSON has no infinity, and text in its place would change the field's type.
+    values = {
+        name: None if isinstance(value, float) and not math.isfinite(value) else value
+        for name, value in features.items()
+    }
     return _known(others | {"features": values or None, "version": VERSION})
 
 
@@ -137,4 +144,4 @@ def _known(fields: dict[str, Any]) -> dict[str, Any]:
 
 
 def _lines(records: Iterable[dict[str, Any]]) -> bytes:
-    return "".join(f"{_encode(_known(record))}\n" for record in records).encode()
+    return "".join(f"{_encode(_known(ECS | record))}\n" for record in records).encode()

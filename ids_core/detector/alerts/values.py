@@ -26,13 +26,3 @@ def iso_times(seconds: ArrayLike) -> list[str | None]:
     """Seconds since 1970 as text in UTC, such as 2018-12-21T14:50:14.404224Z."""
     times = (np.asarray(seconds, dtype=float) * 1e6).round().astype("datetime64[us]")
     return [None if text == "NaT" else f"{text}Z" for text in np.datetime_as_string(times)]
-
-
-def feature_value(value: Any) -> Any:
-    """A feature's value as JSON allows it: a gap is None, and an infinity is text."""
-    if pd.isna(value):
-        return None
-    if isinstance(value, float) and not np.isfinite(value):
-        return str(value)
-    is_count = isinstance(value, float) and value.is_integer() and abs(value) < 2**53
-    return int(value) if is_count else value
