@@ -23,7 +23,7 @@ def run_grid(
     *,
     n_jobs: int = 1,
     checkpoints: Path | None = None,
-    key: Callable[[dict], str] = digest,
+    key: Callable[[dict], str | None] = digest,
     progress: bool = True,
     scheduler: Any = None,
     workspaces: Sequence[Path] = (),
@@ -31,13 +31,13 @@ def run_grid(
     """Call `function` on each combination of `axes`. Return its rows, with their arguments.
 
     Each job's rows are saved in the folder `checkpoints`, under the name that `key` gives to its
-    arguments, and a job that is found there is skipped.
+    arguments, and a job that is found there is skipped. A job whose name is None is not saved.
     `scheduler` and `workspaces` are as in `ids_core.cluster.jobs.map_jobs`.
     """
     jobs = [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
     if not jobs:
         raise ValueError(f"There is nothing to run: one of {', '.join(axes)} is empty.")
-    paths = [checkpoints and checkpoints / key(job) for job in jobs]
+    paths = [checkpoints / name if checkpoints and (name := key(job)) else None for job in jobs]
     rows = {i: saved for i, path in enumerate(paths) if (saved := _load(path)) is not None}
     missing = [i for i in range(len(jobs)) if i not in rows]
 

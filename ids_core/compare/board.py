@@ -2,19 +2,21 @@
 
 import os
 from functools import partial
+from numbers import Integral
 from typing import Any
 
 import pandas as pd
+from joblib.externals.loky import get_reusable_executor
 
 from ids_core._utils.checks import check_count
 from ids_core.cluster.grid import run_grid
 from ids_core.compare import arguments
 from ids_core.compare.checkpoints import checkpoint_folder, job_keys
 from ids_core.compare.entrants import STANDARD_NAMES
-from ids_core.compare.results import TaskResults
+from ids_core.compare.results import CLASS_METRICS, TaskResults
 from ids_core.compare.runner import best_trials, evaluate_all, stack, tune_all
 
-METRICS = ("accuracy", "mcc", "detection_rate", "false_positive_rate")
+METRICS = ("accuracy", "mcc", "detection_rate", "false_positive_rate", *CLASS_METRICS)
 
 
 def leaderboard(
@@ -30,7 +32,9 @@ def leaderboard(
     n_jobs: int = 1,
     scheduler: Any = None,
     progress: bool = True,
-) -> pd.DataFrame:
+    resume: Any = (),
+    return_predictions: bool = False,
+) -> Any:
     """Tune, fit and test each entrant on each task, on the same rows and with the same budget.
 
     Parameters
@@ -44,9 +48,10 @@ def leaderboard(
     seeds
         A count, or a list of seeds. Each split or fold is fitted once with each seed, which
         replaces every `random_state` in an estimator. None keeps each task's own runs.
-    metric : "accuracy", "mcc", "detection_rate" or "false_positive_rate"
-        The score that ranks the entrants and gets the intervals. Accuracy is over the task's
-        classes. The others take all attacks as one class.
+    metric
+        The score that ranks the entrants and gets the intervals. "accuracy", "f1_macro" and
+        "balanced_accuracy" are over the task's classes. "mcc", "detection_rate" and
+        "false_positive_rate" take all attacks as one class.
     reference
         The entrant that the others are compared with. By default it is the first.
     n_trials
@@ -57,13 +62,18 @@ def leaderboard(
         starts with a `FlowEncoder` or a `ColumnTransformer` does so without being named.
     checkpoints
         A folder for finished fits, True for one in the user's cache, or False for none. A later
-        call reuses a fit only if its estimator, code, data, seed and libraries are unchanged.
+        call reuses a fit only if its estimator, data, seed and libraries are unchanged.
         The files are pickles, so use only a folder that you trust.
     n_jobs, scheduler
         The number of fits to run at once (-1 for one on each core), or the address of a Dask
         scheduler to run them on. Each fit uses one core.
     progress
         Whether to show progress bars, on stderr.
+    resume
+        The names of entrants whose fits are reused although they hold your own classes or
+        functions. An edit to those is not noticed, so by default they are fitted in every call.
+    return_predictions
+        Whether to return (table, predictions).
 
     Returns
     -------
@@ -71,6 +81,10 @@ def leaderboard(
     Scores are fractions, and `_low` and `_high` bound 95% intervals. `difference` is this method's
     `metric` less that of the `reference`, on the same rows. Its interval allows for both the test
     rows and the seeds, and its `p_value` has Holm's correction. `simulated` marks made-up flows.
+
+    The predictions have a row for each `task`, `method`, `run` and test `row`, which is the flow's
+    index. Their other columns are the run's `seed`, the true `label`, the `prediction`, and the
+    model's `odds` of an attack.
 
     Raises
     ------
@@ -81,9 +95,12 @@ def leaderboard(
     reference = next(iter(entrants)) if reference is None else reference
     arguments.check_choice("reference", reference, entrants)
     arguments.check_choice("metric", metric, METRICS)
-    arguments.check_n_jobs(n_jobs)
+    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+        raise ValueError(f"n_jobs must be a number of cores, or -1 for all, not {n_jobs!r}.")
     check_count("n_trials", n_trials)
-    raw = arguments.raw_entrants(entrants, raw)
+    raw = arguments.entrant_names("raw", raw, entrants)
+    raw |= {name for name, entrant in entrants.items() if arguments.encodes(entrant.estimator)}
+    resume = arguments.entrant_names("resume", resume, entrants)
     folder = checkpoint_folder(checkpoints)
     tasks = arguments.as_tasks(tasks, seeds)
 
@@ -93,17 +110,21 @@ def leaderboard(
 
     # The caller's own entrants go first, so that a fault in one shows early.
     queue = dict(sorted(entrants.items(), key=lambda item: item[0] in STANDARD_NAMES))
-    with job_keys(queue, tasks, wanted=folder is not None) as keys:
-        tuning = partial(grid, key=partial(keys.tuning, n_trials, raw))
-        chosen = best_trials(tune_all(queue, tasks, n_trials, tuning, raw))
-        results = evaluate_all(queue, tasks, chosen, partial(grid, key=partial(keys.fit, chosen)))
+    keys = job_keys(queue, tasks, resume)
+    if n_jobs not in (None, 1) and (resume or len(keys.entrant_hashes) < len(queue)):
+        get_reusable_executor().shutdown()  # idle workers may hold an older copy of the user's code
+    tuning = partial(grid, key=partial(keys.tuning, n_trials, raw))
+    chosen = best_trials(tune_all(queue, tasks, n_trials, tuning, raw))
+    results = evaluate_all(queue, tasks, chosen, partial(grid, key=partial(keys.fit, chosen)))
     table = stack(results, partial(_ranked, metric=metric, reference=reference))
-    return table.join(chosen, on=["task", "method"])[_columns(metric, "cost" in table)]
+    table = table.join(chosen, on=["task", "method"])[_columns(metric, "cost" in table)]
+    return (table, stack(results, TaskResults.predictions)) if return_predictions else table
 
 
 def _ranked(results: TaskResults, metric: str, reference: str) -> pd.DataFrame:
     """One task's scores and differences, with each subset's best method first."""
-    table = results.scores().merge(results.pairs(metric, reference), "left", ["subset", "method"])
+    scores = results.scores(class_metrics=True)
+    table = scores.merge(results.pairs(metric, reference), "left", ["subset", "method"])
     table.loc[table["method"] == reference, "difference"] = 0.0
     ranked = [
         rows.sort_values(metric, ascending=metric == "false_positive_rate", kind="stable")

@@ -115,6 +115,13 @@ def _builders(size: int) -> dict[str, Callable[[], Entrant]]:
 STANDARD_NAMES = tuple(_builders(1))
 
 
+def judges_rows_alone(estimator: Any) -> bool:
+    """Whether it is of a standard entrant's class, whose verdict on a row ignores other rows."""
+    package, name = type(estimator).__module__.split(".")[0], type(estimator).__name__
+    peers = ("LogisticRegression", "RandomForestClassifier", "LGBMClassifier")
+    return package == "ids_core" or (package in ("sklearn", "lightgbm") and name in peers)
+
+
 class AlwaysAttack(DummyClassifier):
     """A baseline that predicts the commonest attack for every flow."""
 

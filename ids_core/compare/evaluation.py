@@ -13,11 +13,11 @@ from threadpoolctl import threadpool_limits
 
 from ids_core._utils.checks import check_count
 from ids_core.compare.costs import cheapest_class
-from ids_core.compare.entrants import Entrant
+from ids_core.compare.entrants import Entrant, judges_rows_alone
 from ids_core.compare.model import Model, draw_settings
 from ids_core.compare.tasks import Task
 from ids_core.data.flows import Flows
-from ids_core.data.splits import distinct_flows, grouped_split
+from ids_core.data.splits import distinct_flows
 from ids_core.features.encoding import FlowEncoder
 
 ENCODINGS = ("log", "ramps", "bins", "minmax")
@@ -40,7 +40,7 @@ def tune(
     check_count("n_trials", n_trials)
     sample = task.train.take(task.tuning)
     y = task.labels(sample)
-    train, held_out = tuning_split(sample, y)
+    train, held_out = task.tuning_split()
 
     @cache
     def encoded(encoding: str) -> Any:
@@ -68,36 +68,33 @@ def tune(
     return table.assign(chosen=table.index == table["mcc"].idxmax())
 
 
-def tuning_split(sample: Flows, y: NDArray) -> tuple[NDArray, NDArray]:
-    """The positions in the tuning rows that a trial learns from, and those that score it."""
-    return grouped_split(sample.X, y, 0.25, 0)
-
-
 def evaluate(task: Task, entrant: Entrant, encoding: str, setting: str, run: int) -> dict[str, Any]:
     """Fit on one run's training rows, on one core, and decide on its test rows.
 
     Gives `predicted`, `score` (the odds of an attack) and, if the task has costs, `cheapest`, with
-    an entry for each test row; `fit_seconds`; and `predict_seconds` for 100,000 distinct rows.
-    Both are CPU times, and include encoding.
+    an entry for each test row; `fit_seconds`; and `predict_seconds` for 100,000 rows. Both are CPU
+    times, and include encoding. A model gets every row, in order, unless it is known to judge each
+    row alone: then one copy serves for all.
     """
     train, test = (
         flows.take(rows)
         for flows, rows in zip((task.train, task.test), task.runs[run], strict=True)
     )
-    distinct, groups = distinct_flows(test.X)
+    alone = judges_rows_alone(entrant.estimator)
+    rows, groups = distinct_flows(test.X) if alone else (test.X, np.arange(len(test)))
     with threadpool_limits(1):
         start = process_time()
         encode, model = _fit(entrant, encoding, setting, train, task.labels(train), task.seed(run))
         fitted = process_time()
-        predicted = model.predict(encode(distinct))
+        predicted = model.predict(encode(rows))
         finished = process_time()
         # The rows are encoded again, because an estimator may have changed them in place.
-        odds, votes = model.odds_and_votes(encode(distinct))
+        odds, votes = model.odds_and_votes(encode(rows))
     outcome = {
         "predicted": pd.Categorical(predicted)[groups],
         "score": odds[groups],
         "fit_seconds": fitted - start,
-        "predict_seconds": (finished - fitted) * 100_000 / len(distinct),
+        "predict_seconds": (finished - fitted) * 100_000 / len(rows),
     }
     if task.costs is not None:
         outcome["cheapest"] = pd.Categorical(cheapest_class(votes, task.costs))[groups]
@@ -112,8 +109,8 @@ def split_gap(task: Task, entrant: Entrant, encoding: str, setting: str) -> dict
     sample, rng = task.train.take(task.tuning), np.random.default_rng(0)
     rest = np.setdiff1d(np.arange(len(task.train)), task.tuning)
     splits = {
-        "random_split": task.train.take(rng.permutation(rest)[:RANDOM_ROWS]),
-        "official_split": task.test.take(rng.permutation(len(task.test))[:RANDOM_ROWS]),
+        "random_split": task.train.take(np.sort(rng.permutation(rest)[:RANDOM_ROWS])),
+        "official_split": task.test.take(np.sort(rng.permutation(len(task.test))[:RANDOM_ROWS])),
     }
     with threadpool_limits(1):
         encode, model = _fit(entrant, encoding, setting, sample, task.labels(sample), 0)

@@ -6,6 +6,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.sparse import csr_array, eye_array, hstack
 from sklearn.metrics import roc_curve
 
 from ids_core.compare.costs import row_costs
@@ -16,6 +17,8 @@ from ids_core.data.flows import NORMAL
 from ids_core.data.splits import row_groups
 
 ALL = "all"
+CLASS_METRICS = ("f1_macro", "balanced_accuracy")
+TOTALS = ("rows", "right", "attacks", "caught", "alarms", "unseen", "unseen_caught")
 CURVE_RATES = (0.001, 0.002, 0.005, 0.01, 0.02, 0.03, 0.05, 0.1, 0.2, 0.5)
 
 
@@ -32,35 +35,36 @@ class TaskResults:
             str(name): runs.sort_values("run")
             for name, runs in outcomes.groupby("method", sort=False)
         }
+        self.names = pd.Index(sorted({*task.labels(task.train), *task.labels(task.test)}))
         # Categories are much quicker to compare than strings.
-        self.truth = pd.Categorical(task.labels(task.test))[self.rows]
+        self.truth = pd.Categorical(task.labels(task.test), self.names)[self.rows]
         self.attack = np.asarray(self.truth != NORMAL)
         self.groups = row_groups(task.test.X)[self.rows]
         self.run = np.repeat(np.arange(len(task.runs)), [len(test) for _, test in task.runs])
         self.repeat = np.array(task.repeats)[self.run]
         self.unseen = task.unseen[self.rows]
-        self.right, self.alert = {}, {}
-        for name in self.by_method:
-            predicted = self._pooled(name, "predicted")
-            self.right[name] = predicted == np.asarray(self.truth)
-            self.alert[name] = predicted != NORMAL
+        self.right = {
+            name: self._pooled(name, "predicted") == np.asarray(self.truth)
+            for name in self.by_method
+        }
+        self.costs = [] if task.costs is None else ["cost", "cheapest_cost"]
         self.counts = {name: self._counts(name) for name in self.by_method}
 
-    def scores(self) -> pd.DataFrame:
+    def scores(self, class_metrics: bool = False) -> pd.DataFrame:
         """A row for each subset and method. `_low` and `_high` bound a 95% bootstrap interval."""
-        table = []
+        table, unwanted = [], [] if class_metrics else list(CLASS_METRICS)
         for subset, mask in self._subsets():
-            sums = self._sums(mask, self.groups)
-            resamples = pd.DataFrame(resampled_totals(sums.to_numpy()), columns=sums.columns)
-            by_run, n_rows = self._sums(mask, self.run), len(np.unique(self.rows[mask]))
-            for name, runs in self.by_method.items():
-                rates = _rates(sums[name].sum().to_frame().T).iloc[0]
-                bounds = _rates(resamples[name]).quantile([0.025, 0.975])
-                row = {"subset": subset, "method": name, "rows": n_rows}
+            sums = [self._sums(name, mask, self.groups) for name in self.by_method]
+            resamples = np.hsplit(resampled_totals(hstack(sums, format="csr")), len(sums))
+            for (name, runs), resampled in zip(self.by_method.items(), resamples, strict=True):
+                by_run = self._sums(name, mask, self.run).toarray()
+                rates = self._rates(by_run.sum(axis=0, keepdims=True)).iloc[0].drop(unwanted)
+                bounds = self._rates(resampled).quantile([0.025, 0.975])
+                row = {"subset": subset, "method": name, "rows": len(np.unique(self.rows[mask]))}
                 for rate, value in rates.items():
                     low, high = bounds[rate]
                     row |= {rate: value, f"{rate}_low": low, f"{rate}_high": high}
-                row["accuracy_sd"] = _rates(by_run[name])["accuracy"].std()
+                row["accuracy_sd"] = self._rates(by_run)["accuracy"].std()
                 table.append(row | dict(runs[["fit_seconds", "predict_seconds"]].mean()))
         return pd.DataFrame(table)
 
@@ -76,12 +80,14 @@ class TaskResults:
             wanted = [(name, reference) for name in names if name != reference]
         table = []
         for subset, mask in self._subsets():
-            sums, by_seed = self._sums(mask, self.groups), self._sums(mask, self.repeat)
-            totals = sums.sum()
-            whole, left_out, seeded = (
-                {name: _rates(part[name])[metric].to_numpy() for name in names}
-                for part in (totals.to_frame().T, totals - sums, by_seed)
-            )
+            whole, left_out, seeded = {}, {}, {}
+            for name in names:
+                sums, by_seed = (self._sums(name, mask, by) for by in (self.groups, self.repeat))
+                totals = sums.sum(axis=0)[None]
+                whole[name], left_out[name], seeded[name] = (
+                    self._rates(part)[metric].to_numpy()
+                    for part in (totals, totals - sums.toarray(), by_seed.toarray())
+                )
             for a, b in wanted:
                 gap = (whole[a] - whole[b]).item()
                 margin, p = paired_test(gap, left_out[a] - left_out[b], seeded[a] - seeded[b])
@@ -91,6 +97,22 @@ class TaskResults:
         pairs = pairs.astype(dict.fromkeys(numbers, float))
         adjusted = pairs.groupby("subset")["p_value"].transform(lambda p: holm(p.to_numpy()))
         return pairs.assign(p_value=adjusted)
+
+    def predictions(self) -> pd.DataFrame:
+        """A row for each method, run and test row: its `label`, `prediction` and `odds`."""
+        seeds = np.array([self.task.seed(run) for run in range(len(self.task.runs))])
+        rows = {
+            "run": self.run,
+            "seed": seeds[self.run],
+            "row": self.task.test.X.index[self.rows],
+            "label": np.asarray(self.truth),
+        }
+        return pd.concat(
+            pd.DataFrame({"method": name} | rows).assign(
+                prediction=self._pooled(name, "predicted"), odds=self._pooled(name, "score")
+            )
+            for name in self.by_method
+        )
 
     def classes(self) -> pd.DataFrame:
         """For each method and class of the data set: its test `rows`, and the `recall`.
@@ -120,46 +142,44 @@ class TaskResults:
         for name, mask in self.task.subsets.items():
             yield name, np.asarray(mask)[self.rows]
 
-    def _sums(self, mask: NDArray, groups: NDArray) -> pd.DataFrame:
-        """The `_counts` of the rows in `mask`, with a row for each group. Columns are by method."""
-        sums = {
-            name: pd.DataFrame(
-                group_sums(counts.to_numpy()[mask], groups[mask]), None, counts.columns
-            )
-            for name, counts in self.counts.items()
-        }
-        return pd.concat(sums, axis=1)
+    def _sums(self, method: str, mask: NDArray, groups: NDArray) -> csr_array:
+        """The `_counts` of the rows in `mask`, with a row for each group."""
+        return group_sums(self.counts[method][mask], groups[mask])
 
-    def _counts(self, method: str) -> pd.DataFrame:
-        """What each row adds to the totals from which every rate follows."""
-        alert, unseen = self.alert[method], self.unseen
-        counts = {
-            "rows": 1,
-            "right": self.right[method],
-            "attacks": self.attack,
-            "caught": alert & self.attack,
-            "alarms": alert & ~self.attack,
-            "unseen": unseen,
-            "unseen_caught": alert & unseen,
-        }
+    def _counts(self, method: str) -> csr_array:
+        """What each row adds to the totals from which every rate follows.
+
+        The columns are `TOTALS` and the costs, then each class's rows, predictions and hits.
+        """
+        predicted, right = self._pooled(method, "predicted"), self.right[method]
+        alert, attack, unseen = predicted != NORMAL, self.attack, self.unseen
+        counts = [np.ones(len(right)), right, attack, alert & attack, alert & ~attack]
+        counts += [unseen, alert & unseen]
         if (costs := self.task.costs) is not None:
-            counts["cost"] = row_costs(self.truth, self._pooled(method, "predicted"), costs)
-            counts["cheapest_cost"] = row_costs(self.truth, self._pooled(method, "cheapest"), costs)
-        return pd.DataFrame(counts).astype(float)
+            for decisions in (predicted, self._pooled(method, "cheapest")):
+                counts.append(row_costs(self.truth, decisions, costs))
+        one_hot = eye_array(len(self.names), format="csr")
+        true, called = one_hot[self.truth.codes], one_hot[self.names.get_indexer(predicted)]
+        return hstack([csr_array(np.column_stack(counts)), true, called, true * called], "csr")
 
-
-def _rates(t: pd.DataFrame) -> pd.DataFrame:
-    """The scores, from rows of totals."""
-    normal, alerts = t["rows"] - t["attacks"], t["caught"] + t["alarms"]
-    spread = np.sqrt(t["attacks"] * normal * alerts * (t["rows"] - alerts))
-    rates = {
-        "accuracy": t["right"] / t["rows"],
-        "mcc": ((t["caught"] * normal - t["alarms"] * t["attacks"]) / spread).fillna(0),
-        "detection_rate": t["caught"] / t["attacks"],
-        "false_positive_rate": t["alarms"] / normal,
-        "unseen_recall": t["unseen_caught"] / t["unseen"],
-    }
-    return pd.DataFrame(rates | {name: t[name] / t["rows"] for name in t if name.endswith("cost")})
+    def _rates(self, totals: NDArray) -> pd.DataFrame:
+        """The scores, from rows of summed `_counts`."""
+        columns = [*TOTALS, *self.costs]
+        t = pd.DataFrame(totals[:, : len(columns)], columns=columns)
+        true, called, hits = map(pd.DataFrame, np.hsplit(totals[:, len(columns) :], 3))
+        normal, alerts = t["rows"] - t["attacks"], t["caught"] + t["alarms"]
+        spread = np.sqrt(t["attacks"] * normal * alerts * (t["rows"] - alerts))
+        rates = {
+            "accuracy": t["right"] / t["rows"],
+            "mcc": ((t["caught"] * normal - t["alarms"] * t["attacks"]) / spread).fillna(0),
+            "detection_rate": t["caught"] / t["attacks"],
+            "false_positive_rate": t["alarms"] / normal,
+            "unseen_recall": t["unseen_caught"] / t["unseen"],
+            # As in scikit-learn, the means pass over a class that has nothing to count.
+            "f1_macro": (2 * hits / (true + called)).mean(axis=1),
+            "balanced_accuracy": (hits / true).mean(axis=1),
+        }
+        return pd.DataFrame(rates | {name: t[name] / t["rows"] for name in self.costs})
 
 
 def tied_with_best(scores: pd.DataFrame, pairs: pd.DataFrame, level: float = 0.05) -> set[str]:

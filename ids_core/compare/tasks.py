@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from ids_core._utils.checks import check_count
 from ids_core.compare.labels import classes_of, types_of
 from ids_core.data.flows import NORMAL, UNDETERMINED, Flows, two_classes
-from ids_core.data.splits import assign_folds, row_groups, stratified_sample
+from ids_core.data.splits import assign_folds, grouped_split, row_groups, stratified_sample
 
 TUNING_ROWS = 20_000
 
@@ -30,6 +30,8 @@ class Task:
     subsets : masks of `test` by name, each scored apart as well.
     costs : what each decision (column) costs for each true class (row), if there is such a table.
     seeds : the seed of each run. If there are none, a run's number is its seed.
+    consecutive : whether folds and tuning rows are unbroken stretches of the file, and not random
+        samples. That suits a model that reads a flow's neighbours.
     """
 
     train: Flows
@@ -41,6 +43,7 @@ class Task:
     subsets: Mapping[str, NDArray] = field(default_factory=dict)
     costs: pd.DataFrame | None = None
     seeds: tuple[int, ...] = ()
+    consecutive: bool = False
 
     def __post_init__(self) -> None:
         if any(isinstance(f, Flows) and f.undetermined.any() for f in (self.train, self.test)):
@@ -48,19 +51,24 @@ class Task:
 
     @classmethod
     def official(cls, train: Flows, test: Flows, *, seeds: int = 1, **options: Any) -> Self:
-        """Train on one file and test on another. `options` are `binary`, `subsets` and `costs`."""
+        """Train on one file and test on another.
+
+        `options` are `binary`, `subsets`, `costs` and `consecutive`.
+        """
         check_count("seeds", seeds)
         _check_labels(train, test)
         options = _with_determined_subsets(test, options)
         train, test = train.determined(), test.determined()
         n_tuning = min(TUNING_ROWS, 3 * len(train) // 4)
         tuning = stratified_sample(classes_of(train), n_tuning, 0, at_least=n_tuning // 500 + 4)
+        if options.get("consecutive"):
+            tuning = np.arange(len(train) - n_tuning, len(train))
         runs = [(np.arange(len(train)), np.arange(len(test)))] * seeds
         return cls(train, test, runs, tuning, "official split", **options)
 
     @classmethod
     def grouped_folds(cls, flows: Flows, *, n_folds: int = 3, **options: Any) -> Self:
-        """Cross-validate on one file, with identical rows in one fold.
+        """Cross-validate on one file. Identical rows share a fold, unless folds are `consecutive`.
 
         There is one more fold than `n_folds`. It tunes the methods, and is never used for testing.
         """
@@ -70,14 +78,27 @@ class Task:
         flows = flows.determined()
         groups, rng = row_groups(flows.X), np.random.RandomState(0)
         fold = assign_folds(groups, classes_of(flows), n_folds + 1, rng).clip(0)
+        if consecutive := options.get("consecutive"):
+            fold = np.arange(len(flows)) * (n_folds + 1) // len(flows)
         if fold.max() < n_folds:
             raise ValueError(f"There are too few distinct flows for {n_folds} folds: add more.")
         spare = np.flatnonzero(fold == 0)
         tuning = spare[stratified_sample(classes_of(flows).iloc[spare], TUNING_ROWS, 0)]
+        if consecutive:
+            tuning = spare[:TUNING_ROWS]
         runs = [
             (np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in range(1, n_folds + 1)
         ]
-        return cls(flows, flows, runs, tuning, "grouped folds of one file", **options)
+        protocol = f"{'consecutive' if consecutive else 'grouped'} folds of one file"
+        return cls(flows, flows, runs, tuning, protocol, **options)
+
+    def tuning_split(self) -> tuple[NDArray, NDArray]:
+        """The positions in `tuning` that a trial learns from, and the quarter that scores it."""
+        if self.consecutive:
+            cut = 3 * len(self.tuning) // 4
+            return np.arange(cut), np.arange(cut, len(self.tuning))
+        sample = self.train.take(self.tuning)
+        return grouped_split(sample.X, self.labels(sample), 0.25, 0)
 
     def with_seeds(self, seeds: Iterable[int]) -> Self:
         """The same task, in which each split of the rows is run once with each seed."""

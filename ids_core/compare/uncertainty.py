@@ -18,15 +18,15 @@ def margin(runs: pd.Series) -> float:
     return float(t.ppf(0.975, len(runs) - 1) * runs.sem()) if len(runs) > 1 else np.inf
 
 
-def group_sums(values: NDArray, groups: NDArray) -> NDArray:
+def group_sums(values: NDArray | csr_array, groups: NDArray) -> NDArray | csr_array:
     """Add up the rows of `values`, (n_rows, n_columns), within each group."""
     codes = np.unique(groups, return_inverse=True)[1]
     return csr_array((np.ones(len(codes)), (codes, np.arange(len(codes))))) @ values.astype(float)
 
 
-def resampled_totals(sums: NDArray, seed: int = 0) -> NDArray:
+def resampled_totals(sums: NDArray | csr_array, seed: int = 0) -> NDArray:
     """The column totals of `sums` in each resample of its rows, (N_RESAMPLES, n_columns)."""
-    rng, n = np.random.default_rng(seed), len(sums)
+    rng, n = np.random.default_rng(seed), sums.shape[0]
     counts = (np.bincount(rng.integers(n, size=n), minlength=n) for _ in range(N_RESAMPLES))
     return np.array([count.astype(float) @ sums for count in counts])
 

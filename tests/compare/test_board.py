@@ -1,23 +1,29 @@
 import importlib
 import subprocess
 import sys
-import threading
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
-from scipy.stats import ttest_rel
+from scipy.stats import loguniform, t, ttest_rel
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import IsolationForest
 from sklearn.linear_model import Ridge, RidgeClassifier
-from sklearn.metrics import accuracy_score, matthews_corrcoef, recall_score
+from sklearn.metrics import (
+    accuracy_score,
+    balanced_accuracy_score,
+    f1_score,
+    matthews_corrcoef,
+    recall_score,
+)
 from sklearn.naive_bayes import GaussianNB, MultinomialNB
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 
 from ids_core import Detector, FlowEncoder, Flows, simulate_dataset
@@ -117,6 +123,8 @@ def test_figures_agree_with_scikit_learn_and_scipy():
         attack, alert = TEST.y != "normal", predicted != "normal"
         expected = {
             "accuracy": accuracy_score(TEST.y, predicted),
+            "f1_macro": f1_score(TEST.y, predicted, average="macro"),
+            "balanced_accuracy": balanced_accuracy_score(TEST.y, predicted),
             "mcc": matthews_corrcoef(attack, alert),
             "detection_rate": recall_score(attack, alert),
             "false_positive_rate": 1 - recall_score(~attack, ~alert),
@@ -157,6 +165,92 @@ def test_another_metric_ranks_and_gets_the_intervals():
     assert eager.false_positive_rate_low < eager.false_positive_rate
 
 
+@pytest.mark.parametrize(
+    ("metric", "score"),
+    [
+        ("f1_macro", partial(f1_score, average="macro")),
+        (
+            "balanced_accuracy",
+            partial(recall_score, average="macro", labels=["dos", "normal", "u2r"]),
+        ),
+    ],
+)
+def test_a_class_metric_ranks_and_has_the_jackknifes_interval(metric, score):
+    test = replace(TEST, y=TEST.y.replace("probe", "u2r")).take(
+        range(30)
+    )  # each side lacks a class
+    entrants = {"cut": Cut(0.5), "bayes": GaussianNB()}
+    table, rows = board(entrants, (TRAIN, test), metric=metric, return_predictions=True)
+    called = rows.pivot(index="row", columns="method", values="prediction")
+
+    def lead(kept):
+        return score(test.y[kept], called.bayes[kept]) - score(test.y[kept], called.cut[kept])
+
+    assert table[metric].is_monotonic_decreasing
+    bayes = table.set_index("method").loc["bayes"]
+    assert bayes[metric] == pytest.approx(score(test.y, called.bayes))
+    assert bayes[f"{metric}_low"] < bayes[metric] < bayes[f"{metric}_high"]
+    error = np.sqrt(29 * np.var([lead(called.index != row) for row in range(30)]))
+    assert bayes.difference_high == pytest.approx(lead(called.index) + t.ppf(0.975, 29) * error)
+
+
+def test_predictions_have_a_row_for_each_method_run_and_test_row():
+    flows = TRAIN.take(range(20, 120))
+    entrants = {"cut": Cut(0.5), "bayes": GaussianNB()}
+    table, rows = board(entrants, flows, seeds=[3, 5], raw="cut", return_predictions=True)
+    assert list(rows) == ["task", "method", "run", "seed", "row", "label", "prediction", "odds"]
+    assert len(rows) == 2 * 2 * table["rows"][0] == len(rows.drop_duplicates(list(rows)[:5]))
+    assert rows.groupby("run")["seed"].first().tolist() == [3, 3, 3, 5, 5, 5]
+    assert rows["label"].tolist() == flows.y[rows["row"]].tolist()
+    cut = rows[rows.method == "cut"]
+    assert cut["prediction"].tolist() == Cut(0.5).predict(flows.X.loc[cut["row"]])
+    assert ((cut["odds"] > 1) == (cut["prediction"] != "normal")).all()
+    accuracy = (rows.label == rows.prediction).groupby(rows.method).mean()
+    assert_allclose(accuracy[table["method"]], table["accuracy"])
+
+
+class Previous(Cut):
+    """Calls a flow an attack if the one `cut` rows before it has an `x` of 1."""
+
+    def predict(self, X):
+        return np.where(X["x"].shift(self.cut) == 1, "dos", "normal")
+
+
+def sequence(seed, n_rows=200):
+    x = pd.Series(np.random.default_rng(seed).integers(2, size=n_rows))
+    return flows_of(x, np.where(x.shift(1) == 1, "dos", "normal"), z=np.arange(n_rows) % 7.0)
+
+
+def test_a_model_that_reads_the_previous_flow_scores_as_it_does_alone():
+    assert board(Previous(1), (sequence(0), sequence(1)), raw="Previous")["accuracy"].item() == 1
+
+
+@pytest.mark.parametrize("consecutive", [False, True])
+@pytest.mark.parametrize("folds", [False, True])
+def test_a_model_gets_the_rows_of_every_step_in_order_and_with_their_copies(folds, consecutive):
+    seen = []
+
+    class Witness(Previous):
+        def fit(self, X, y):
+            seen.append(X.index.tolist())
+
+        def predict(self, X):
+            seen.append(X.index.tolist())
+            return super().predict(X)
+
+    make = Task.grouped_folds if folds else partial(Task.official, sequence(0, 600))
+    task = make(sequence(1, 600), consecutive=consecutive)
+    entrant = Entrant(Witness(3), {"cut": [2, 1]})
+    row = board(entrant, task, raw="Witness", n_trials=3).iloc[0]
+    assert all(rows == sorted(rows) for rows in seen)
+    assert sorted(seen[0] + seen[1]) == task.tuning.tolist()
+    assert all(rows.tolist() in seen for run in task.runs for rows in run)
+    if consecutive:
+        assert all(np.diff(seen[0] + seen[1]) == 1)
+        assert row.setting == '{"cut": 1}'
+        assert row.accuracy > 0.99  # the first flow of a fold has none before it
+
+
 def test_entrants_of_every_kind():
     by_name = make_column_transformer((StandardScaler(), ["x", "z"]))
     named = {
@@ -170,7 +264,7 @@ def test_entrants_of_every_kind():
         Plain(),
         make_pipeline(StandardScaler(), RidgeClassifier()),
     ]
-    table = board([*bare, named, "always attack"]).set_index("method")
+    table = pd.concat([board([*bare, "always attack"]), board(named)]).set_index("method")
     assert table.loc[["own encoder", "by name"], "encoding"].tolist() == ["none", "none"]
     assert table.loc[["GaussianNB", "NumbersOnly", "own encoder"], "mcc"].nunique() == 1
     assert table.loc["Plain", "accuracy"] == np.mean(TEST.y == "normal")
@@ -188,7 +282,7 @@ def test_choices_that_read_alike_are_told_apart():
             return np.where(self.cut(X["x"]), "dos", "normal")
 
     rules = [lambda x: x < 0.5, lambda x: x > 0.5]
-    row = board({"rule": (Rule(rules[0]), {"cut": rules})}, raw="rule", n_trials=3).iloc[0]
+    row = board({"rule": Entrant(Rule(rules[0]), {"cut": rules})}, raw="rule", n_trials=3).iloc[0]
     assert "choice 1" in row.setting
     assert row.accuracy == np.mean(np.where(TEST.X["x"] > 0.5, "dos", "normal") == TEST.y)
 
@@ -211,6 +305,7 @@ def test_subsets_costs_and_simulated_flows_show_in_the_table():
 def test_every_public_task_can_be_simulated():
     tasks = public_tasks(*BUILDERS, load=lambda *file: simulate_dataset(*file, 60))
     assert all(task.simulated and len(task.judged) for task in tasks.values())
+    assert not any(task.binary for name, task in tasks.items() if "classes" in name)
 
 
 def test_a_public_task_by_name_gives_the_committed_score(data_dir, pytestconfig):
@@ -254,6 +349,8 @@ def test_a_public_task_by_name_gives_the_committed_score(data_dir, pytestconfig)
         ({"metric": "auc"}, "metric must be one of"),
         ({"reference": "ELM"}, r"reference must be one of \['Cut'\]"),
         ({"raw": ["cut"]}, "Each name in raw"),
+        ({"resume": ["cut"]}, "Each name in resume"),
+        ({"entrants": Cut(lambda: 0), "resume": "Cut"}, "must be picklable"),
         ({"n_trials": 0}, "n_trials"),
         ({"n_jobs": 0}, "n_jobs"),
         ({"checkpoints": __file__}, "cannot be written"),
@@ -277,7 +374,8 @@ def test_a_failure_names_the_entrant_and_the_task():
 def test_only_new_work_is_done_and_any_change_is_new_work(tmp_path):
     def fits(entrants, tasks=PAIR, **options):
         before = len(FITS)
-        board(entrants, tasks, checkpoints=tmp_path, **options)
+        resume = list(entrants) if isinstance(entrants, dict) else "Cut"
+        board(entrants, tasks, checkpoints=tmp_path, resume=resume, **options)
         return FITS[before:]
 
     assert fits(Cut(0.5)) == [(0.5, 0), (0.5, 0)]  # one trial, and one run
@@ -304,18 +402,18 @@ def test_a_damaged_checkpoint_is_computed_again(tmp_path):
     assert_frame_equal(again.drop(columns=TIMES), first.drop(columns=TIMES))
 
 
-def test_an_entrant_that_cannot_be_hashed_is_never_resumed(tmp_path):
-    lock, fits = threading.Lock(), []
+def test_library_code_is_resumed_and_the_users_code_is_not(tmp_path):
+    def saved(entrant):
+        board(entrant, checkpoints=tmp_path)
+        loguniform(1, 2).rvs()  # a SciPy distribution holds the global random state
+        return len(list(tmp_path.iterdir()))
 
-    class Locked(Cut):
-        def fit(self, X, y):
-            with lock:
-                fits.append(1)
-
-    for _ in range(2):
-        with pytest.warns(UserWarning, match="'Locked' will not be resumed"):
-            board(Locked(), checkpoints=tmp_path)
-    assert len(fits) == 4
+    assert saved(Cut()) == 0
+    assert saved(make_pipeline(FunctionTransformer(lambda X: X), GaussianNB())) == 0
+    assert saved(Entrant(GaussianNB(), {"priors": [None, Plain()]})) == 0
+    spaces = [{"var_smoothing": loguniform(1e-9, high)} for high in (1, 1, 2)]
+    assert [saved(Entrant(GaussianNB(), space)) for space in spaces] == [2, 2, 4]
+    assert saved("always attack") == 6
 
 
 def test_workers_run_a_module_as_it_is_after_a_reload(tmp_path, monkeypatch):
@@ -345,7 +443,7 @@ class Mine(ExtraTreeClassifier):
 
 files = tuple(simulate_dataset("kyoto", month, 80) for month in ("2015-01", "2015-02"))
 entrants = [Entrant(Mine(), {"ccp_alpha": loguniform(0.001, 0.1)}), "always attack"]
-table = leaderboard(entrants, files, seeds=3, n_trials=1, checkpoints="kept")
+table = leaderboard(entrants, files, seeds=3, n_trials=1, checkpoints="kept", resume="Mine")
 heavy = {"jax", "tenseal", "lightgbm", "dask", "matplotlib", "IPython"} & set(sys.modules)
 print(len(table), table.simulated.all(), heavy)
 """
