@@ -1,7 +1,6 @@
 """Running many notebooks: the commands behind `make`, `make reproduce`, `verify` and `repeat`."""
 
 import argparse
-import json
 import os
 import subprocess
 import sys
@@ -20,7 +19,8 @@ from joblib import Parallel, cpu_count, delayed
 
 from ids_core.data.download import DataUnavailable, fetch
 from ids_core.data.registry import DATASETS, ON_DEMAND
-from ids_core.lab.folders import BUILD, NOTEBOOKS, PROVENANCE, ROOT
+from ids_core.lab.experiment import SIMULATED
+from ids_core.lab.folders import BUILD, NOTEBOOKS, ROOT
 from tools.execute import NotebookFailed, execute, shared_kernel
 from tools.reproduce import STAGE, is_current, reproduce
 
@@ -63,11 +63,11 @@ def _run_part(notebooks: list[Path]) -> None:
         for notebook in notebooks:
             start, target = time.monotonic(), SMALL / NOTEBOOKS / notebook.name
             try:
-                execute(notebook, target, {"size": "small"}, progress=False, kernel=kernel)
+                ran = execute(notebook, target, {"size": "small"}, progress=False, kernel=kernel)
             except NotebookFailed as error:
                 raise NotebookFailed(f"{error}\nSee {target.relative_to(ROOT)}") from None
-            record = json.loads((SMALL / PROVENANCE / f"{notebook.stem}.json").read_text("utf-8"))
-            traffic = "SIMULATED traffic" if record["simulated"] else "real data"
+            outputs = str([cell.get("outputs") for cell in ran.cells])
+            traffic = "SIMULATED traffic" if SIMULATED in outputs else "real data"
             print(f"{notebook.stem}: {time.monotonic() - start:.0f} s, {traffic}", flush=True)
 
 

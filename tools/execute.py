@@ -1,6 +1,7 @@
 """Running one notebook through papermill."""
 
 import logging
+import os
 import re
 import sys
 from collections.abc import Iterator, Mapping
@@ -18,6 +19,7 @@ from nbclient.exceptions import DeadKernelError
 from nbformat import NotebookNode
 
 from ids_core._utils.files import atomic_path
+from ids_core.lab.originals import NOTEBOOK_VARIABLE
 
 PROGRESS_BAR = re.compile(r"\r([^\r\n]*\[\d[\d:]*[<,][^\r\n]*?\]| *)|\x1b\[A")
 
@@ -46,11 +48,12 @@ def shared_kernel() -> Iterator[AsyncKernelManager]:
             run_sync(kernel.shutdown_kernel)(now=True)
 
 
-def _reset(kernel: AsyncKernelManager) -> None:
-    """Delete the variables and the history that the last notebook left."""
+def _reset(kernel: AsyncKernelManager, source: str) -> None:
+    """Delete the variables and the history that the last notebook left, and name the next one."""
     client = kernel.blocking_client()
     client.start_channels()
-    client.execute_interactive("get_ipython().reset(new_session=True)", silent=True)
+    naming = f"import os; os.environ[{NOTEBOOK_VARIABLE!r}] = {source!r}"
+    client.execute_interactive(f"{naming}; get_ipython().reset(new_session=True)", silent=True)
     client.stop_channels()
 
 
@@ -64,8 +67,9 @@ def execute(
 ) -> NotebookNode:
     """Run `source` and write the result to `target`. If a cell fails, `target` shows which."""
     logging.getLogger("papermill").setLevel(logging.ERROR)
+    os.environ[NOTEBOOK_VARIABLE] = str(source.resolve())
     if kernel is not None and kernel.has_kernel:
-        _reset(kernel)
+        _reset(kernel, os.environ[NOTEBOOK_VARIABLE])
     with atomic_path(target) as temporary:
         try:
             notebook = papermill.execute_notebook(

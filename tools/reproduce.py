@@ -10,10 +10,11 @@ from pathlib import Path
 
 import nbformat
 
+from ids_core._utils.digests import digest, file_digest
 from ids_core._utils.files import atomic_paths
-from ids_core.lab.fingerprint import digest, file_digest, fingerprint
 from ids_core.lab.folders import BUILD, PROVENANCE, ROOT
 from tools.execute import NotebookFailed, execute
+from tools.fingerprint import fingerprint
 
 STAGE = BUILD / "reproduce"
 
@@ -28,16 +29,20 @@ def reproduce(notebook: Path) -> None:
     """Run a notebook in a staging folder, and then replace all of its committed files at once."""
     stage, record = STAGE / notebook.stem, PROVENANCE / f"{notebook.stem}.json"
     shutil.rmtree(stage, ignore_errors=True)
-    os.environ.update(IDS_OUTPUT_DIR=str(STAGE), IDS_CHECKPOINT_DIR=str(BUILD / "checkpoints"))
     # The hashes are taken first, so that an edit made during the run counts as a change.
     code, source = _code_hash(notebook), file_digest(notebook)
+    checkpoints = BUILD / "checkpoints" / notebook.stem / code[:16]
+    os.environ.update(IDS_OUTPUT_DIR=str(STAGE), IDS_CHECKPOINT_DIR=str(checkpoints))
     execute(notebook, stage / notebook.name)
 
     made = _read_provenance(stage / record)
+    if not made:
+        raise NotebookFailed(f'Name its Experiment "{notebook.stem}", after its own file.')
     if made.get("simulated") or made.get("parameters", {}).get("size") != "full":
         raise NotebookFailed('Only a run on real data, with size = "full", may be committed.')
     if file_digest(notebook) != source:
         raise NotebookFailed("The notebook was edited while it ran, so it was not replaced.")
+    _refuse_anothers_files(notebook, made["written"])
     copies = {ROOT / path: stage / path for path in (*made["written"], record)}
     copies[notebook] = stage / notebook.name
     written_before = set(_read_provenance(ROOT / record).get("written", ()))
@@ -46,6 +51,15 @@ def reproduce(notebook: Path) -> None:
         for staged, temporary in zip(copies.values(), temporaries, strict=True):
             shutil.copyfile(staged, temporary)
     (STAGE / f"{notebook.stem}.stamp").write_text(_state_hash(notebook, code))
+
+
+def _refuse_anothers_files(notebook: Path, written: list[str]) -> None:
+    """Refuse a file that another notebook wrote and still names, as a copy's original does."""
+    for other in set(notebook.parent.glob("*.ipynb")) - {notebook}:
+        theirs = _read_provenance(ROOT / PROVENANCE / f"{other.stem}.json").get("written", ())
+        for name in sorted(Path(path).stem for path in written if path in theirs):
+            if any(f'"{name}"' in cell.source for cell in _code_cells(other)):
+                raise NotebookFailed(f'{other.name} saves "{name}" too. Give yours another name.')
 
 
 def _still_wanted(record: Path, made: dict) -> set[str]:
@@ -66,7 +80,8 @@ def _code_hash(notebook: Path) -> str:
 def _state_hash(notebook: Path, code: str) -> str:
     record = _read_provenance(ROOT / PROVENANCE / f"{notebook.stem}.json")
     files = [file_digest(ROOT / p) for key in ("read", "written") for p in record.get(key, ())]
-    return digest(code, record, files, [cell.outputs for cell in _code_cells(notebook)])
+    cells = [(cell.source.strip(), cell.outputs) for cell in _code_cells(notebook)]
+    return digest(code, record, files, cells)
 
 
 def _read_provenance(path: Path) -> dict:

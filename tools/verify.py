@@ -3,20 +3,24 @@
 `pyproject.toml` loads it, so it applies to any `pytest --nbval` on a notebook in this checkout.
 """
 
+import json
 import os
 import re
 import shutil
 import tempfile
+from collections.abc import Generator
 from decimal import Decimal
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import pytest
 
 from ids_core._utils.files import delete_at_exit
-from ids_core.lab.folders import BUILD, NOTEBOOKS, ROOT
-from ids_core.lab.results import TOLERANCE
+from ids_core.lab.folders import BUILD, NOTEBOOKS, PROVENANCE, RESULTS, ROOT
+from tools.tolerance import TOLERANCE, check_result
 
+CHECKED = pytest.StashKey[set[Path]]()  # a notebook's tables that have been compared
 MEASURED = r"\d[\d,]*(\.\d+)?"
 # nbval makes these replacements in both outputs before it compares them.
 IGNORED = {
@@ -99,18 +103,36 @@ def pytest_itemcollected(item: Any) -> None:
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_setup(item: Any) -> None:
-    """For the project's notebooks, compare saved tables too, and refuse a cell with no output.
-
-    A user's own copy of a notebook is exempt, because it may have other parameters.
-    """
-    if not hasattr(item, "cell") or not item.config.getoption("nbval"):
-        return
-    is_ours = item.path.resolve().parent in (ROOT / NOTEBOOKS, BUILD / "small" / NOTEBOOKS)
-    os.environ["IDS_VERIFY"] = "1" if is_ours else ""
-    # nbval would pass a cell that was never run, whatever it prints.
-    if is_ours and item.cell.execution_count is None and item.cell.source.strip():
+    """Refuse a cell of ours that was never run, which nbval would pass whatever it prints."""
+    if _is_ours(item) and item.cell.execution_count is None and item.cell.source.strip():
         pytest.fail(
             f"{item.name} of {item.path.name} was cleared or never run, so there is no output "
             "to compare with. Restore the notebook, or run `make reproduce`.",
             pytrace=False,
         )
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item: Any) -> Generator[None, None, None]:
+    """After each cell of ours, compare the tables that it has saved with the stored ones.
+
+    A user's own notebook has no stored run, so only its text is compared.
+    """
+    try:
+        return (yield)
+    finally:
+        record = PROVENANCE / f"{item.path.stem}.json"
+        if _is_ours(item) and ((stored := item.path.resolve().parents[1]) / record).exists():
+            new = Path(os.environ["IDS_OUTPUT_DIR"], item.path.stem)
+            checked = item.parent.stash.setdefault(CHECKED, set())
+            for path in sorted(set((new / RESULTS).glob("*.csv")) - checked):
+                checked.add(path)
+                varies = json.loads((new / record).read_bytes())["varies"].get(path.stem, ())
+                check_result(path, stored / RESULTS / path.name, varies)
+
+
+def _is_ours(item: Any) -> bool:
+    """Return whether the item is a cell of a notebook in notebooks/, or of a small run of one."""
+    folders = (ROOT / NOTEBOOKS, BUILD / "small" / NOTEBOOKS)
+    is_cell = hasattr(item, "cell") and item.config.getoption("nbval")
+    return is_cell and item.path.resolve().parent in folders

@@ -2,8 +2,10 @@
 
 import json
 import os
+import sys
 import tempfile
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
@@ -13,6 +15,7 @@ import pandas as pd
 from IPython import get_ipython
 from IPython.display import Image, display
 
+from ids_core._utils.digests import digest, file_digest, versions
 from ids_core._utils.files import atomic_path
 from ids_core.cluster.grid import Rows, run_grid
 from ids_core.data.datasets import dataset_sha256, load_dataset
@@ -20,17 +23,20 @@ from ids_core.data.download import DataUnavailable
 from ids_core.data.flows import Flows
 from ids_core.data.simulate import simulate_dataset
 from ids_core.data.splits import stratified_sample
-from ids_core.lab.fingerprint import digest, file_digest, fingerprint, versions
+from ids_core.lab import parameters
 from ids_core.lab.folders import BUILD, FIGURES, PROVENANCE, PUBLISHED, RESULTS, ROOT
-from ids_core.lab.parameters import read_parameters
-from ids_core.lab.results import check_result, read_result, write_result
-from ids_core.lab.tables import say
+from ids_core.lab.originals import committed_record, is_copy, running_notebook, written_by_others
+from ids_core.lab.tables import read_result, say, write_result
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 Value = TypeVar("Value")
 PROVENANCE_FORMAT = 1
+SIMULATED = (
+    "> **Simulated traffic.** The real files are not available, so this run uses made-up flows "
+    "with the same columns. Its numbers say nothing about the papers or real networks."
+)
 # Without dates and versions, the same figure is the same file.
 NO_METADATA: dict[str, dict[str, None]] = {
     "png": {"Software": None},
@@ -44,21 +50,31 @@ class Experiment:
     Create one in the cell after the parameters. It refuses a mistyped papermill parameter.
     `name` is the notebook's file name without its suffix. At `size` "full" the data is real. At
     "small" it is a sample, or is simulated if the real files are not available. Everything is
-    written under `build/`, and only `make reproduce` copies it to the committed folders.
+    written under `build/`, and only `make reproduce` copies it to the committed folders. A copy
+    of a notebook writes to a folder of its own there.
     """
 
     def __init__(self, name: str, size: str) -> None:
-        self.parameters = read_parameters(_cells_run())
-        if size not in ("small", "full"):
+        cells = _cells_run()
+        self.parameters = parameters.read_parameters(cells, _variables())
+        if size not in parameters.SIZES:
             raise ValueError(f'size must be "small" or "full", not {size!r}.')
+        self._given = set(parameters.defaults_and_injected(cells)[1])
+        if self.parameters:
+            self.parameters["size"] = size
+        if "size" not in self._given:  # it was set by editing the cell, as others may have been
+            committed = committed_record(name).get("parameters", {})
+            now = json.loads(json.dumps(self.parameters, default=parameters.describe))
+            self._given |= {n for n in now if now[n] != committed.get(n, now[n])}
+        self._n_cells_before = len(cells)
         self.name, self.size = name, size
         self.simulated = False
-        redirected = os.environ.get("IDS_OUTPUT_DIR")
-        self.folder = Path(redirected, name) if redirected else BUILD / size
-        self._stored_results = BUILD / "small" if self.small else ROOT
+        self._redirected = os.environ.get("IDS_OUTPUT_DIR")
+        self.folder = Path(self._redirected, name) if self._redirected else BUILD / size
         self._data: dict[str, str] = {}
         self._read: dict[str, str | None] = {}
         self._written: list[str] = []
+        self._varies: dict[str, list[str]] = {}
         self._grids: list[dict] = []
         self._workspaces: list[Path] = []
         self._write_provenance()
@@ -69,13 +85,26 @@ class Experiment:
         return self.size == "small"
 
     def pick(self, *, full: Value, small: Value) -> Value:
-        """Return the value for this run's size."""
+        """Return the value for this run's size. For a parameter, use `shrink`."""
         return small if self.small else full
+
+    def shrink(self, **values: object) -> None:
+        """In a small run, set the notebook's parameters to these values, unless they were given."""
+        for name, value in values.items() if self.small else ():
+            parameters.check_name(name, self.parameters)
+            if name not in self._given:
+                self.parameters[name] = _variables()[name] = value
+        self._write_provenance()
 
     def load(
         self, name: str, split: str, *, small_rows: int | None = 3000, **options: bool
     ) -> Flows:
-        """Load a data set. A small run takes a stratified sample of `small_rows` (None for all)."""
+        """Load a data set. A small run takes a stratified sample of `small_rows` (None for all).
+
+        It takes none if it was given a number of rows, in a parameter whose name ends in `_rows`.
+        """
+        if any(given.endswith("_rows") for given in self._given):
+            small_rows = None
         try:
             flows = load_dataset(name, split, **options)
             self._data[f"{name} {split}"] = dataset_sha256(name, split)
@@ -101,6 +130,7 @@ class Experiment:
         parameter holds the address of a Dask scheduler, all calls run there, each on one core.
         """
         grid = {name: list(values) for name, values in axes.items()}
+        self._check_parameters()
         self._grids.append(grid)
         n_jobs = -1 if parallel and not self.small else 1
         resumable = os.environ.get("IDS_CHECKPOINT_DIR")
@@ -121,8 +151,8 @@ class Experiment:
         library versions, the data, and the results that it has read.
         """
         if kept := os.environ.get("IDS_CHECKPOINT_DIR"):
-            key = digest(fingerprint(_cells_run()), self._data, self._read)
-            folder = Path(kept, self.name, key[:16], label)
+            key = digest([cell.strip() for cell in _cells_run()], self._data, self._read)
+            folder = Path(kept, key[:16], label)
             folder.mkdir(parents=True, exist_ok=True)
         else:
             folder = Path(tempfile.mkdtemp(prefix=label, dir=self._scratch.name))
@@ -130,25 +160,26 @@ class Experiment:
         return folder
 
     def save(self, table: pd.DataFrame, name: str, *, varies: Collection[str] = ()) -> None:
-        """Write a result table. Under nbval, also compare it with the stored one.
+        """Write a result table, which `make verify` compares with the stored one.
 
         Columns that end in `seconds`, `mb` or `speedup`, or are in `varies`, are not compared.
         """
-        path = RESULTS / f"{name}.csv"
-        write_result(table, self.folder / path, simulated=self.simulated)
-        self._record_written(path)
-        if os.environ.get("IDS_VERIFY"):
-            check_result(self.folder / path, self._stored_results / path, varies)
+        if varies:
+            self._varies[name] = list(varies)
+        with self._writing(RESULTS / f"{name}.csv") as temporary:
+            write_result(table, temporary, simulated=self.simulated)
 
     def read(self, name: str) -> pd.DataFrame:
         """Read a saved result: from your own run of its notebook, or else the committed one."""
         path = RESULTS / f"{name}.csv"
-        source = next(
-            (f / path for f in (self.folder, self._stored_results) if (f / path).exists()), None
-        )
+        # `make reproduce` and `make verify` must not read a trial run.
+        only_committed = self._redirected and not self.small
+        folders = [self.folder, ROOT if only_committed else BUILD / self.size, ROOT]
+        source = next((folder / path for folder in folders if (folder / path).exists()), None)
         if source is None:
-            command = "make" if self.small else "make reproduce"
-            raise ValueError(f"An earlier notebook makes {path.name}: run it, or `{command}`.")
+            raise ValueError(f"There is no {path.name}. Run the notebook that saves it first.")
+        if source == ROOT / path and not self._redirected:
+            print(f"{path.name} is read from the committed, full-size run.", file=sys.stderr)
         table, simulated = read_result(source)
         if simulated:
             self._mark_simulated()
@@ -178,8 +209,7 @@ class Experiment:
                 f"{stamp}\n{figure.get_suptitle()}".strip(), color="#b00020", weight="bold"
             )
         for suffix in self.pick(full=["png", "pdf"], small=["png"]):
-            path = FIGURES / f"{name}.{suffix}"
-            with atomic_path(self.folder / path) as temporary:
+            with self._writing(FIGURES / f"{name}.{suffix}") as temporary:
                 figure.savefig(
                     temporary,
                     format=suffix,
@@ -187,9 +217,8 @@ class Experiment:
                     bbox_inches="tight",
                     metadata=NO_METADATA[suffix],
                 )
-            self._record_written(path)
         pyplot.close(figure)
-        picture = (self.folder / FIGURES / f"{name}.png").read_bytes()
+        picture = self._place(FIGURES / f"{name}.png").read_bytes()
         display(Image(picture, alt=name.replace("_", " ")))
         origin = f"This redraws the paper's {redraws}." if redraws else "This figure is our own."
         say(f"*{origin}* {caption}".strip())
@@ -201,19 +230,37 @@ class Experiment:
 
     def _mark_simulated(self) -> None:
         if not self.simulated:
-            say(
-                "> **Simulated traffic.** The real files are not available, so this run uses "
-                "made-up flows with the same columns. Its numbers say nothing about the papers or "
-                "real networks."
-            )
+            say(SIMULATED)
         self.simulated = True
 
     def _record_read(self, path: Path, source: Path) -> None:
         self._read[path.as_posix()] = file_digest(source)
         self._write_provenance()
 
-    def _record_written(self, path: Path) -> None:
-        self._written.append(path.as_posix())
+    def _check_parameters(self) -> None:
+        if any(map(parameters.sets_parameters, _cells_run()[self._n_cells_before :])):
+            raise ValueError(
+                "The parameters cell has been run again, so this run's record would be wrong. "
+                "Run the cell that makes `run`, and those after it."
+            )
+
+    def _place(self, path: Path) -> Path:
+        """Return where to write `path`, which is never over another notebook's file."""
+        self._check_parameters()
+        if self.folder == BUILD / self.size and (
+            is_copy(self.name, _cells_run()) or path.as_posix() in written_by_others(self.name)
+        ):
+            self.folder = self.folder / "copies" / (running_notebook() or Path(self.name)).stem
+            self._written = []
+            print(f"This copy of a notebook writes to {self.folder}.", file=sys.stderr)
+        return self.folder / path
+
+    @contextmanager
+    def _writing(self, path: Path) -> Iterator[Path]:
+        """Yield a temporary file, which becomes `path` in this run's folder and is recorded."""
+        with atomic_path(target := self._place(path)) as temporary:
+            yield temporary
+        self._written.append(target.relative_to(self.folder).as_posix())
         self._write_provenance()
 
     def _write_provenance(self) -> None:
@@ -226,13 +273,21 @@ class Experiment:
             "data": self._data,
             "read": self._read,
             "written": sorted(set(self._written)),
+            "varies": self._varies,
             "versions": versions(),
         }
-        with atomic_path(self.folder / PROVENANCE / f"{self.name}.json") as temporary:
-            temporary.write_text(json.dumps(record, indent=1, default=str) + "\n", "utf-8")
+        text = json.dumps(record, indent=1, default=parameters.describe)
+        with atomic_path(self._place(PROVENANCE / f"{self.name}.json")) as temporary:
+            temporary.write_text(text + "\n", "utf-8")
 
 
 def _cells_run() -> list[str]:
     """Return the source of the cells that this kernel has run so far."""
     shell = get_ipython()
     return list(shell.history_manager.input_hist_parsed) if shell else []
+
+
+def _variables() -> dict[str, object]:
+    """Return the notebook's variables, by name."""
+    shell = get_ipython()
+    return shell.user_ns if shell else {}

@@ -6,8 +6,6 @@ PACKAGE = Path(__file__).resolve().parents[1]
 # A package that was installed from a wheel has no checkout around it.
 ROOT = PACKAGE.parent if (PACKAGE.parent / "notebooks").is_dir() else Path.cwd()
 BUILD = ROOT / "build"
-TOOLS = ROOT / "tools"
-STUDIES = ROOT / "notebooks" / "studies"
 
 # These are relative: to ROOT for committed files, and to a run's own folder for what it writes.
 NOTEBOOKS = Path("notebooks")

@@ -1,17 +1,30 @@
-"""Showing tables and numbers in a notebook, in forms that `make verify` can compare."""
+"""Showing and storing tables and numbers, in forms that `make verify` can compare."""
 
+import re
 from html import escape
+from itertools import pairwise
+from pathlib import Path
 
 import pandas as pd
 from IPython.display import display
+
+SIMULATED_COLUMN = "simulated_traffic"
+FORMULA = re.compile(r"^(?=\s*[=+\-@])")  # a spreadsheet would run text that starts like this
 
 
 def say(text: str) -> None:
     """Show Markdown, so that computed numbers can stand in prose.
 
-    The text is not escaped, so do not pass text from a user's file.
+    The text is not escaped, so pass text from a user's file through `literal`.
     """
     display({"text/markdown": text, "text/plain": text}, raw=True)
+
+
+def literal(text: str, *, plot: bool = False) -> str:
+    """Escape a user's text, so that `say`, or with `plot` a label, shows it as it is."""
+    if plot:
+        return text.replace("$", r"\$")
+    return re.sub(r"[\\`*_\[\]<>&$~|:@]", lambda sign: f"&#{ord(sign[0])};", text)
 
 
 def show(table: pd.DataFrame | pd.Series, digits: int = 2, *, folded: str = "") -> None:
@@ -27,6 +40,39 @@ def show(table: pd.DataFrame | pd.Series, digits: int = 2, *, folded: str = "") 
     if folded:
         html = f"<details><summary>{escape(folded)}</summary>\n{html}\n</details>"
     display({"text/html": html, "text/plain": plain}, raw=True)
+
+
+def write_result(table: pd.DataFrame, path: Path, *, simulated: bool) -> None:
+    """Write the columns, and the index if it is named, to eight significant digits."""
+    flat = _flat(table).assign(**{SIMULATED_COLUMN: True}) if simulated else _flat(table)
+    flat.to_csv(path, index=False, float_format="%.8g", lineterminator="\n")
+
+
+def read_result(path: Path) -> tuple[pd.DataFrame, bool]:
+    """Return the table, and whether it comes from simulated traffic."""
+    table = pd.read_csv(path, keep_default_na=False, na_values=[""])
+    return table.drop(columns=SIMULATED_COLUMN, errors="ignore"), SIMULATED_COLUMN in table
+
+
+def as_rows(table: pd.DataFrame, digits: int) -> tuple[list[list], list[list]]:
+    """Return the headings and the cells that `show` shows. A heading spans the Nones after it."""
+    flat = _flat(table)
+    columns = [(), *flat.columns.to_frame().itertuples(index=False)]
+    head = [
+        [None if new[:n] == old[:n] else str(new[n - 1]) for old, new in pairwise(columns)]
+        for n in range(1, flat.columns.nlevels + 1)
+    ]
+    return head, flat.astype(object).map(lambda cell: _format(cell, digits)).to_numpy().tolist()
+
+
+def without_formulas(table: pd.DataFrame) -> pd.DataFrame:
+    """Return a table with one row of headings, and an apostrophe before text like a formula."""
+    flat = _flat(table)
+    levels = flat.columns.to_frame().astype(str).to_numpy()
+    headings = [FORMULA.sub("'", " / ".join(filter(None, names))) for names in levels]
+    return flat.set_axis(headings, axis=1).map(
+        lambda cell: FORMULA.sub("'", cell) if isinstance(cell, str) else cell
+    )
 
 
 def mean_sd(values: pd.Series, scale: float = 100, digits: int = 2) -> str:
@@ -57,6 +103,10 @@ def duration(seconds: float) -> str:
     if seconds < 0.1:
         return f"{1000 * seconds:.{2 if seconds < 0.001 else 1 if seconds < 0.01 else 0}f} ms"
     return f"{seconds:,.{2 if seconds < 10 else 1 if seconds < 100 else 0}f} s"
+
+
+def _flat(table: pd.DataFrame) -> pd.DataFrame:
+    return table.reset_index() if any(table.index.names) else table
 
 
 def _format(value: object, digits: int) -> str:

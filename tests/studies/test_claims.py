@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from scipy.stats import ttest_1samp
 
-from ids_core.lab.results import read_result
+from ids_core.lab.tables import read_result
 from studies.claims import dnn, fltrelm, mkelm
 from studies.claims.rules import (
     DIFFERS,

@@ -6,7 +6,7 @@ import pytest
 
 pytest.importorskip("IPython")
 
-from ids_core.lab.results import read_result
+from ids_core.lab.tables import read_result
 from studies.claims import fltrelm
 from studies.claims.rules import DIFFERS, INCONCLUSIVE, REPRODUCED
 from studies.fltrelm import DESCRIBED, VARIANT

@@ -140,6 +140,27 @@ def test_verify_refuses_a_cleared_notebook_which_nbval_would_pass(project):
     assert "Cell 0 of 10_tiny.ipynb was cleared or never run" in output
 
 
+def test_nbval_passes_a_users_own_notebook_which_has_no_stored_results(project):
+    mine = (project.root / NOTEBOOK).read_text().replace("10_tiny", "19_mine")
+    (project.root / "notebooks/19_mine.ipynb").write_text(mine.replace('"tiny', '"mine'))
+    status, output, calls = project.run("pytest", "--nbval", "notebooks/19_mine.ipynb")
+    assert (status, calls) == (0, "012"), output
+
+
+def test_a_copy_overwrites_no_result_under_papermill_or_reproduce(project):
+    shutil.rmtree(project.root / "kernels")
+    shutil.copy(project.root / NOTEBOOK, copy := project.root / "notebooks/19_mine.ipynb")
+    assert project.run("papermill", copy, "out.ipynb", "-k", "python3")[0] == 0
+    full = project.root / "build/full"
+    assert list(full.rglob("tiny.csv")) == [full / "copies/19_mine/data/results/tiny.csv"]
+
+    project.edit("notebooks/19_mine.ipynb", "10_tiny", "19_mine")
+    before = project.committed()
+    status, output, _ = project.run("tools.batch", "reproduce", "--notebooks", "19")
+    assert (status, project.committed()) == (1, before)
+    assert '10_tiny.ipynb saves "tiny" too' in output
+
+
 def test_repeat_fails_on_a_notebook_that_is_not_seeded(project):
     project.edit(NOTEBOOK, "digits=4)", "digits=4); print(os.urandom(8).hex())")
     status, output, calls = project.batch("repeat", IDS_DATA_DIR=str(project.root))

@@ -10,8 +10,9 @@ from PIL import Image
 
 from ids_core.lab import tables
 from ids_core.lab.folders import ROOT
+from ids_core.lab.latex import PACKAGES
 from tools.export.files import export
-from tools.export.latex import PACKAGES, escape
+from tools.export.sentences import encode
 
 CLAIMS = r"""**Main claims**
 
@@ -86,7 +87,7 @@ def test_results_and_figures_are_copied_and_only_latex_is_rounded(exported):
 
 def test_a_sign_that_latex_lacks_is_named():
     with pytest.raises(ValueError, match="LaTeX has no '中'"):
-        escape("a 中")
+        encode("a 中")
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")

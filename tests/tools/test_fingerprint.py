@@ -1,7 +1,7 @@
 import pytest
 
-from ids_core.lab import fingerprint as module
-from ids_core.lab.fingerprint import fingerprint
+from tools import fingerprint as module
+from tools.fingerprint import fingerprint
 
 MODEL, BENCH = "from ids_core import Model", "from tools.bench import Bench"
 
@@ -29,10 +29,6 @@ def test_it_changes_with_the_code_behind_a_result(tmp_path, monkeypatch, cell, e
     before = fingerprint([cell])
     (checkout / edited).write_text("x = 2")
     assert (fingerprint([cell]) != before) == changes
-
-
-def test_it_changes_with_a_parameter():
-    assert fingerprint(["seeds = 5"]) != fingerprint(["seeds = 6"])
 
 
 def test_it_changes_with_a_library_version(monkeypatch):

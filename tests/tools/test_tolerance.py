@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 
 from ids_core.lab.folders import RESULTS, ROOT
-from ids_core.lab.results import check_result, read_result, write_result
+from ids_core.lab.tables import read_result, write_result
+from tools.tolerance import check_result
 
 
 @pytest.fixture

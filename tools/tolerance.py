@@ -1,4 +1,4 @@
-"""Writing, reading and comparing result tables, which are small CSV files."""
+"""Comparing a recomputed result table with the stored one, within a tolerance."""
 
 import re
 from collections.abc import Collection
@@ -7,32 +7,16 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ids_core._utils.files import atomic_path
+from ids_core.lab.tables import read_result
 
 # How far a recomputed score may lie from the stored one: 0.05 percentage points. Processors round
 # differently, which can change a few predictions. Seeds typically differ by 0.1 to 1 point.
 TOLERANCE = 0.0005
 
-SIMULATED_COLUMN = "simulated_traffic"
 # Columns that differ in every run, and so are not compared.
 MEASUREMENT = re.compile(r"(^|_)(seconds|mb|speedup)$")
 # Columns whose values can be far smaller than the tolerance, and so are compared by their ratio.
 SMALL_QUANTITY = re.compile(r"(^|_)(p_value|error|change|shortfall|mmd|learning_rate)$")
-
-
-def write_result(table: pd.DataFrame, path: Path, *, simulated: bool) -> None:
-    """Write the columns, and the index if it is named, to eight significant digits."""
-    flat = table.reset_index() if any(table.index.names) else table
-    with atomic_path(path) as temporary:
-        (flat.assign(**{SIMULATED_COLUMN: True}) if simulated else flat).to_csv(
-            temporary, index=False, float_format="%.8g", lineterminator="\n"
-        )
-
-
-def read_result(path: Path) -> tuple[pd.DataFrame, bool]:
-    """Return the table, and whether it comes from simulated traffic."""
-    table = pd.read_csv(path, keep_default_na=False, na_values=[""])
-    return table.drop(columns=SIMULATED_COLUMN, errors="ignore"), SIMULATED_COLUMN in table
 
 
 def check_result(path: Path, stored_path: Path, varies: Collection[str]) -> None:
@@ -40,6 +24,8 @@ def check_result(path: Path, stored_path: Path, varies: Collection[str]) -> None
 
     Measurements and the columns in `varies` are not compared.
     """
+    if not stored_path.exists():
+        raise AssertionError(f"There is no stored {path.name} to compare with. Run make reproduce.")
     new, stored = (
         table.drop(columns=[c for c in table if c in varies or MEASUREMENT.search(c)])
         for table, _ in map(read_result, (path, stored_path))

@@ -4,15 +4,16 @@ import re
 from collections.abc import Iterable
 
 from ids_core._utils.digests import digest, file_digest, versions
-from ids_core.lab.folders import PACKAGE, STUDIES, TOOLS
+from ids_core.lab.folders import NOTEBOOKS, PACKAGE, ROOT
+
+STUDIES, TOOLS = ROOT / NOTEBOOKS / "studies", ROOT / "tools"
 
 
 def fingerprint(cells: Iterable[str]) -> str:
-    """Hash a notebook's code cells, the package's source files and the library versions.
+    """Hash the package's source files and the library versions, for a notebook with these cells.
 
     The files in `notebooks/studies/` and `tools/` count too if a cell mentions them.
     """
-    cells = [cell.strip() for cell in cells]
     words = set(re.findall(r"\w+", " ".join(cells)))
     used = [folder for folder in (STUDIES, TOOLS) if folder.name in words]
     sources = {
@@ -23,4 +24,4 @@ def fingerprint(cells: Iterable[str]) -> str:
         if path.suffix in (".py", ".pyi", ".html")
         and not any(part.startswith(".") for part in path.relative_to(folder).parts)
     }
-    return digest(cells, sources, versions())
+    return digest(sources, versions())

@@ -1,0 +1,49 @@
+"""Telling one of the project's notebooks from a copy, which must not overwrite its results."""
+
+import json
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+import psutil
+
+from ids_core.lab.folders import NOTEBOOKS, PROVENANCE, ROOT
+from ids_core.lab.parameters import INJECTED
+
+NOTEBOOK_VARIABLE = "JPY_SESSION_NAME"  # JupyterLab puts the notebook's path in it
+
+
+def running_notebook() -> Path | None:
+    """Return this kernel's notebook, if papermill's command line or JupyterLab names it."""
+    command = psutil.Process(os.getppid()).cmdline()
+    if not any(Path(word).stem == "papermill" for word in command):
+        command = [os.environ.get(NOTEBOOK_VARIABLE, "")]
+    return next((Path(word) for word in command if word.endswith(".ipynb")), None)
+
+
+def is_copy(name: str, cells: Sequence[str]) -> bool:
+    """Return whether the kernel that has run `cells` belongs to a copy of the notebook `name`.
+
+    Where the kernel's file is unknown, it is a copy once it runs code that the original lacks.
+    """
+    original = ROOT / NOTEBOOKS / f"{name}.ipynb"
+    if cells and (running := running_notebook()) and running.exists():
+        return not running.samefile(original) if original.exists() else running.stem != name
+    if not original.exists():
+        return False
+    known = {"".join(c["source"]).strip() for c in json.loads(original.read_bytes())["cells"]}
+    return any(
+        cell.strip() not in known for cell in cells if cell and not cell.startswith(INJECTED)
+    )
+
+
+def committed_record(name: str) -> dict:
+    """Return a notebook's committed provenance, which is empty if it has none."""
+    path = ROOT / PROVENANCE / f"{name}.json"
+    return json.loads(path.read_bytes()) if path.exists() else {}
+
+
+def written_by_others(name: str) -> set[str]:
+    """Return the committed results and figures of every notebook but this one."""
+    others = {path.stem for path in (ROOT / PROVENANCE).glob("*.json")} - {name}
+    return {path for other in others for path in committed_record(other)["written"]}
