@@ -42,9 +42,8 @@ class JobKeys(NamedTuple):
     def tuning(self, n_trials: int, raw: Collection[str], job: dict) -> str | None:
         """Name the tuning of one entrant on one task."""
         method, task = job["method"], self.tasks[job["task"]]
-        return self._key(
-            method, job["task"], task.tuning, task.consecutive, n_trials, method in raw
-        )
+        rows = task.tuning, task.consecutive
+        return self._key(method, job["task"], rows, n_trials, method in raw)
 
     def fit(self, chosen: pd.DataFrame, job: dict) -> str | None:
         """Name one run of one entrant on one task."""
@@ -117,7 +116,8 @@ def _modules_in(value: object) -> set[ModuleType]:
 
     class Finder(pickle.Pickler):
         def reducer_override(self, part: Any) -> Any:
-            if not isinstance(part, type | FunctionType) or part.__module__ == "builtins":
+            is_code = isinstance(part, type | FunctionType) or hasattr(part, "__wrapped__")
+            if not is_code or part.__module__ == "builtins":
                 return NotImplemented
             modules.add(sys.modules[part.__module__])
             return str, ()  # nothing is loaded again, and a local class could not be named

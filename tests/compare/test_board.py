@@ -2,7 +2,7 @@ import importlib
 import subprocess
 import sys
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
@@ -402,6 +402,11 @@ def test_a_damaged_checkpoint_is_computed_again(tmp_path):
     assert_frame_equal(again.drop(columns=TIMES), first.drop(columns=TIMES))
 
 
+@cache
+def cached():
+    """Pickle gives only the name of a function that is wrapped like this."""
+
+
 def test_library_code_is_resumed_and_the_users_code_is_not(tmp_path):
     def saved(entrant):
         board(entrant, checkpoints=tmp_path)
@@ -410,7 +415,8 @@ def test_library_code_is_resumed_and_the_users_code_is_not(tmp_path):
 
     assert saved(Cut()) == 0
     assert saved(make_pipeline(FunctionTransformer(lambda X: X), GaussianNB())) == 0
-    assert saved(Entrant(GaussianNB(), {"priors": [None, Plain()]})) == 0
+    for own in (Plain(), cached):
+        assert saved(Entrant(GaussianNB(), {"priors": [None, own]})) == 0
     spaces = [{"var_smoothing": loguniform(1e-9, high)} for high in (1, 1, 2)]
     assert [saved(Entrant(GaussianNB(), space)) for space in spaces] == [2, 2, 4]
     assert saved("always attack") == 6
