@@ -1,5 +1,7 @@
 """The bat algorithm (eq. 17-21)."""
 
+from itertools import count
+
 import numpy as np
 
 from ids_core.metaheuristics.box import Box, Generations, Rng
@@ -15,7 +17,7 @@ def bats(box: Box, population: int, iterations: int, rng: Rng) -> Generations:
     velocity = np.zeros_like(colony)
     loudness, pulse_rate = np.full(population, LOUDNESS), np.full(population, PULSE_RATE)
     best, best_fitness = colony[fitness.argmax()].copy(), fitness.max()
-    for t in range(1, iterations + 1):
+    for t in count(1):
         velocity += (colony - best) * rng.uniform(*FREQUENCIES, (population, 1))
         nearby = best + rng.uniform(-0.5, 0.5, colony.shape) * loudness.mean() * box.span
         local_search = rng.random(population) > pulse_rate

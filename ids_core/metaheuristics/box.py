@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,6 +31,10 @@ class Box:
         return np.clip(positions, self.low, self.high)
 
 
-# Called as (box, population, iterations, rng). It yields positions and is sent their fitness:
-# once for the first generation, then once an iteration.
-Optimizer = Callable[[Box, int, int, Rng], Generations]
+class MealpyOptimizer(Protocol):
+    def solve(self, problem: dict[str, Any], *, seed: int) -> Any: ...
+
+
+# Ours are called as (box, population, iterations, rng). They yield positions and are sent their
+# fitness, until the budget is spent. `iterations` is for those that follow a schedule.
+Optimizer = Callable[[Box, int, int, Rng], Generations] | MealpyOptimizer

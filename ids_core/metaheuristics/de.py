@@ -11,7 +11,7 @@ def differential_evolution(box: Box, population: int, iterations: int, rng: Rng)
     """Cross each agent with its mutant, and keep the child if it is better."""
     agents = box.sample(population, rng)
     fitness = yield agents
-    for _ in range(iterations):
+    while True:
         crossed = rng.random(agents.shape) < CROSSOVER
         crossed[np.arange(population), rng.integers(agents.shape[1], size=population)] = True
         mutants = mutate(agents, agents[fitness.argmax()], rng)

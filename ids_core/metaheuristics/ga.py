@@ -13,15 +13,19 @@ Genes = NDArray  # (n_agents, n_dimensions × BITS), of bool
 
 
 def genetic_algorithm(box: Box, population: int, iterations: int, rng: Rng) -> Generations:
-    """Select, cross and mutate; the children replace the worst of their parents' generation."""
+    """Select, cross and mutate; the children replace the worst of their parents' generation.
+
+    The few survivors are evaluated again, so that a generation costs what any other method's does.
+    """
     genes = rng.random((population, len(box.low) * BITS)) < 0.5
     fitness = yield decode(genes, box)
     n_children = int(GENERATION_GAP * population + 0.5)
-    for _ in range(iterations):
+    while True:
         children = cross(genes[select(fitness, n_children, rng)], rng)
         children ^= rng.random(children.shape) < MUTATION
-        worst = np.argsort(fitness, kind="stable")[:n_children]
-        genes[worst], fitness[worst] = children, (yield decode(children, box))
+        worst_first = np.argsort(fitness, kind="stable")
+        genes[worst_first[:n_children]] = children
+        fitness[worst_first] = yield decode(genes[worst_first], box)
 
 
 def decode(genes: Genes, box: Box) -> Positions:

@@ -1,6 +1,9 @@
 """The loop that runs every optimiser. It enforces bounds and budget, and keeps the best point."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Generator
+from contextlib import suppress
+from math import ceil
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -8,10 +11,11 @@ from scipy.optimize import OptimizeResult
 
 from ids_core._utils.checks import check_count
 from ids_core.metaheuristics.ba import bats
-from ids_core.metaheuristics.box import Box, Optimizer
+from ids_core.metaheuristics.box import Box, Fitness, Generations, Optimizer, Rng
 from ids_core.metaheuristics.de import differential_evolution
 from ids_core.metaheuristics.ga import genetic_algorithm
 from ids_core.metaheuristics.gwo import grey_wolves
+from ids_core.metaheuristics.mealpy_adapter import run_mealpy
 from ids_core.metaheuristics.pso import particle_swarm
 from ids_core.metaheuristics.random_search import random_search
 
@@ -25,6 +29,10 @@ METHODS: dict[str, Optimizer] = {
 }
 
 
+class Stop(Exception):
+    """Raised by a fitness to end the search that asked for it."""
+
+
 def maximize(
     f: Callable[[NDArray], float],
     bounds: ArrayLike,
@@ -32,53 +40,111 @@ def maximize(
     method: str | Optimizer = "pso",
     population: int = 25,
     iterations: int = 20,
+    max_evaluations: int | None = None,
     random_state: int | np.random.Generator | None = None,
 ) -> OptimizeResult:
-    """Search a box for the highest value of `f`.
+    """Search a box for the highest value of `f`, which every method calls equally often.
 
     Parameters
     ----------
     f : takes one point, (n_dimensions,), always within bounds. NaN counts as the worst value.
     bounds : a (low, high) pair for each dimension.
-    method : "pso", "ga", "gwo", "ba", "de", "random", or a generator function of your own,
-        called as (box, population, iterations, rng), that yields positions and is sent their
-        fitness.
+    method : "pso", "ga", "gwo", "ba", "de" or "random"; a generator function of your own, called
+        as (box, population, iterations, rng), that yields positions and is sent their fitness;
+        or one of mealpy's optimisers, whose `pop_size` and `epoch` are set from the next two.
+    population, iterations : the budget is population × (iterations + 1) evaluations. A method is
+        stopped when that is spent, and started again if it ends sooner.
+    max_evaluations : the budget itself, in place of `iterations`.
 
     Returns
     -------
     `x` and `fun`, the best point evaluated and its value; `nfev`, the number of evaluations;
-    `history`, the best value so far after the first generation and after each iteration.
+    `history`, the best value so far after every `population` evaluations, and after the last.
     """
     check_count("population", population, least=2)
     check_count("iterations", iterations, least=0)
-    box = _check_bounds(bounds)
-    if not callable(method) and method not in METHODS:
-        raise ValueError(f"method must be one of {list(METHODS)} or a function, not {method!r}.")
-    optimizer = method if callable(method) else METHODS[method]
-    generations = optimizer(box, population, iterations, np.random.default_rng(random_state))
-
+    budget = population * (iterations + 1) if max_evaluations is None else max_evaluations
+    check_count("max_evaluations", budget)
+    box, optimizer = check_bounds(bounds), check_optimizer(method)
     x, fun, nfev, history = None, -np.inf, 0, []
-    proposed = next(generations)
-    while True:
-        positions = _check_positions(proposed, box)
-        fitness = np.array([float(f(point.copy())) for point in positions])
-        fitness[np.isnan(fitness)] = -np.inf
-        if fitness.max() > fun:
-            x, fun = positions[fitness.argmax()], float(fitness.max())
-        nfev += len(positions)
-        history.append(fun)
-        if len(history) > iterations:
-            break
-        try:
-            proposed = generations.send(fitness)
-        except StopIteration:
-            break
+
+    def evaluate(point: NDArray) -> float:
+        nonlocal x, fun, nfev
+        value = float(f(point.copy()))
+        if value > fun:
+            x, fun = point.copy(), value
+        nfev += 1
+        if nfev % population == 0 or nfev == budget:
+            history.append(fun)
+        if nfev == budget:
+            raise Stop
+        return value
+
+    search(optimizer, evaluate, box, population, budget, np.random.default_rng(random_state))
     if x is None:
         raise ValueError(f"f was NaN or −inf at all {nfev} points tried: check f and its bounds.")
     return OptimizeResult(x=x, fun=fun, nfev=nfev, history=np.array(history))
 
 
-def _check_bounds(bounds: ArrayLike) -> Box:
+def search(
+    optimizer: Optimizer,
+    f: Callable[[NDArray], float],
+    box: Box,
+    population: int,
+    planned: int,
+    rng: Rng,
+) -> None:
+    """Run an optimiser, scheduled for `planned` evaluations, until `f` raises `Stop`."""
+    spent = 0
+
+    def evaluate(positions: ArrayLike) -> Fitness:
+        nonlocal spent
+        fitness = np.array([f(point) for point in _check_positions(positions, box)])
+        spent += len(fitness)
+        return np.where(np.isnan(fitness), -np.inf, fitness)
+
+    iterations = max(ceil(planned / population) - 1, 1)
+    with suppress(Stop):
+        while True:
+            before = spent
+            if callable(optimizer):
+                _run_generator(optimizer(box, population, iterations, rng), evaluate)
+            else:
+                run_mealpy(optimizer, evaluate, box, population, iterations, rng)
+            if spent == before:
+                raise ValueError("An optimiser must yield positions; this one ended without any.")
+            # One that tries few points an iteration gets enough iterations to spend the rest.
+            enough = ceil(iterations * (planned - spent) / (spent - before))
+            iterations = max(iterations, min(enough, planned - spent))
+
+
+def _run_generator(generations: Generations, evaluate: Callable[[ArrayLike], Fitness]) -> None:
+    if not isinstance(generations, Generator):
+        raise ValueError("An optimiser must yield its positions, not return them.")
+    fitness: Any = None
+    while True:
+        try:
+            positions = generations.send(fitness)
+        except StopIteration:
+            return
+        fitness = evaluate(positions)
+
+
+def check_optimizer(method: str | Optimizer) -> Optimizer:
+    """Return the optimiser that `method` names or is."""
+    if hasattr(method, "solve"):
+        return method() if isinstance(method, type) else method
+    if isinstance(method, str) and method in METHODS:
+        return METHODS[method]
+    if callable(method):
+        return method
+    raise ValueError(
+        f"The method must be one of {list(METHODS)}, a generator function or one of mealpy's, "
+        f"not {method!r}."
+    )
+
+
+def check_bounds(bounds: ArrayLike) -> Box:
     pairs = np.asarray(bounds, dtype=float)
     if pairs.shape[1:] != (2,) or not pairs.size or not np.isfinite(pairs).all():
         raise ValueError(

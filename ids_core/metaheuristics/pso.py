@@ -13,7 +13,7 @@ def particle_swarm(box: Box, population: int, iterations: int, rng: Rng) -> Gene
     swarm = box.sample(population, rng)
     velocity = np.zeros_like(swarm)
     best, best_fitness = swarm.copy(), (yield swarm)
-    for _ in range(iterations):
+    while True:
         own, social = rng.random((2, *swarm.shape))
         leader = best[best_fitness.argmax()]
         velocity = INERTIA * velocity + C1 * own * (best - swarm) + C2 * social * (leader - swarm)

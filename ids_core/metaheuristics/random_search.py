@@ -5,5 +5,5 @@ from ids_core.metaheuristics.box import Box, Generations, Rng
 
 def random_search(box: Box, population: int, iterations: int, rng: Rng) -> Generations:
     """Draw every generation afresh."""
-    for _ in range(iterations + 1):
+    while True:
         yield box.sample(population, rng)

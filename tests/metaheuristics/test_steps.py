@@ -75,4 +75,7 @@ def test_crossover_swaps_tails_seven_times_in_ten():
 
 
 def test_the_generation_gap_spares_one_in_twenty():
-    assert maximize(np.sum, [(0, 1)], method="ga", population=20, iterations=3).nfev == 20 + 3 * 19
+    seen = []
+    budget = {"population": 20, "iterations": 1, "random_state": 0}
+    maximize(lambda x: seen.append(x.sum()) or seen[-1], [(0, 1)] * 200, method="ga", **budget)
+    assert set(seen[:20]) & set(seen[20:]) == {max(seen[:20])}
