@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from math import ceil
-from zlib import crc32
 
 import matplotlib.pyplot as plt
 import pandas as pd
@@ -18,11 +17,12 @@ SKY, PINK, GREY, BLACK = "#56B4E9", "#CC79A7", "#8C8C8C", "#222222"
 WINE, INDIGO = "#882255", "#332288"
 PALETTE = (BLUE, ORANGE, GREEN, RED, PINK, SKY, GREY, BLACK)
 # A method that is not in `LOOKS` gets one of these, so that it is not mistaken for one that is.
-SPARE_COLOURS, SPARE_MARKERS = ("#44AA99", "#999933", "#8B4513"), "8>H"
+SPARE_COLOURS = ("#8B4513", "#AA4499", "#999933", "#44AA99", "#EE6677", "#6699CC", "#117733")
+SPARE_MARKERS = ">H8"
 DASHES = ("-", (0, (5, 2)), (0, (1, 1.2)), (0, (6, 1.5, 1, 1.5)), (0, (2.5, 2.5)), (0, (9, 3)))
 
-# A method's colour and marker, by its name in lower case. Methods share a style only if they never
-# appear in the same figure.
+# A method's colour and marker, by its name in lower case. Methods that seldom meet may share a
+# style, and `looks` tells them apart when they do.
 LOOKS = {
     name: (colour, marker)
     for colour, marker, names in [
@@ -50,6 +50,7 @@ LOOKS = {
     ]
     for name in names
 }
+_spare_looks: dict[str, tuple[str, str]] = {}
 
 sns.set_theme(
     context="notebook",
@@ -73,10 +74,24 @@ sns.set_theme(
 
 def look(name: str) -> dict[str, str]:
     """Return the `color` and `marker` that a method has in every figure."""
-    code = crc32(name.lower().encode())
-    spare = SPARE_COLOURS[code % 3], SPARE_MARKERS[code // 3 % 3]
-    colour, marker = LOOKS.get(name.lower(), spare)
+    colour, marker = LOOKS.get(name.lower()) or _spare_look(name)
     return {"color": colour, "marker": marker}
+
+
+def looks(names: Iterable[str]) -> dict[str, dict[str, str]]:
+    """Return each name's `look`, or a spare one where an earlier name in this figure has it."""
+    chosen: dict[str, dict[str, str]] = {}
+    for name in dict.fromkeys(names):
+        spare = look(name) in chosen.values()
+        chosen[name] = look(f"{name}, spare" if spare else name)
+    return chosen
+
+
+def _spare_look(name: str) -> tuple[str, str]:
+    """Give each new name the next pair. When all 21 are taken, the marker is a number."""
+    n, n_colours, n_markers = len(_spare_looks), len(SPARE_COLOURS), len(SPARE_MARKERS)
+    marker = SPARE_MARKERS[n % n_markers] if n < n_colours * n_markers else f"${n}$"
+    return _spare_looks.setdefault(name, (SPARE_COLOURS[n % n_colours], marker))
 
 
 def palette(names: Iterable[str]) -> dict[str, str]:
@@ -105,9 +120,9 @@ def bands(ax: Axes, table: pd.DataFrame, x: str, y: str, by: str) -> None:
     Each line has its own dashes, and its markers at its own places, so that lines that lie on top
     of one another can be told apart.
     """
-    lines = table.groupby(by, sort=False)
+    lines, styles = table.groupby(by, sort=False), looks(map(str, table[by].unique()))
     for i, (name, rows) in enumerate(lines):
-        spread, style = rows.groupby(x)[y].agg(["mean", "std"]).fillna(0), look(str(name))
+        spread, style = rows.groupby(x)[y].agg(["mean", "std"]).fillna(0), styles[str(name)]
         mean, sd = spread["mean"], spread["std"]
         # A few points all get markers. Each line's are smaller than the last, which they may cover.
         few = len(mean) < 2 * lines.ngroups or len(mean) <= 8
