@@ -1,14 +1,19 @@
-"""How the next setting of a search is chosen: by the paper's Algorithm 1, by TPE, or at random.
+"""How the next setting of a search is chosen: by the paper's Algorithm 1, or by another sampler.
 
 Algorithm 1 is Bayesian optimisation: fit a Gaussian process to the trials so far, and try the
 setting at which an acquisition function of that process is highest.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import suppress
+from copy import deepcopy
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import optuna
+from optuna.samplers import BaseSampler
 from optuna.trial import FrozenTrial, TrialState
 from scipy.spatial.distance import cdist
 from scipy.special import ndtr
@@ -16,9 +21,13 @@ from scipy.special import ndtr
 from ids_core._utils.checks import check_count
 from ids_core.dnn.space import Setting, Space
 from ids_core.dnn.surrogate import Surrogate
+from ids_core.metaheuristics.box import Box, Optimizer
+from ids_core.metaheuristics.loop import METHODS, Stop, check_optimizer, search
+from ids_core.metaheuristics.mealpy_adapter import mealpy_settings
 
 SAMPLERS = ("gp", "random", "tpe")
 N_CANDIDATES = 2000
+PATIENCE = 20  # generations, or Optuna's proposals, in which a sampler must find an untried setting
 
 
 def expected_improvement(mean: np.ndarray, std: np.ndarray, best: float) -> np.ndarray:
@@ -53,30 +62,55 @@ class Sampler:
     """
 
     space: Space
-    method: str = "gp"
+    method: str | Optimizer | BaseSampler = "gp"
     acquisition: str = "ei"
     n_initial: int = 10
+    population: int = 10
+    n_trials: int = 40
+    _trial_at: dict[bytes, int] = field(default_factory=dict)  # by an optimiser's position
+    _asked: list[optuna.Trial] = field(default_factory=list)  # Optuna's trial that awaits a score
 
     def __post_init__(self) -> None:
-        if self.method not in SAMPLERS:
-            raise ValueError(f"sampler must be one of {list(SAMPLERS)}, not {self.method!r}")
+        is_object = isinstance(self.method, BaseSampler) or hasattr(self.method, "solve")
+        is_function = callable(self.method) and not isinstance(self.method, type)
+        names = sorted({*SAMPLERS, *METHODS})
+        if not (is_object or is_function or self.method in names):
+            raise ValueError(
+                f"sampler must be one of {names}, an optimiser as `maximize` takes it, or an "
+                f"instance of an Optuna sampler, not {self.method!r}"
+            )
         if self.acquisition not in ACQUISITIONS:
             names = list(ACQUISITIONS)
             raise ValueError(f"acquisition must be one of {names}, not {self.acquisition!r}")
         check_count("n_initial", self.n_initial)
+        check_count("population", self.population, least=2)
+
+    @property
+    def identity(self) -> tuple:
+        """What a stored search must share with this sampler."""
+        if self.method in SAMPLERS:
+            return self.method, self.acquisition, self.n_initial
+        if isinstance(self.method, BaseSampler):  # Its attributes change with Optuna's version.
+            return (type(self.method),)
+        if callable(optimizer := check_optimizer(self.method)):
+            return self.method, self.population
+        return type(optimizer), mealpy_settings(optimizer), self.population
 
     def propose(self, trials: list[FrozenTrial], seed: int) -> Setting:
         """Return the next setting to try after `trials`, whose scores are to be maximised."""
         space, rng = self.space, np.random.default_rng([seed, len(trials)])
         tried = space.points([t.params for t in trials])
-        trial_seed = int(rng.integers(2**32))
-        if self.method != "random" and len(trials) >= self.n_initial:
-            if self.method == "gp":
-                setting = space.setting(self._propose_by_gp(trials, tried, trial_seed))
-            else:
-                setting = self._propose_by_tpe(trials, trial_seed)
-            if _is_new(space.points([setting]), tried)[0]:
-                return setting
+        trial_seed, setting = int(rng.integers(2**32)), None
+        if isinstance(self.method, BaseSampler):
+            setting = self._propose_by_optuna(trials, tried)
+        elif self.method not in SAMPLERS:
+            setting = self._propose_by_optimizer(check_optimizer(self.method), trials, tried, seed)
+        elif self.method == "gp" and len(trials) >= self.n_initial:
+            setting = space.setting(self._propose_by_gp(trials, tried, trial_seed))
+        elif self.method == "tpe" and len(trials) >= self.n_initial:
+            setting = self._propose_by_tpe(trials, trial_seed)
+        if setting and _is_new(space.points([setting]), tried)[0]:
+            return setting
         return space.setting(rng.choice(_untried_points(space, tried, rng)))
 
     def _propose_by_gp(self, trials: list[FrozenTrial], tried: np.ndarray, seed: int) -> np.ndarray:
@@ -96,16 +130,75 @@ class Sampler:
     def _propose_by_tpe(self, trials: list[FrozenTrial], seed: int) -> Setting:
         sampler = optuna.samplers.TPESampler(n_startup_trials=0, seed=seed)
         study = optuna.create_study(sampler=sampler, direction="maximize")
-        for trial in trials:
-            failed = trial.state == TrialState.FAIL  # TPE would ignore it, but avoids a score of −∞
-            copy = optuna.create_trial(
-                state=TrialState.COMPLETE if failed else trial.state,
-                value=-np.inf if failed else trial.value,
-                params=trial.params,
-                distributions=trial.distributions,
-            )
-            study.add_trial(copy)
+        study.add_trials(map(_for_optuna, trials))
         return study.ask(dict(self.space.distributions)).params
+
+    def _propose_by_optimizer(
+        self, optimizer: Optimizer, trials: list[FrozenTrial], tried: np.ndarray, seed: int
+    ) -> Setting | None:
+        """Run the optimiser from its start on the stored scores, until it wants an untried setting.
+
+        That needs no stored state but the trials, whatever the optimiser keeps in its variables.
+        """
+        scores, visited, repeats, wanted = -_losses(trials), set(), 0, None
+
+        def stored_score(position: np.ndarray) -> float:
+            nonlocal repeats, wanted
+            if (key := position.tobytes()) not in self._trial_at:
+                setting = self.space.setting(position + 0.5)
+                if (number := self._find(setting, tried)) is None:
+                    wanted = setting
+                    raise Stop
+                self._trial_at[key] = number
+            repeats = repeats + 1 if self._trial_at[key] in visited else 0
+            visited.add(self._trial_at[key])
+            if repeats > PATIENCE * self.population:
+                raise Stop
+            return scores[self._trial_at[key]]
+
+        # The cube is centred, so that a method that is drawn to the origin favours no range's end.
+        half, rng = np.full(tried.shape[1], 0.5), np.random.default_rng(seed)
+        search(optimizer, stored_score, Box(-half, half), self.population, self.n_trials, rng)
+        return wanted
+
+    @cached_property
+    def _study(self) -> optuna.Study:
+        """A study for the user's Optuna sampler, since some keep their state in one."""
+        given: Any = self.method
+        # A copy leaves the user's seed unspent. Genetic samplers hold a lock, which has no copy.
+        locks = {id(value): value for value in vars(given).values() if hasattr(value, "acquire")}
+        return optuna.create_study(sampler=deepcopy(given, locks), direction="maximize")
+
+    def _propose_by_optuna(self, trials: list[FrozenTrial], tried: np.ndarray) -> Setting | None:
+        """Ask until a setting is untried. On resuming, a seeded sampler retraces its own steps."""
+        study, scores = self._study, np.nan_to_num(-_losses(trials), nan=-np.inf)
+        # A study that is behind the trials, as a resumed one is, first has to catch up.
+        behind = len(trials) - len(study.get_trials(deepcopy=False))
+        for _ in range(PATIENCE * max(behind, 1)):
+            asked = self._asked.pop() if self._asked else study.ask(dict(self.space.distributions))
+            if (number := self._find(asked.params, tried)) is not None:
+                with suppress(RuntimeError):  # A finished grid calls `study.stop`, which raises it.
+                    study.tell(asked, scores[number])
+                continue
+            told = self.space.points([t.params for t in study.get_trials(deepcopy=False)])
+            study.add_trials(_for_optuna(trials[i]) for i in np.flatnonzero(_is_new(tried, told)))
+            self._asked.append(asked)
+            return asked.params
+        return None
+
+    def _find(self, setting: Setting, tried: np.ndarray) -> int | None:
+        """Return the number of the trial that had this setting, if any did."""
+        return next(iter(np.flatnonzero(~_is_new(tried, self.space.points([setting])))), None)
+
+
+def _for_optuna(trial: FrozenTrial) -> FrozenTrial:
+    failed = trial.state == TrialState.FAIL  # A sampler would ignore it, but avoids a score of −∞.
+    return optuna.create_trial(
+        state=TrialState.COMPLETE if failed else trial.state,
+        value=-np.inf if failed else trial.value,
+        params=trial.params,
+        distributions=trial.distributions,
+    )
 
 
 def _is_new(points: np.ndarray, tried: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Tune any scikit-learn estimator by Bayesian optimisation, random search or TPE."""
+"""Tune any scikit-learn estimator by Bayesian optimisation, a metaheuristic or another sampler."""
 
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -25,6 +25,7 @@ from ids_core.data.splits import grouped_split
 from ids_core.dnn.sampler import Sampler
 from ids_core.dnn.space import Setting, Space
 from ids_core.dnn.store import TrialStore
+from ids_core.metaheuristics.box import Optimizer
 
 COLUMNS = ("score", "error", "seconds", "propose_seconds")
 
@@ -51,12 +52,13 @@ def bayes_search(
     X: Any,
     y: Any,
     *,
-    sampler: str = "gp",
+    sampler: str | Optimizer | optuna.samplers.BaseSampler = "gp",
     n_trials: int = 40,
     storage: str | PathLike[str] | None = None,
     random_state: int | np.random.RandomState | None = None,
     acquisition: str = "ei",
     n_initial: int = 10,
+    population: int = 10,
     cv: Any = None,
     scoring: Any = None,
     refit: bool = True,
@@ -74,8 +76,11 @@ def bayes_search(
     space : mapping of parameter name to range
         `(1, 3)` is integers, `(0.1, 0.6)` reals, `(1e-6, 0.1, "log")` a log scale, and a list is
         choices. Optuna's distributions work too. `PAPER_SPACE` is the paper's.
-    sampler : "gp", "random" or "tpe"
-        With one seed, all three share their first `n_initial` trials, which are random.
+    sampler : "gp", "random", "tpe", any `method` of `maximize`, or an Optuna sampler
+        With one seed, the first three share their first `n_initial` trials, which are random.
+        A metaheuristic has `population` agents, and plans its iterations to fill `n_trials`. An
+        Optuna sampler keeps its own seed. One that asks for a tried setting is given its score,
+        and one that keeps doing so is replaced by random draws.
     n_trials : int
         The total, counting stored trials and those of other processes.
     storage : path or None
@@ -94,8 +99,8 @@ def bayes_search(
         Extra columns for `trials_`, such as test scores. No sampler is ever shown them.
     """
     ranges = Space(space)
-    proposer = Sampler(ranges, sampler, acquisition, n_initial)
     check_count("n_trials", n_trials)
+    proposer = Sampler(ranges, sampler, acquisition, n_initial, population, n_trials)
     known = list(estimator.get_params())
     if unknown := [name for name in ranges.distributions if name not in known]:
         raise ValueError(f"space names {unknown}, but the estimator's parameters are {known}")
@@ -109,7 +114,7 @@ def bayes_search(
         "data": (X, y),
         "space": ([(name, repr(d)) for name, d in ranges.distributions.items()], ranges.objects),
         "estimator": clone(estimator),
-        "sampler": (sampler, acquisition, n_initial),
+        "sampler": proposer.identity,
         "random_state": None if random_state is None else seed,
         "cv": given_splits,
         "scoring": scoring,

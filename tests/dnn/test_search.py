@@ -6,10 +6,15 @@ import subprocess
 import sys
 import time
 from contextlib import closing
+from copy import deepcopy
+from itertools import count
 
 import numpy as np
+import optuna
 import pandas as pd
 import pytest
+from mealpy import WOA
+from optuna.samplers import GridSampler, NSGAIISampler, RandomSampler, TPESampler
 from sklearn.base import BaseEstimator
 from sklearn.datasets import make_moons
 from sklearn.frozen import FrozenEstimator
@@ -20,7 +25,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
-from ids_core import ELMClassifier, FlowEncoder, KELMClassifier
+from ids_core import ELMClassifier, FlowEncoder, KELMClassifier, maximize
 from ids_core._utils.fingerprint import fingerprint
 from ids_core.detector.model_file import save_model
 from ids_core.dnn import PAPER_SPACE, DNNClassifier, bayes_search
@@ -96,6 +101,85 @@ def test_a_failed_trial_is_marked_and_never_the_best(sampler):
     assert found.best_params_["x"] <= 0
     if sampler != "random":
         assert (trials["x"][10:] > 0.5).sum() <= 2
+
+
+def hill_climb(box, population, iterations, rng):
+    agents = box.sample(population, rng)
+    for _ in range(iterations + 1):
+        fitness = yield agents
+        agents = agents[fitness.argmax()] + rng.normal(0, 0.1, agents.shape) * box.span
+
+
+OPTIMIZERS = ["pso", "ga", "gwo", "ba", "de", hill_climb, WOA.OriginalWOA()]
+OPTUNAS = [TPESampler(n_startup_trials=4, seed=0), NSGAIISampler(population_size=4, seed=0)]
+
+
+@pytest.mark.parametrize("sampler", OPTIMIZERS)
+def test_an_optimiser_tries_the_points_that_it_would_in_maximize(sampler):
+    points = []
+
+    def score(position):
+        points.append(4 * position[0])
+        return Bowl(points[-1]).score(X, y)
+
+    maximize(score, [(-0.5, 0.5)], method=sampler, population=5, iterations=3, random_state=0)
+    found = search(space={"x": (-2.0, 2.0)}, sampler=sampler, population=5, n_trials=20)
+    distinct = pd.unique(np.round(points, 10))
+    assert found.trials_["x"][: len(distinct)].tolist() == pytest.approx(distinct)
+    assert found.trials_["x"].nunique() == 20
+
+
+def test_an_optuna_sampler_tries_what_it_would_in_a_study():
+    study = optuna.create_study(sampler=deepcopy(OPTUNAS[0]), direction="maximize")
+    study.optimize(lambda trial: Bowl(trial.suggest_float("x", -2, 2)).score(X, y), 12)
+    found = search(space={"x": (-2.0, 2.0)}, sampler=OPTUNAS[0])
+    assert found.trials_["x"].tolist() == [trial.params["x"] for trial in study.trials]
+
+
+@pytest.mark.parametrize("sampler", ["gwo", WOA.OriginalWOA(), OPTUNAS[1]])
+def test_any_sampler_resumes_on_a_mixed_space_with_failures(tmp_path, sampler):
+    options = {"estimator": Bowl(cliff=1), "sampler": sampler, "population": 5, "n_trials": 14}
+    calls = count()
+
+    def interrupt(model):
+        if next(calls) == 6:
+            raise KeyboardInterrupt
+        return {}
+
+    with pytest.raises(KeyboardInterrupt):
+        search(storage=tmp_path / "s.db", diagnose=interrupt, **options)
+    resumed, whole = search(storage=tmp_path / "s.db", **options), search(**options)
+    assert history(resumed).equals(history(whole))
+    assert list(whole.trials_) == list(search(n_trials=1).trials_)
+    assert whole.trials_["score"].isna().equals(whole.trials_["x"] > 1)
+
+
+def test_a_lengthened_swarm_goes_on_and_another_population_is_refused(tmp_path):
+    options = {"sampler": "pso", "population": 3, "storage": tmp_path / "s.db"}
+    search(n_trials=5, **options)
+    assert history(search(**options)).equals(history(search(**options | {"storage": None})))
+    with pytest.raises(ValueError, match="other sampler"):
+        search(**options | {"population": 4})
+
+
+def test_an_unseeded_optuna_sampler_is_shown_the_stored_trials(tmp_path):
+    seen = []
+
+    class Watching(RandomSampler):
+        def before_trial(self, study, trial):
+            seen.append({t.value for t in study.trials})
+
+    first = search(sampler=Watching(), n_trials=4, storage=tmp_path / "s.db")
+    search(sampler=Watching(), n_trials=6, storage=tmp_path / "s.db")
+    assert seen[-1] >= set(first.trials_["score"])
+
+
+@pytest.mark.parametrize(
+    "sampler", [*OPTIMIZERS, *OPTUNAS, GridSampler({"n": [1, 2], "kind": ["a"]})]
+)
+def test_a_sampler_that_repeats_itself_still_covers_a_finite_space(sampler):
+    found = search(space={"n": (1, 4), "kind": ["a", "b"]}, sampler=sampler, population=5)
+    assert len(found.trials_.drop_duplicates(["n", "kind"])) == len(found.trials_) == 8
 
 
 def test_a_score_that_is_not_finite_is_never_the_best():
@@ -304,6 +388,8 @@ def test_fingerprints_depend_on_content_and_not_on_layout():
     "change, message",
     [
         ({"sampler": "grid"}, "sampler must be one of"),
+        ({"sampler": TPESampler}, "an instance"),
+        ({"sampler": "pso", "population": 1}, "population"),
         ({"acquisition": "ucb"}, "acquisition must be one of"),
         ({"n_trials": 0}, "n_trials must be"),
         ({"space": {}}, "space must map"),
