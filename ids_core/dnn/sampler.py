@@ -188,7 +188,8 @@ class Sampler:
 
     def _find(self, setting: Setting, tried: np.ndarray) -> int | None:
         """Return the number of the trial that had this setting, if any did."""
-        return next(iter(np.flatnonzero(~_is_new(tried, self.space.points([setting])))), None)
+        same = ~_is_new(tried, self.space.points([setting]))
+        return int(same.argmax()) if same.any() else None
 
 
 def _for_optuna(trial: FrozenTrial) -> FrozenTrial:
