@@ -16,7 +16,8 @@ MINORS = [f"3.{minor}" for minor in range(int(FIRST), int(LAST) + 1)]
 
 
 def pins(name):
-    return dict(re.findall(r"(?m)^([\w.-]+)==(\S+)", (ROOT / name).read_text("utf-8")))
+    """The pins that hold for every Python, which are those without a marker."""
+    return dict(re.findall(r"(?m)^([\w.-]+)==(\S+)$", (ROOT / name).read_text("utf-8")))
 
 
 @pytest.mark.parametrize("minor", MINORS)

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -30,6 +31,7 @@ class Flows:
     set_aside : for each column that is neither a feature nor the label, the reason.
     rescaled : for each feature that the file has in another unit, the factor that converted it.
     hexadecimal : the features whose digits were read as hexadecimal, although they have no "0x".
+    clock : how the source writes the times in `meta`, for `ids_core.io.times.start_times`.
     """
 
     X: pd.DataFrame
@@ -41,6 +43,7 @@ class Flows:
     set_aside: Mapping[str, str] = field(default_factory=dict)
     rescaled: Mapping[str, float] = field(default_factory=dict)
     hexadecimal: tuple[str, ...] = ()
+    clock: Any = None
 
     def __post_init__(self) -> None:
         for name in ("y", "attack", "meta"):

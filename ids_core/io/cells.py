@@ -5,7 +5,6 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from contextlib import suppress
-from functools import lru_cache
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -21,7 +20,7 @@ _USUAL_GAPS = pa.array(["", "-", "?", "NA"])
 _WORDS = dict.fromkeys(_GAPS, math.nan) | {"true": 1.0, "false": 0.0}
 _WORDS |= {s + word: float(s + "inf") for s in ("", "+", "-") for word in ("inf", "infinity", "∞")}
 _INVISIBLE = str.maketrans("", "", "\0\x1a\u200b\u200e\u200f\ufeff")
-_ACCOUNTING = re.compile(r"\((\d[\d., ]*)\)|(\d[\d., ]*)-")  # "(12)" and "12-" mean -12
+_ACCOUNTING = re.compile(r"\(\d[\d., ]*\)")  # "(12)" means -12
 _HEX = re.compile(r"0x[0-9a-f]{1,8}")
 # nfdump shortens large counts, as in "1.2 M". A small m could mean milli, minutes or metres.
 _MULTIPLIERS = {" k": "e3", " K": "e3", " M": "e6", " G": "e9", " T": "e12"}
@@ -61,9 +60,7 @@ def _normalise(text: str) -> str:
     if text[-2:] in _MULTIPLIERS:  # This must come first, because their case matters.
         text = text[:-2] + _MULTIPLIERS[text[-2:]]
     text = text.casefold().replace("−", "-")
-    if text.endswith((")", "-")) and (negative := _ACCOUNTING.fullmatch(text)):
-        return "-" + "".join(negative.groups(""))
-    return text
+    return "-" + text[1:-1] if _ACCOUNTING.fullmatch(text) else text
 
 
 def is_gap(text: str) -> bool:
@@ -73,11 +70,6 @@ def is_gap(text: str) -> bool:
 
 def is_number(text: str) -> bool:
     """Whether the text is a number with either decimal mark."""
-    return _is_short_number(text) if len(text) < 64 else bool(_NUMBER["."].fullmatch(text))
-
-
-@lru_cache(4096)  # The search for the separator and the header tests the same cells many times.
-def _is_short_number(text: str) -> bool:
     return (number := to_number(text)) is not None and not math.isnan(number)
 
 
@@ -95,11 +87,11 @@ def to_number(text: str, marks: str = ".,") -> float | None:
     return float(int(text, 16)) if _HEX.fullmatch(text) else _WORDS.get(text)
 
 
-def find_decimal(columns: Iterable[pa.Array], points_may_group: bool) -> str | None:
+def find_decimal(columns: Iterable[pa.Array], place: str = "") -> str | None:
     """Return the decimal mark that these cells use, or None if they have no mark.
 
-    It is an error if every mark could also be grouping thousands. "1,234" is always ambiguous,
-    and "1.234" is ambiguous if `points_may_group`.
+    It is an error if every mark could also be grouping thousands. "1,234" is always ambiguous.
+    "1.234" is ambiguous only in a `place` that the caller names, where points may do both.
     """
     votes, ambiguous = {".": 0, ",": 0}, []
     for column in columns:
@@ -116,13 +108,12 @@ def find_decimal(columns: Iterable[pa.Array], points_may_group: bool) -> str | N
                 ambiguous.append(text.strip())
     if any(votes.values()):
         return "," if votes[","] > votes["."] else "."
-    for text in ambiguous:
-        if points_may_group or "," in text:
-            raise ValueError(
-                f"{text!r} is {to_number(text, '.'):g} if the decimal mark is a point, and "
-                f"{to_number(text, ','):g} if it is a comma. "
-                f"Pass {parameter('decimal', '.')} or {parameter('decimal', ',')}."
-            )
+    for text in (each for each in ambiguous if ("." if place else ",") in each):
+        raise ValueError(
+            f"{place}{text!r} is {to_number(text, '.'):g} if the decimal mark is a point, and "
+            f"{to_number(text, ','):g} if it is a comma. Pass {parameter('decimal', '.')} or "
+            f"{parameter('decimal', ',')}, or save the numbers without marks for thousands."
+        )
     return "." if ambiguous else None
 
 

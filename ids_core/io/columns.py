@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -15,11 +15,23 @@ from ids_core.io.formats import Format, name_key, recognise
 from ids_core.io.label_columns import choose_labels, describes_attacks, restates_label
 from ids_core.io.labels import is_placeholder, standard_label
 from ids_core.io.leaks import reason_by_name, reason_by_values
-from ids_core.io.table import NUMBER, SYMBOL, Block, Incomplete, Table, as_text, quote_values
+from ids_core.io.limits import MAX_BAD_START
+from ids_core.io.table import (
+    NUMBER,
+    SYMBOL,
+    BadLine,
+    Block,
+    Incomplete,
+    NoFlows,
+    Options,
+    Table,
+    as_text,
+    quote_values,
+)
 
 _SAMPLE_VALUES = 200
 _MAX_REFERENCES = 3  # columns named like labels, with which the others are compared
-_NOT_KEPT = (formats.PAYLOAD, formats.REPEAT)
+_COUNTS = re.compile("(orig|resp)_(ip_)?(bytes|pkts)|conn_state|pkts_tot")  # in a Zeek log of flows
 _HEX_DIGITS = re.compile("[0-9a-f]{1,4}")
 # A digit beside a letter, or a leading zero in whole bytes. Letters alone may be TCP flags' own.
 _ONLY_HEX = re.compile(r".*(\d[a-f]|[a-f]\d).*|0.|0...")
@@ -39,21 +51,24 @@ class Columns:
     labels: list[int] = field(default_factory=list)  # The others fill the blanks of the first.
     finest: int | None = None  # a column that names the attack more exactly than the label
 
+    def put_aside(self, position: int, name: str, reason: str) -> None:
+        if not name and position:
+            name, reason = f"column {position + 1}", formats.UNNAMED
+        name = name or "index"
+        if name in self.set_aside or reason == formats.REPEAT:
+            name = f"{name} (column {position + 1})"
+        self.set_aside[name] = reason
+        if reason != formats.REPEAT and self.format.set_aside.get(name) != formats.PAYLOAD:
+            self.meta[name] = position
 
-def choose_columns(
-    table: Table,
-    label: str | bool | None,
-    normal: Collection[str] | None,
-    symbolic: Collection[str],
-) -> tuple[Table, Columns]:
+
+def choose_columns(table: Table, options: Options) -> tuple[Table, Columns]:
     """Return the table's flows, and each column's role by its name, format, type and values."""
+    label, normal, symbolic = options.label, options.normal, options.symbolic
     format = recognise(table.names)
     names = [format.names.get(name_key(name)) or _snake_case(name) for name in table.names]
     table = _only_flows(table, format, names)
-    first = next(filter(len, table.blocks()), None)
-    if first is None:
-        raise Incomplete("it has a header but no flows.")
-    _refuse_units(first)
+    first = _first_block(table)
     if label is False:  # When scoring, the model reports all the missing columns at once.
         present = set(map(name_key, [*table.names, *names]))
         symbolic = [name for name in symbolic if name_key(name) in present]
@@ -81,7 +96,7 @@ def choose_columns(
     ]
     _read_on(table, samples, to_search, [] if label is False else candidates)
     unknown = [i for i in unknown if i not in forced]
-    reasons |= {i: reason_by_values(list(samples[i])) for i in unknown}
+    reasons |= {i: reason_by_values(table.names[i], samples[i]) for i in unknown}
     if not candidates:  # No column is named like a label, but one such as `type` may be it.
         candidates = [i for i in unknown if describes_attacks(names[i], samples[i])]
         reasons |= dict.fromkeys(candidates, formats.SECOND_LABEL)
@@ -102,7 +117,7 @@ def choose_columns(
         if i in columns.labels[:1] or (not name and not samples.get(i)):
             continue
         if reason := reasons[i]:
-            _set_aside(columns, i, name if format.names_meta else table.names[i], reason)
+            columns.put_aside(i, name if format.names_meta else table.names[i], reason)
             continue
         columns.features[name] = i
         if i in forced:
@@ -110,6 +125,7 @@ def choose_columns(
         else:
             is_text = pa.types.is_string(first.columns[i].type)
             _choose_type(columns, name, samples.get(i, Counter()), table.declared.get(i), is_text)
+    columns.symbolic -= set(options.numeric) - set(format.symbolic)
     if not columns.features:
         raise ValueError(f"none of its columns ({quote_values(table.names)}) can be a feature.")
     # The order of a file's columns must not change a model.
@@ -120,7 +136,10 @@ def choose_columns(
 
 
 def _only_flows(table: Table, format: Format, names: Sequence[str]) -> Table:
-    """Leave out the rows that the format marks as something else than a flow."""
+    """Leave out the rows that the format marks as no flows. Refuse Zeek's logs of other things."""
+    is_zeeks = table.title.startswith("Zeek's") or {"ts", "uid", "id_orig_h"} <= set(names)
+    if format is formats.TABLE and is_zeeks and not any(map(_COUNTS.search, names)):
+        raise NoFlows(f"it is {table.title or 'a Zeek'} log, not one of flows. Give the conn log.")
     if not format.flow_rows or format.flow_rows[0] not in names:
         return table
     position, pattern = names.index(format.flow_rows[0]), format.flow_rows[1]
@@ -134,11 +153,18 @@ def _only_flows(table: Table, format: Format, names: Sequence[str]) -> Table:
     return table.map(keep_flows)
 
 
-def _refuse_units(first: Block) -> None:
-    """Refuse a row of units that has only dashes, which would be read as a flow of gaps."""
-    cells = {str(column[0].as_py()).strip() for column in first.columns}
-    if cells == {"", "-"}:
-        raise ValueError(f"{first.where(0)} holds only dashes: it is not a flow. Delete it.")
+def _first_block(table: Table) -> Block:
+    bad_lines: list[BadLine] = []
+    for block in table.blocks():
+        if block and {str(column[0].as_py()).strip() for column in block.columns} == {"", "-"}:
+            raise ValueError(f"{block.where(0)} holds only dashes: it is not a flow. Delete it.")
+        if block:
+            return block
+        if len(bad_lines := [*bad_lines, *block.bad_lines]) > MAX_BAD_START:
+            bad_lines[0].refuse()
+    if bad_lines:
+        raise Incomplete(f"{bad_lines[0].reason}. {bad_lines[0].advice}")
+    raise NoFlows("it has a header but no flows.")
 
 
 def _snake_case(name: str) -> str:
@@ -244,14 +270,3 @@ def _choose_type(
         rows, numeric_rows = (sum(sample[value] for value in some) for some in (values, numbers))
         if 2 * len(numbers) < len(values) and 2 * numeric_rows < rows:
             columns.symbolic.add(name)
-
-
-def _set_aside(columns: Columns, position: int, name: str, reason: str) -> None:
-    if not name and position:
-        name, reason = f"column {position + 1}", formats.UNNAMED
-    name = name or "index"
-    if name in columns.set_aside or reason == formats.REPEAT:
-        name = f"{name} (column {position + 1})"
-    columns.set_aside[name] = reason
-    if reason not in _NOT_KEPT:
-        columns.meta[name] = position

@@ -63,7 +63,7 @@ class Labeller:
             row = pc.index(written.is_null(), True).as_py()
             raise ValueError(
                 f"{block.where(row)} has no label in column {self._name!r}. Fill it in, or delete "
-                "the row if it is not a flow; or pass label=False to read without labels."
+                "the row if it is not a flow."
             )
         self._refuse_cut_label(block, written)
         labels = written.dictionary.to_pylist()

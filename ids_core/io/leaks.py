@@ -1,7 +1,8 @@
 """Finds the columns that would leak the label, such as addresses and times, by name or value."""
 
 import re
-from collections.abc import Sequence
+from collections import Counter
+from itertools import pairwise
 
 from ids_core.io import formats
 from ids_core.io.cells import to_number
@@ -41,7 +42,7 @@ _NAMES = {
         # the network that an address belongs to
         f"|(bgp)?({_SIDE}|next|prev)(adjacent)?(as|asn)(num|number)?|asn|aspath|as{_SIDE}"
         f"|{_SIDE}(ip|ipv[46])?(net|subnet|network|mask|prefix|prefixlength|oui|country)"
-        f"|mask{_SIDE}"
+        f"|mask{_SIDE}|.*(latitude|longitude)|{_SIDE}?(geo)?(lat|lon)"
     ),
     formats.PORT: (
         f"{_TRANSLATED}(l4|tcp|udp)?{_SIDE}?(l4|tcp|udp|transport)?port(no|number|{_NOTATION})"
@@ -80,6 +81,24 @@ _MEASURE = (
     "rate|ratio|count|cnt|ct|n|num|total|sum|mean|avg|average|std|min|max|entropy|len|length|bytes"
     "|pkts|packets|per|same|diff|distinct|unique|is|has|class|category|range|group"
 )
+# A number under one of these names may be a measure, so they count only for a column of text.
+_PERSON = "(user|usr|login|account|owner|employee|e?mail|sender|recipient)(name|addr(ess)?)?"
+_HOST = "(host|server|computer|machine|device|workstation|node|domain|dns|query|q)name|fqdn|sni"
+_SENSOR = "(sensor|probe|collector|observer|agent|worker|node|device|computer|machine)(name)?|ident"
+_TEXT_NAMES = {
+    formats.IDENTIFIER: (
+        f"({_SIDE}|http|ssl|tls|ftp|smtp|auth|target|subject)?({_PERSON}|{_HOST}|host|domain)"
+        f"|.*(username|hostname|servername|email)|dnsq(uery|ry)(name)?|{_SENSOR}|(mail|rcpt)(from|to)"
+    ),
+    formats.ADDRESS: f"{_SIDE}?[46]?(geo.*|city(name)?|country(code|name)?|continent|location|cc)",
+    formats.PAYLOAD: f"({_SIDE}|in|out)?(payload(as)?(hex|base64|utf|printable|data)?|udata)",
+}
+_COUNTER = re.compile("n|num|number|cnt|count|counter|line|rank|record|entry|item|pos(ition)?|flow")
+# An e-mail address, a Windows account, a URL or a host's name. "TLS.Google" is an application.
+_PRIVATE = re.compile(
+    r"\S+@[\w.-]+|[\w.-]+\\[\w.$-]+|[a-z]+://\S+|([\w*-]+\.)+([a-z]{2}|com|org|net|edu|gov|mil|int"
+    r"|info|biz|app|dev|cloud|arpa|local|localdomain|lan|home|corp|internal|example|test)\.?(:\d+)?"
+)
 _ZEEK_METADATA = ("_path", "_system_name")  # In JSON, these name the log and the sensor.
 # Each pattern must match 90% of a column's distinct values.
 _DAY = r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d)"
@@ -115,19 +134,26 @@ def reason_by_name(name: str) -> str | None:
     return next((why for why, each in _PHRASES.items() if re.search(rf"\b({each})\b", words)), None)
 
 
-def reason_by_values(values: Sequence[str]) -> str | None:
-    """Return why a column with these distinct values (without gaps) is not a feature, or None."""
-    if not values:
-        return None
+def reason_by_values(name: str, sample: Counter[str]) -> str | None:
+    """Return why a column with these first values (without gaps) is not a feature, or None."""
+    values, key = list(sample), name_key(name[-100:])
     numbers = [to_number(value) for value in values]
+    is_rising = all(a is not None and a + 1 == b for a, b in pairwise(numbers))
+    if _COUNTER.fullmatch(key) and is_rising and sample.total() == len(values) > 9:
+        return formats.INDEX
     if len(values) > 2 and all(numbers):
         low, high = min(filter(None, numbers)), max(filter(None, numbers))
         if high < 1.05 * low and any(start <= low <= end for start, end in _EPOCHS):
             return formats.TIME
     if 2 * sum(number is not None for number in numbers) > len(values):
         return None  # Among numbers, "1.234.567.890" is not an address.
+    for reason, pattern in _TEXT_NAMES.items():
+        if re.fullmatch(pattern, key):
+            return reason
+    if 2 * sum(bool(_PRIVATE.fullmatch(value[:100].casefold())) for value in values) > len(values):
+        return formats.IDENTIFIER
     for reason, pattern in _VALUES.items():
         matches = sum(bool(re.fullmatch(pattern, value[:100].casefold())) for value in values)
-        if matches >= 0.9 * len(values):
+        if values and matches >= 0.9 * len(values):
             return reason
     return None

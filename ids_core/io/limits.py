@@ -4,68 +4,40 @@ No limit is set on the size or the number of flows, because real logs are gigaby
 """
 
 MAX_LINE = 2**21  # characters
+MAX_FIELD = 2**20  # characters
 MAX_COLUMNS = 10_000  # This also limits a JSON file's distinct keys.
 MAX_KEY = 1_000  # characters in a JSON key, with the keys that it is nested in
-MAX_BLANK_LINES = 100_000  # in a row
+MAX_BAD_START = 1_000  # broken lines above the first flow
 MAX_SHEET_ROWS = 2**20  # as in Excel
-MAX_SKIPPED_LINES = 10  # for each flow, besides as many as an empty sheet gives
+MAX_SKIPPED_LINES, FREE_LINES = 10, 100_000  # for each flow, and besides those
 # Past the first bytes, the unpacked size may be this many times the packed size. KDD99, the most
 # repetitive of the public data sets, reaches 53. A workbook is slower to parse, and packs less.
-MAX_RATIO, FREE_BYTES = 500, 2**25
-MAX_WORKBOOK_RATIO, FREE_WORKBOOK_BYTES = 100, 2**19
+RATIO_AND_FREE_BYTES, SAME_FOR_WORKBOOKS = (500, 2**25), (100, 2**19)
 # Past the first cells, a sheet or a JSON file may span this many cells for each one with a value.
 MAX_SPARSITY, FREE_CELLS = 100, 2_000_000
 
 
-def check_width(n_columns: int, what: str = "columns") -> None:
-    if n_columns > MAX_COLUMNS:
-        raise ValueError(
-            f"it has {n_columns:,} {what}, and the limit is {MAX_COLUMNS:,}. "
-            "Give each flow a line, and each feature a column."
-        )
+def check(is_within: bool, limit: str, fix: str) -> None:
+    if not is_within:
+        raise ValueError(f"it has more than the limit of {limit}. {fix}.")
 
 
-def check_expansion(
-    unpacked: int,
-    packed: int,
-    fix: str = "unpack it first",
-    ratio: int = MAX_RATIO,
-    free: int = FREE_BYTES,
-) -> None:
-    if unpacked > max(free, ratio * packed):
-        raise ValueError(
-            f"it unpacks to more than the limit of {ratio} times its size. If it is sound, {fix}."
-        )
+def check_width(n_columns: int) -> None:
+    fix = "Give each flow a line, and each feature a column"
+    check(n_columns <= MAX_COLUMNS, f"{MAX_COLUMNS:,} columns or keys", fix)
 
 
-def check_sparsity(n_cells: int, n_values: int, fix: str) -> None:
-    if n_cells > FREE_CELLS + MAX_SPARSITY * n_values:
-        raise ValueError(
-            f"its rows and columns span over {n_cells:,} cells, of which {n_values:,} hold a "
-            f"value. The limit is {MAX_SPARSITY} cells for each value. {fix}."
-        )
+def check_expansion(unpacked: int, packed: int, is_workbook: bool = False) -> None:
+    ratio, free = SAME_FOR_WORKBOOKS if is_workbook else RATIO_AND_FREE_BYTES
+    limit = f"{ratio} unpacked bytes for each packed one"
+    check(unpacked <= max(free, ratio * packed), limit, "If it is sound, save it as plain CSV")
 
 
-def check_skipped(n_lines: int, n_flows: int, free: int = MAX_SHEET_ROWS) -> None:
-    if n_lines - n_flows > free + MAX_SKIPPED_LINES * n_flows:
-        raise ValueError(
-            f"it has more than the limit of {MAX_SKIPPED_LINES} blank lines or comments for each "
-            "flow. Delete them."
-        )
+def check_sparsity(n_cells: int, n_values: int) -> None:
+    limit, fix = f"{MAX_SPARSITY} cells for each value", "Save the table of flows alone, as CSV"
+    check(n_cells <= FREE_CELLS + MAX_SPARSITY * n_values, limit, fix)
 
 
-def check_lines(chunk: str) -> None:
-    """Check a chunk of text, in which only the first line can be too long."""
-    if len(chunk) > MAX_LINE and not 0 <= chunk.find("\n") < MAX_LINE:
-        raise ValueError(
-            f"a line is longer than the limit of {MAX_LINE:,} characters. "
-            "Put each flow on its own line."
-        )
-    # Samples are tested first, because most chunks have no long run of white space.
-    step = MAX_BLANK_LINES // 2
-    if any(chunk[i : i + 1000].isspace() for i in range(step, len(chunk), step)) and (
-        "\n" * (MAX_BLANK_LINES + 2) in chunk.replace(" ", "").replace("\t", "")
-    ):
-        raise ValueError(
-            f"it has more than the limit of {MAX_BLANK_LINES:,} blank lines in a row. Delete them."
-        )
+def check_skipped(n_lines: int, n_flows: int, free: int = FREE_LINES) -> None:
+    limit = f"{MAX_SKIPPED_LINES} blank lines or comments for each flow"
+    check(n_lines - n_flows <= free + MAX_SKIPPED_LINES * n_flows, limit, "Delete them")

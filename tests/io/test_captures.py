@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from ids_core.io.endpoints import endpoints
-from ids_core.io.folders import flow_files
+from ids_core.io.inputs import flow_files
 from ids_core.io.read import read_flows
 from tools import captures
 

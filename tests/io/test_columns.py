@@ -62,6 +62,10 @@ def test_a_column_is_set_aside_by_its_name(reason, names, read):
         ("Mar {} 10:00:00", formats.TIME),
         ("170000000{}.25", formats.TIME),
         ("123e4567-e89b-12d3-a456-42661417400{}", formats.IDENTIFIER),
+        ("user{}@example.org", formats.IDENTIFIER),
+        ("host{}.example.org", formats.IDENTIFIER),
+        ("CORP\\user{}", formats.IDENTIFIER),
+        ("TLS.Google{}", None),
         ("type {}", None),
         ("{}000000000", None),
     ],
@@ -71,6 +75,31 @@ def test_a_column_is_set_aside_by_its_values(value, reason, read):
     flows = read("size,other\n" + "".join(f"5,{value}\n" for value in values))
     assert flows.set_aside.get("other") == reason
     assert reason is None or flows.meta["other"].tolist() == values
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "user",
+        "src_user",
+        "User Name",
+        "server_name",
+        "tls.sni",
+        "device",
+        "city",
+        "src4_geo",
+        "payload",
+    ],
+)
+def test_people_hosts_places_and_payloads_are_set_aside_unless_they_are_numbers(name, read):
+    text = f"size,{name}\n1,alpha\n2,beta\n"
+    assert (list(read(text).X), read(text).meta[name].tolist()) == (["size"], ["alpha", "beta"])
+    assert read(text, symbolic=[name]).set_aside == read(f"size,{name}\n1,0.5\n").set_aside == {}
+
+
+def test_a_row_counter_is_set_aside_but_a_count_is_not(read):
+    flows = read("cnt,count\n" + "".join(f"{i},{i % 7}\n" for i in range(1, 20)))
+    assert flows.set_aside == {"cnt": formats.INDEX}
 
 
 def test_a_second_label_is_found_because_it_agrees_with_the_first(read):

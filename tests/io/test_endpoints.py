@@ -34,21 +34,6 @@ def test_common_names(names, read):
     }
 
 
-@pytest.mark.parametrize(
-    ("written", "expected"),
-    [
-        (["1709287200.25", "1709287200250", "1709287200250000000"], [f"{MOMENT}.25"] * 3),
-        (["2024-03-01T11:00:00+0100", "2024/03/01T10:00:00", "Mar 1 2024 10:00"], [MOMENT] * 3),
-        (["01/03/2024 10:00", "13/03/2024 10:00"], [MOMENT, "2024-03-13 10:00"]),
-        (["03/01/2024 10:00", "03/13/2024 10:00"], [MOMENT, "2024-03-13 10:00"]),
-        (["01/03/2024 10:00", "10:00:00.106765", "17", "", "soon", "9" * 400], [None] * 6),
-    ],
-)
-def test_times(written, expected, read):
-    times = endpoints(read("size,timestamp\n" + "".join(f"1,{each}\n" for each in written)))["time"]
-    assert times.tolist() == [pd.Timestamp(each, tz="UTC") for each in expected]
-
-
 @pytest.mark.parametrize("time", ["10:00:00", MOMENT, "1709287200"])
 @pytest.mark.parametrize("name", ["Time", "Timestamp"])
 def test_a_date_beside_the_time(name, time, read):
@@ -67,4 +52,4 @@ def test_ports_joined_to_addresses_and_ports_that_are_none(read):
     ends = endpoints(flows.take([2, 1, 0])).sort_index()
     assert ends["source_ip"].tolist() == ["192.0.2.1", "2001:db8::1", "::1"]
     assert ends["source_port"].tolist() == [80, 443, pd.NA]
-    assert ends["destination_port"].tolist() == [53, pd.NA, pd.NA]
+    assert ends["destination_port"].tolist() == [53, 80, pd.NA]

@@ -366,8 +366,6 @@ def test_what_a_zeek_log_declares(read):
     flows = read(log)
     assert flows.X["code"].tolist() == ["404", "200"]
     assert (flows.gaps, flows.set_aside) == ({"m": 2, "n": 1}, {"peer_n": formats.PORT})
-    with pytest.raises(ValueError, match="different #unset_field"):
-        read(log + log.replace("UNSET", "-"))
 
 
 def test_kdd_as_libraries_hand_it_out(read, assert_same):

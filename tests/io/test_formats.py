@@ -61,7 +61,7 @@ def test_a_coarse_label_keeps_the_fine_one(read):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("0,0,0.25,normal\n" + KDD_FORMS["kdd99"], "line 1 may be a title or a damaged flow"),
+        ("0,0,0.25,normal\n" + KDD_FORMS["kdd99"], "line 1 has 4 fields, not 42"),
         (kdd("{row},{code}", KDD_NAMES + ",class\n"), "Pass `normal"),
         (KDD_FORMS["kdd99"].replace("101", "many"), "line 2, column 'src_bytes'"),
         (ARFF, "lacks its attributes or @data"),
@@ -165,8 +165,7 @@ def test_a_zeek_row_that_is_commented_out(read):
 
 def test_joined_zeek_logs(read):
     assert len(read(zeek_log() * 2)) == 4
-    with pytest.raises(ValueError, match="different #fields"):
-        read(zeek_log() + zeek_log(ZEEK_FIELDS[::-1]))
+    assert read(zeek_log() + zeek_log(ZEEK_FIELDS[::-1])).X.equals(read(zeek_log() * 2).X)
 
 
 def test_iot23_labels_in_a_log_and_in_a_csv_made_from_it(read, assert_same):

@@ -48,7 +48,7 @@ def nested(key, depth):
 
 
 def huge():
-    return TWO_FLOWS + b"\n" * (limits.FREE_BYTES + 2**17)
+    return TWO_FLOWS + b"\n" * (2**25 + 2**17)
 
 
 def parquet(column, **options):
@@ -62,29 +62,32 @@ def one_long_text():
 
 
 BOMBS = {
-    "zip": (lambda: zipped(flows=huge()), "unpacks to more than the limit"),
-    "gzip": (lambda: gzip.compress(huge()), "unpacks to more than the limit"),
-    "bzip2": (lambda: bz2.compress(huge()), "unpacks to more than the limit"),
-    "xz": (lambda: lzma.compress(huge(), preset=0), "unpacks to more than the limit"),
-    "zstandard": (lambda: pa.compress(huge(), "zstd", asbytes=True), "unpacks to more"),
+    "zip": (lambda: zipped(flows=huge()), "500 unpacked bytes"),
+    "gzip": (lambda: gzip.compress(huge()), "500 unpacked bytes"),
+    "bzip2": (lambda: bz2.compress(huge()), "500 unpacked bytes"),
+    "xz": (lambda: lzma.compress(huge(), preset=0), "500 unpacked bytes"),
+    "zstandard": (lambda: pa.compress(huge(), "zstd", asbytes=True), "500 unpacked bytes"),
     "comments": (lambda: TWO_FLOWS + b"#\n" * 200_000, "10 blank lines or comments"),
     "padding": (lambda: b"a,b" + b"," * 900 + b"\n" + b"1,2\n" * 9, "2 fields, not 902"),
     "xml": (lambda: b"<dataroot><a>" + b"<b/>".ljust(99) * 30_000, "a flow is over the limit"),
-    "parquet text": (one_long_text, "unpacks to"),
-    "parquet list": (lambda: parquet([np.zeros(5_000_000, "i1")]), "unpacks to"),
-    "blank lines": (lambda: TWO_FLOWS + b" \r\n" * 200_000, "100,000 blank lines"),
-    "parquet": (lambda: pd.DataFrame({"a": np.zeros(5_000_000, "i1")}).to_parquet(), "unpacks to"),
-    "last row": (lambda: workbook_with(cell("A", 2**31)), "limit of 1,048,576 rows"),
+    "parquet text": (one_long_text, "500 unpacked bytes"),
+    "parquet list": (lambda: parquet([np.zeros(5_000_000, "i1")]), "500 unpacked bytes"),
+    "blank lines": (lambda: TWO_FLOWS + b" \r\n" * 200_000 + b"5,6\n", "10 blank lines"),
+    "parquet": (
+        lambda: pd.DataFrame({"a": np.zeros(5_000_000, "i1")}).to_parquet(),
+        "500 unpacked bytes",
+    ),
+    "last row": (lambda: workbook_with(cell("A", 2**31)), "100 cells for each value"),
     "far cells": (
         lambda: workbook_with(
             "".join(f'<row r="{i}"><c r="XFD{i}"/></row>' for i in range(4, 999))
         ),
         "100 cells for each value",
     ),
-    "far value": (lambda: workbook_with(cell("XFD", 4)), "16,384 columns"),
-    "empty rows": (lambda: workbook_with("<row/>" * 10**6), "limit of 100 times"),
+    "far value": (lambda: workbook_with(cell("XFD", 4)), "10,000 columns"),
+    "empty rows": (lambda: workbook_with("<row/>" * 10**6), "100 unpacked bytes"),
     "keys": (lambda: lines(*({f"k{i}": 1} for i in range(3000))), "100 cells for each value"),
-    "keys in one line": (lambda: lines(dict.fromkeys(range(10_001), 1)), "10,001 keys"),
+    "keys in one line": (lambda: lines(dict.fromkeys(range(10_001), 1)), "10,000 columns or keys"),
     "long key": (lambda: lines({"k" * 2000: {"a": 1}}), "limit of 1,000 characters"),
     "deep keys": (lambda: lines(nested("k", 200)), "100 levels"),
     "deep lists": (lambda: b'{"a":' + b"[" * 10**5 + b"]" * 10**5 + b"}", "not a whole JSON"),
@@ -100,7 +103,7 @@ def test_a_file_past_a_limit_is_refused(bomb, read):
 
 def test_repeated_flows_are_within_the_limits():
     row = b"0,icmp,ecr_i,SF,1032" + b",0.00" * 36 + b",smurf.\n"  # as in KDD99
-    content = gzip.compress(row * (2 * limits.FREE_BYTES // len(row)))
+    content = gzip.compress(row * (2 * 2**25 // len(row)))
     assert len(next(iter_flows(io.BytesIO(content), chunk_rows=10))) == 10
 
 

@@ -16,8 +16,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ids_core.io.convert import MAX_FIELD
-from ids_core.io.limits import MAX_COLUMNS, MAX_LINE
+from ids_core.io.limits import MAX_COLUMNS, MAX_FIELD, MAX_LINE
 from ids_core.io.read import iter_flows, read_flows
 
 HEADER = "Flow ID,Bytes,Rate,Proto,Site,Label\n"
@@ -168,10 +167,10 @@ REFUSALS = {
     "utf-16": (CLEAN.encode("utf-16"), "Save it as CSV in UTF-8"),
     "tar": (b"flows.csv".ljust(512, b"\0") + FORMS["json lines"].encode(), "a tar archive"),
     "two members": (zipped(train=CLEAN, test=CLEAN), "holds 2 flow files .'train', 'test'"),
-    "two sheets": (workbook(SHEET, SHEET), "several sheets"),
-    "wide": (("1," * MAX_COLUMNS + "1\n") * 2, "limit is 10,000"),
-    "long first line": ("x" * (MAX_LINE + 1), "a line is longer than the limit"),
-    "long line": (HEADER + ROWS * 50 + "x" * (MAX_LINE + 1), "a line is longer than the limit"),
+    "two sheets": (workbook(SHEET, SHEET), "2 of its visible sheets"),
+    "wide": (("1," * MAX_COLUMNS + "1\n") * 2, "10,000 columns"),
+    "long first line": ("x" * (MAX_LINE + 1), "characters in a line"),
+    "long line": (HEADER + ROWS * 50 + "x" * (MAX_LINE + 1), "characters in a line"),
     "long field": (CLEAN + f"1,2,3,tcp,{'x' * (MAX_FIELD + 1)},dos\n", "line 5, column 'Site'"),
 }
 

@@ -51,7 +51,6 @@ def test_every_source_gives_the_same_flows(write, assert_same):
         for source in (FRAME, [path], file, behind_a_title, Dribble(packed[:1], packed[1:])):
             assert_same(read_flows(source), expected)
         assert not file.closed
-    assert_same(read_flows(path=path), read_flows(source=str(path)))
 
 
 def test_an_open_parquet_file_is_left_open(assert_same):
@@ -78,7 +77,7 @@ def test_the_other_files_give_the_type_of_a_column_of_gaps(later, expected, writ
 @pytest.mark.parametrize(
     ("source", "message"),
     [
-        (None, "Give the flows once"),
+        (None, "not this NoneType"),
         ([], "a list of one or more paths"),
         (b"a,b\n1,2\n", "not this bytes"),
         (io.StringIO(CSV), "Open it with 'rb'"),
@@ -185,14 +184,13 @@ def test_a_quoted_line_break_may_straddle_two_writes():
 
 
 def test_flows_that_are_waiting_come_in_full_chunks(write, monkeypatch):
-    monkeypatch.setattr("ids_core.io.pipe._PIECE", 1000)
-    monkeypatch.setattr("ids_core.io.pipe._MAX_DELAY", 60)
+    monkeypatch.setattr("ids_core.io.source._PIECE", 1000)
+    monkeypatch.setattr("ids_core.io.source._MAX_DELAY", 60)
     reader, writer = os.pipe()
     os.write(writer, (HEADER + ROWS[0] * 900).encode())
     os.close(writer)
     with open(reader, "rb") as pipe:  # noqa: PTH123
-        first, *others = map(len, iter_flows(pipe, chunk_rows=400))
-    assert others == [400, 400, 100 - first]
+        assert list(map(len, iter_flows(pipe, chunk_rows=400))) == [400, 400, 100]
 
 
 @pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
@@ -203,7 +201,7 @@ def test_a_named_pipe(tmp_path):
 
 
 def test_events_before_the_first_flow_are_forgotten_but_counted(monkeypatch):
-    monkeypatch.setattr("ids_core.io.inputs._MAX_HEAD", 500)
+    monkeypatch.setattr("ids_core.io.file_types._MAX_HEAD", 500)
     chunks = iter_flows(Dribble(*[lines(DNS)] * 100, lines(FLOW), "{oops\n"))
     assert len(next(chunks)) == 1
     with pytest.raises(ValueError, match="line 102 is not a whole JSON object"):

@@ -1,11 +1,11 @@
 """Reads Weka's ARFF, which is a list of attributes followed by comma-separated rows."""
 
 import re
-from functools import partial
+from dataclasses import replace
 from itertools import islice
 
 from ids_core.io import formats
-from ids_core.io.file_types.delimited import read_blocks
+from ids_core.io.file_types.delimited import table_below
 from ids_core.io.header import Header
 from ids_core.io.limits import check_width
 from ids_core.io.source import Source
@@ -37,8 +37,7 @@ def open_table(source: Source) -> Table:
     if first_row.lstrip().startswith("{"):
         raise ValueError("this ARFF file is sparse. Save it with Weka's SparseToNonSparse filter.")
     sep = "\t" if "\t" in first_row and "," not in first_row else ","
-    blocks = partial(read_blocks, source, header, sep, '"', {}, _as_csv)
-    return Table(names, blocks, declared=declared)
+    return replace(table_below(header, source, sep, '"', _as_csv), declared=declared)
 
 
 def _as_csv(chunk: str) -> str:

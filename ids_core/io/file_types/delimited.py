@@ -1,239 +1,206 @@
-"""Reads CSV, TSV and other delimited text.
+"""Reads CSV, TSV and other delimited text. Arrow parses it, a chunk of lines at a time.
 
-Arrow parses the text, a chunk of lines at a time. It needs one row on each line and one width for
-all rows, and after a stray quote it joins two rows without an error. The csv module, which is
-slower, therefore parses the chunks that have ragged rows or unusual quotes.
+A chunk in which every line is a whole flow becomes columns at once. In any other chunk, each row is
+looked at, because it may be a title, a new header or a broken line.
 """
 
-import csv
-import io
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from itertools import chain, islice
 from statistics import mode
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.csv
+import pyarrow.compute as pc
+from pyarrow import csv
 
 from ids_core._utils.options import parameter
 from ids_core.io.header import (
     HEAD_ROWS,
+    PLAIN_NUMBER,
+    Body,
     Header,
     count_numbers,
-    drop_non_flows,
     find_header,
-    fit_to_header,
-    has_flow,
-    is_filled,
+    non_empty,
 )
-from ids_core.io.limits import MAX_BLANK_LINES, MAX_LINE, check_skipped, check_width
+from ids_core.io.limits import MAX_LINE, MAX_SHEET_ROWS, check_skipped, check_width
 from ids_core.io.source import Source
-from ids_core.io.table import PAUSE, Block, Incomplete, NumberedRow, Table, to_blocks
+from ids_core.io.table import PAUSE, BadLine, Block, Incomplete, NumberedRow, Table, to_blocks
 
 _SEPARATORS = ("\t", ";", "|", ",", " ")
-_CHUNK_SIZE = MAX_LINE  # In a chunk of this size, only the first line can be over the limit.
+_THREAD_BYTES = 2**19
 
 
 def open_table(source: Source) -> Table:
-    skip = source.skiprows or 0
-    lines, size, n_rows = [], 0, 0
+    skip, text, n_rows = source.options.skiprows or 0, "", 0
     for _, line in islice(source.lines(), skip, None):
-        lines.append(line)
-        size, n_rows = size + len(line), n_rows + bool(line.strip())
-        if n_rows == HEAD_ROWS or size > MAX_LINE:
+        text, n_rows = text + line, n_rows + bool(line.strip())
+        if n_rows == HEAD_ROWS or len(text) > MAX_LINE:
             break
-    sep = source.sep or max(_SEPARATORS, key=partial(_separator_score, lines))
-    head = [(skip + number, cells) for number, cells in _split_head(lines, sep)]
-    if source.is_partial and n_rows < HEAD_ROWS and not any(has_flow(c) for _, c in head):
+    heads = {
+        sep: [row for row in _split(text, skip + 1, sep, '"')[0] if non_empty(row[1])]
+        for sep in source.options.sep or _SEPARATORS
+        if sep in text
+    }
+    sep = max(heads, key=lambda sep: _separator_score(heads[sep]), default=",")
+    head = heads.get(sep, [])
+    has_flow = any(
+        count_numbers(cells) for _, cells in head if cells[1:] and cells[0][:1] not in "#%"
+    )
+    if source.is_partial and n_rows < HEAD_ROWS and not has_flow:
         raise Incomplete("it holds no flows.")
-    if any(is_filled(cells) for _, cells in head) and all(len(cells) < 2 for _, cells in head):
-        raise ValueError(
-            f"its lines have one column each. Pass {parameter('sep')}, "
-            "the character between columns."
-        )
-    header = find_header(head, source.skiprows is None, source.names)
-    types: dict[int, pa.DataType] = {}
-    blocks = partial(read_blocks, source, header, sep, '"', types)
-    return Table(header.names, blocks, sep, number_types=types)
+    if text.strip() and not heads:
+        raise ValueError(f"it has one column. Pass {parameter('sep')}, the character between them.")
+    return table_below(find_header(head, source.options), source, sep, '"')
 
 
-def _split_head(lines: list[str], sep: str) -> list[NumberedRow]:
-    """Split the first lines. If a quote is never closed, as in some titles, each line is a row."""
-    try:
-        return list(_parse_with_csv("".join(lines).rstrip("\n") + "\n", (), 0, sep, '"'))
-    except ValueError:
-        readers = (csv.reader([line.rstrip("\n")], delimiter=sep) for line in lines)
-        return [(number, next(reader, [])) for number, reader in enumerate(readers, 1)]
-
-
-def _separator_score(lines: list[str], sep: str) -> tuple[bool, int, int]:
+def _separator_score(head: list[NumberedRow]) -> tuple[bool, int, int]:
     """Flows are mostly numbers, so the right separator leaves a header above the most numbers.
 
     A count of the fields alone, as in csv.Sniffer, would split "1,5;2,5;tcp" at its commas.
     """
-    rows = [cells for _, cells in _split_head(lines, sep) if is_filled(cells)]
-    widths = [len(cells) for cells in reversed(rows) if len(cells) > 1]
-    if not widths:
+    rows = [cells for _, cells in head]
+    width = mode([len(cells) for cells in reversed(rows) if len(cells) > 1] or [0])
+    if not (even := [cells for cells in rows if len(cells) == width]):
         return False, 0, 0
-    width = mode(widths)
-    if sep != " ":
-        check_width(width)
-    even = [cells for cells in rows if len(cells) == width]
     numbers = [count_numbers(cells[:100]) for cells in even[:20]]
     is_regular = len(even) > 0.9 * (len(rows) - rows.index(even[0]))
     return is_regular and any(numbers) and not numbers[0], sum(numbers), len(even)
 
 
-def read_blocks(
-    source: Source,
-    header: Header,
-    sep: str,
-    quote: str | None,
-    types: Mapping[int, pa.DataType],
-    rewrite: Callable[[str], str] = str,
-) -> Iterator[Block]:
-    """Yield the flows below the header. `types` is the table's `number_types`.
+def table_below(
+    header: Header, source: Source, sep: str, quote: str = "", rewrite: Callable[[str], str] = str
+) -> Table:
+    """Return the flows below a header. `rewrite` may change each chunk, but not its line count."""
+    needed: dict[int, pa.DataType] = {}
 
-    `rewrite` may change each chunk of lines before it is parsed, but must keep their number.
-    """
+    def blocks() -> Iterator[Block]:
+        body, held, number, n_flows = Body(header, needed), "", 1, 0
+        for chunk in chain(source.chunks(), [] if source.is_partial else [None]):
+            if chunk == "":
+                yield PAUSE
+                continue
+            text, held = held + rewrite(chunk or ""), ""
+            if number <= header.skip:
+                *above, text = text.split("\n", header.skip + 1 - number)
+                number += len(above)
+            if chunk and quote and quote in text:
+                text, held = _hold_open_quote(text, sep, len(header.names))
+            end = number + text.count("\n")
+            for block in (
+                _blocks(text, number, end, sep, quote, body) if number > header.skip else ()
+            ):
+                n_flows += len(block) + len(block.bad_lines)
+                yield block if text.endswith("\n") else replace(block, unterminated=True)
+            check_skipped((number := end) - header.skip, n_flows, MAX_SHEET_ROWS)
 
-    def parse(chunk: str, types: Mapping[int, pa.DataType]) -> list[pa.Array] | None:
-        arrow = partial(_parse_with_arrow, chunk, len(header.names), sep, quote)
-        return (types and arrow(types)) or arrow({})
-
-    text = _Text(chunk and (rewrite(chunk) or "\n") for chunk in source.chunks(_CHUNK_SIZE))
-    last_line, n_flows = sum(1 for _ in islice(text.lines(), header.skip)), 0
-    for chunk, unterminated, parsing in _parse_in_threads(text, parse, quote, types):
-        if parsing is None:
-            yield PAUSE
-            continue
-        blocks: Iterable[Block]
-        if columns := parsing.result():
-            blocks = [Block(columns, last_line + 1 + np.arange(len(columns[0])))]
-            last_line += len(columns[0])
-        else:
-            check_skipped(chunk.count("\n"), chunk.count(sep), MAX_BLANK_LINES)  # before the work
-            rows = list(_parse_with_csv(chunk, text.lines(), last_line, sep, quote))
-            blocks = to_blocks(fit_to_header(rows, header))
-            last_line = rows[-1][0]
-        for block in blocks:
-            if flows := drop_non_flows(block, header):
-                is_last = flows.row_numbers[-1] == last_line
-                yield replace(flows, unterminated=unterminated and is_last)
-                n_flows += len(flows)
-        check_skipped(last_line - header.skip, n_flows)
+    return Table(header.names, blocks, sep, needed=needed)
 
 
-class _Text:
-    """Chunks of whole lines, from which single lines can be taken too."""
-
-    def __init__(self, chunks: Iterator[str]) -> None:
-        self._chunks, self._chunk, self._position = chunks, "", 0
-
-    def lines(self) -> Iterator[str]:
-        while self._position < len(self._chunk) or self._advance():
-            start = self._position
-            self._position = self._chunk.find("\n", start) + 1 or len(self._chunk)
-            yield self._chunk[start : self._position]
-
-    def chunks(self) -> Iterator[str]:
-        while True:
-            rest, self._chunk, self._position = self._chunk[self._position :], "", 0
-            if (chunk := rest or next(self._chunks, None)) is None:
-                return
-            yield chunk
-
-    def _advance(self) -> bool:
-        self._chunk, self._position = next(filter(None, self._chunks), ""), 0
-        return bool(self._chunk)
+def _hold_open_quote(text: str, sep: str, width: int) -> tuple[str, str]:
+    """Split off a last row whose quote is still open, unless a whole flow has come after it."""
+    start = text.rfind("\n", 0, text.rfind('"')) + 1
+    row, *later = text[start:].split("\n")
+    is_open = row.count('"') % 2 and re.search(f'(^|{re.escape(sep)}) *"("")*([^"]|"")*$', row)
+    if is_open and len(text) - start < MAX_LINE and all(x.count(sep) < width - 1 for x in later):
+        return text[:start], text[start:]
+    return text, ""
 
 
-def _parse_in_threads(
-    text: _Text, parse: Callable, quote: str | None, types: Mapping[int, pa.DataType]
-) -> Iterator[tuple[str, bool, Future | None]]:
-    """Yield each chunk, whether it lacked its last line break, and its job. A pause has no job."""
-    n_threads = min(pa.cpu_count(), 4)  # More would only wait for the thread that reads.
-    pending: deque[tuple[str, bool, Future | None]] = deque()
-    with ThreadPoolExecutor(n_threads) as pool:
-        for chunk in text.chunks():
-            if unterminated := chunk[-1:] not in ("", "\n"):
-                chunk += "\n"
-            job = pool.submit(parse, chunk, dict(types)) if chunk else None
-            pending.append((chunk, unterminated, job))
-            # Read no further until the types are known, or if a quote may need the next lines.
-            n_ahead = n_threads if chunk and types and not (quote and quote in chunk) else 0
-            while len(pending) > n_ahead:
-                yield pending.popleft()
-        yield from pending
+def _blocks(text: str, first: int, end: int, sep: str, quote: str, body: Body) -> Iterator[Block]:
+    """Parse the lines with the numbers from `first` up to `end`."""
+    if not (size := len(text.rstrip(f"{sep} \n"))):
+        return
+    size = text.find("\n", size) + 1 or len(text)  # Empty rows at the end are left out.
+    n_rows = end - first - text.count("\n", size) + (text[size - 1] != "\n")
+    text, quote = text[:size], quote if quote in text else ""
+    if columns := _plain_columns(text, n_rows, sep, quote, body):
+        yield Block(columns, first + np.arange(n_rows))
+        return
+    check_skipped(n_rows, text.count(sep))
+    rows, unclosed = _split(text, first, sep, quote)
+    reason = "line {:,} opens a quote that is not closed"
+    advice = "Is the file cut short? Close the quote or remove it."
+    checked = (BadLine(n, reason.format(n), advice) if n in unclosed else (n, r) for n, r in rows)
+    yield from to_blocks(body.flows(checked))
 
 
-def _parse_with_arrow(
-    chunk: str, width: int, sep: str, quote: str | None, types: Mapping[int, pa.DataType]
-) -> list[pa.Array] | None:
-    """Return the columns, or None unless each line has `width` fields of these types."""
-    is_quoted = quote is not None and quote in chunk
-    if quote and is_quoted:
-        ends_in_quotes = chunk.count(quote, chunk.rfind("\n", 0, -1) + 1) % 2
-        if ends_in_quotes or f"{sep} {quote}" in chunk:
-            return None
-    columns = {str(i): types.get(i, pa.string()) for i in range(width)}
-    content = chunk.encode()
-    n_lines = np.count_nonzero(np.frombuffer(content, np.uint8) == ord("\n"))
-    if n_lines * width > 4 * len(content):  # Arrow would fill each blank line with empty cells.
-        return None
-    try:
-        table = pyarrow.csv.read_csv(
-            pa.BufferReader(content),
-            pyarrow.csv.ReadOptions(
-                column_names=list(columns), use_threads=False, block_size=len(content) + 1
-            ),
-            pyarrow.csv.ParseOptions(
-                delimiter=sep,
-                quote_char=quote or False,
-                newlines_in_values=is_quoted,
-                ignore_empty_lines=False,
-            ),
-            pyarrow.csv.ConvertOptions(column_types=columns, null_values=[""], check_utf8=False),
-        )
-    except pa.ArrowInvalid:
-        return None
-    if len(table) != n_lines:
-        return None
-    return [column.chunk(0) for column in table.combine_chunks().columns]
+def _plain_columns(text: str, n_rows: int, sep: str, quote: str, body: Body) -> list[pa.Array]:
+    """Return the columns if every line is a whole flow, and otherwise none."""
+    width, last_line = len(body.keys), text[text.rfind("\n", 0, -1) + 1 :]
+    is_odd = quote and (f"{sep} {quote}" in text or last_line.count(quote) % 2)
+    # Arrow would fill each blank line with empty cells, which could take much memory.
+    if is_odd or body.current_keys != body.keys or n_rows * width > 4 * len(text):
+        return []
+    for types in (body.needed, {}):  # A cell such as "-" or "1.2 M" must arrive as text.
+        with suppress(pa.ArrowInvalid):
+            columns = _parse(text, width, sep, quote, types)
+            break
+    else:
+        return []
+    typed = (not each.null_count for each in columns if each.type != pa.string())
+    texts = (each for each in columns if each.type == pa.string())
+    plain = (pc.all(pc.match_substring_regex(c, PLAIN_NUMBER.pattern)).as_py() for c in texts)
+    last = columns[-1]
+    is_padded = (body.header.titles or body.footer) and (
+        last.null_count or (last.type == pa.string() and pc.index(last, "").as_py() >= 0)
+    )
+    # After a stray quote, Arrow joins two lines without an error.
+    return columns if len(last) == n_rows and not is_padded and (any(typed) or any(plain)) else []
 
 
-def _parse_with_csv(
-    chunk: str, later_lines: Iterable[str], last_line: int, sep: str, quote: str | None
-) -> Iterator[NumberedRow]:
-    """Yield each row with its last line's number. A quoted field may continue in `later_lines`."""
-    # The module's own limit, which the whole process shares, is lower than ours.
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
-    parse = partial(csv.reader, delimiter=sep, quotechar=quote, skipinitialspace=True)
-    row_lines: list[str] = []
-    has_ended = False
+def _split(text: str, first: int, sep: str, quote: str) -> tuple[list[NumberedRow], set[int]]:
+    """Return rows of any width with their first lines' numbers, and those with a stray quote."""
+    if quote:  # Remove the spaces before a quoted field, and mark a quote that nothing closes.
+        other = f"[^{re.escape(sep)}\n]"
+        field = f'"(?:[^"\n]++|"")*+"|"(?:[^"]++|"")*+" *(?!{other})'
+        text = re.sub(f'(?<!{other}) *(?:({field})|")', lambda match: match[1] or "\r", text)
+    lines = text.split("\n")
+    unclosed = {number for number, line in enumerate(lines, first) if "\r" in line}
+    # Arrow hands over each row that lacks the width asked for. Rows are padded to a few widths.
+    uneven: dict[int, list[Any]] = defaultdict(list)
 
-    def lines() -> Iterator[str]:
-        nonlocal has_ended
-        for line in chain(io.StringIO(chunk), later_lines):
-            row_lines.append(line)
-            yield line
-        has_ended = True
+    def keep(row: Any) -> str:
+        uneven[1 << (row.actual_columns - 1).bit_length()].append(row)
+        return "skip"
 
-    reader, end = parse(lines()), last_line + chunk.count("\n")
-    while last_line < end:
-        try:
-            cells = next(reader)
-            if "\n" in "".join(cells):  # Check that no stray quote has joined several rows.
-                list(parse(row_lines, strict=True))
-        except csv.Error:
-            raise (Incomplete if has_ended else ValueError)(
-                f"line {last_line + 1:,} opens a quote that is not closed, or not within "
-                f"{MAX_LINE:,} characters. Is the file cut short? Close the quote or remove it."
-            ) from None
-        last_line += len(row_lines)
-        row_lines.clear()
-        yield last_line, cells
+    [single] = _parse(text.replace("\r", "").removesuffix("\n") + "\n", 1, sep, quote, {}, keep)
+    found = {}
+    for width, group in uneven.items():
+        check_width(width // 2)
+        padded = "".join(f"{row.text}{sep * (width - row.actual_columns)}\n" for row in group)
+        columns = [each.to_numpy(False) for each in _parse(padded, width, sep, quote, {})]
+        for row, cells in zip(group, np.column_stack(columns).tolist(), strict=True):
+            found[row.number] = cells[: row.actual_columns]
+    rows: list[NumberedRow] = []
+    singles = iter(single.to_pylist())
+    for position in range(1, len(single) + len(found) + 1):
+        rows.append((first, cells := found.get(position) or [next(singles)]))
+        first += 1 + "".join(cells).count("\n")
+    return rows, unclosed
+
+
+def _parse(
+    text: str, width: int, sep: str, quote: str, types: Mapping[int, pa.DataType], keep: Any = None
+) -> list[pa.Array]:
+    """Call Arrow. `keep` gets the rows of another width, which are otherwise an error."""
+    columns, content = {str(i): types.get(i, pa.string()) for i in range(width)}, text.encode()
+    is_divided = not (quote or keep) and pa.cpu_count() > 1 and len(content) > _THREAD_BYTES
+    size = _THREAD_BYTES if is_divided else len(content) + 1
+    table = csv.read_csv(
+        pa.BufferReader(content),
+        csv.ReadOptions(column_names=list(columns), use_threads=is_divided, block_size=size),
+        csv.ParseOptions(
+            delimiter=sep,
+            quote_char=quote or False,
+            ignore_empty_lines=False,
+            invalid_row_handler=keep,
+        ),
+        csv.ConvertOptions(column_types=columns, null_values=[""], check_utf8=False),
+    )
+    return [column.combine_chunks() for column in table.columns]

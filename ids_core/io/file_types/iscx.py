@@ -10,7 +10,6 @@ from ids_core.io.source import Source
 from ids_core.io.table import NumberedRow, Table, to_blocks
 
 MAX_ELEMENT = 2**26  # characters
-_CHUNK_SIZE = 2**22
 _PAYLOAD_TAG = re.compile(r"<(\w+PayloadAs\w+)>", re.IGNORECASE)
 _BARE_AMPERSAND = re.compile(r"&(?!(?:amp|lt|gt|quot|apos|#[0-9]+|#x[0-9a-fA-F]+);)")
 _CSV_ONLY = ("generated", "startTime")
@@ -59,7 +58,7 @@ def _flows(source: Source) -> Iterator[ElementTree.Element]:
 def _without_payloads(source: Source) -> Iterator[str]:
     """Yield the text in pieces that end between tags. Payloads keep only their line breaks."""
     pending = ""
-    for chunk in source.text(_CHUNK_SIZE):
+    for chunk in source.text():
         pending, pieces, start = pending + chunk, [], 0
         while tag := _PAYLOAD_TAG.search(pending, start):
             if (end := pending.find(f"</{tag[1]}>", tag.end())) < 0:

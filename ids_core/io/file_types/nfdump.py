@@ -1,9 +1,8 @@
 """Reads the aligned text that nfdump prints by default, and with most values of `-o`."""
 
 import re
-from functools import partial
 
-from ids_core.io.file_types.delimited import read_blocks
+from ids_core.io.file_types.delimited import table_below
 from ids_core.io.formats.exporters import NFDUMP, NFDUMP_TIMES
 from ids_core.io.header import Header
 from ids_core.io.source import Source
@@ -48,6 +47,4 @@ def open_table(source: Source) -> Table:
     def rewrite(chunk: str) -> str:
         return "\n".join(map(to_tabs, chunk.split("\n")))
 
-    return Table(
-        names, partial(read_blocks, source, Header(names, number), "\t", None, {}, rewrite)
-    )
+    return table_below(Header(names, number), source, "\t", "", rewrite)

@@ -30,6 +30,7 @@ from ids_core.io.formats.description import (
     Format,
     name_key,
     name_words,
+    pairs,
     words,
 )
 from ids_core.io.formats.exporters import CIC, NETFLOW, ZEEK

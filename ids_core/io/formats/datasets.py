@@ -184,14 +184,15 @@ ISCX = Format(
 )
 
 _TON_IOT_SYMBOLS = words("""
-    proto service conn_state dns_query dns_aa dns_rd dns_ra dns_rejected ssl_version ssl_cipher
-    ssl_resumed ssl_established ssl_subject ssl_issuer http_method http_uri http_referrer
+    proto service conn_state dns_aa dns_rd dns_ra dns_rejected ssl_version ssl_cipher
+    ssl_resumed ssl_established ssl_issuer http_method http_uri
     http_user_agent http_orig_mime_types http_resp_mime_types weird_name weird_addl weird_notice
 """)
 TON_IOT = Format(
     "ton-iot",
     symbolic=_TON_IOT_SYMBOLS,
     labels=("type", "label"),
+    set_aside=dict.fromkeys(words("dns_query ssl_subject http_referrer"), IDENTIFIER),  # hosts
     signature=words("""
         src_ip src_bytes dst_bytes conn_state src_ip_bytes dns_qclass ssl_cipher http_method
         weird_name
@@ -229,7 +230,7 @@ UGR = Format(
 )
 
 _EDGE_SYMBOLS = words("""
-    http_request_method http_referer http_request_version dns_qry_name dns_qry_name_len
+    http_request_method http_request_version dns_qry_name_len
     mqtt_conack_flags mqtt_protoname mqtt_topic
 """)
 EDGE_IIOT = Format(
@@ -238,7 +239,7 @@ EDGE_IIOT = Format(
     symbolic=_EDGE_SYMBOLS,
     labels=("attack_type", "attack_label"),
     set_aside=dict.fromkeys(words("arp_src_proto_ipv4 arp_dst_proto_ipv4"), ADDRESS)
-    | {"tcp_ack_raw": IDENTIFIER}
+    | dict.fromkeys(words("tcp_ack_raw dns_qry_name http_referer"), IDENTIFIER)
     | dict.fromkeys(words("http_file_data http_request_full_uri http_request_uri_query"), UNLISTED)
     | dict.fromkeys(words("tcp_options tcp_payload mqtt_msg"), UNLISTED),
     signature=words("arp_hw_size icmp_seq_le mqtt_conack_flags mbtcp_trans_id attack_label"),

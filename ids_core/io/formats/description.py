@@ -29,6 +29,8 @@ PLACEHOLDERS = {"needmanuallabel", "needlabel", "nolabel", "unknown", "unclassif
 PLACEHOLDERS |= {"tba", "pending", "placeholder", "undefined", "unspecified", "unassigned", "unset"}
 PLACEHOLDERS |= {no + word for no in ("un", "not", "tobe") for word in ("labeled", "labelled")}
 STARTS_WITH_TIME = r"\W*(\d{9}|\d+[-/.]\d+[-/.]\d)"
+_PROTOCOLS = {"1": "icmp", "2": "igmp", "6": "tcp", "17": "udp", "47": "gre", "50": "esp"}
+_PROTOCOLS |= {"58": "ipv6-icmp", "132": "sctp", "icmp6": "ipv6-icmp", "icmpv6": "ipv6-icmp"}
 _WORD_BREAK = re.compile(r"[\W_]+|(?<=[a-z\d])(?=[A-Z])")
 _LOWER_CASE = dict.fromkeys(("proto", "protocol", "protocol_type", "service"), str.lower)
 
@@ -37,6 +39,12 @@ _LOWER_CASE = dict.fromkeys(("proto", "protocol", "protocol_type", "service"), s
 def name_key(name: str) -> str:
     """Remove case, spaces and punctuation from a column's name, so that spellings compare equal."""
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def protocol_name(written: str) -> str:
+    """Return one spelling of an IP protocol: a common one's name in lower case, else its number."""
+    text = re.sub(r"(_ip|\.0)$", "", written.strip().lower())
+    return _PROTOCOLS.get(text, text)
 
 
 def name_words(name: str) -> str:
@@ -64,6 +72,11 @@ class Format:
     optional: tuple[str, ...] = ()  # the keys that a JSON record has only if they are set
     flow_rows: tuple[str, str] | None = None  # a column, and the pattern that it matches in a flow
     footer: str = ""  # a pattern for the start of the lines that summarise the flows
+    has_other_logs: bool = False  # whether the sensor writes other logs beside those of its flows
+    durations: tuple[str, ...] = ()  # the features whose unit varies, and becomes microseconds
+    time_unit: str = ""  # of a time that is a small number, as from a clock that starts in 1970
+    date_order: str = ""  # in a date such as 04/03/2024, unless the file shows another
+    has_short_clock: bool = False  # whether its times may be on a 12-hour clock, without AM or PM
     codes: Mapping[str, str] = field(default_factory=dict)  # numeric label: its meaning
     families: Mapping[str, str] = field(default_factory=dict)  # label: its class; * is any text
     undetermined: tuple[str, ...] = ()  # labels that are neither normal nor attack; * is any text

@@ -1,5 +1,6 @@
 """The formats of the programs that export flows."""
 
+import re
 from dataclasses import replace
 
 from ids_core.data.flows import NORMAL
@@ -85,9 +86,13 @@ CIC = Format(
         cwr_flag_cnt=cwe_flag_count
     """),
     signature=words("flow_duration total_fwd_packets flow_bytes_s flow_iat_mean fwd_iat_mean"),
+    date_order="dmy",
+    has_short_clock=True,
     codes=BINARY,
     cases={},
 )
+_CIC_DURATION = re.compile("_iat_|^(flow_duration|active_|idle_)")
+CIC = replace(CIC, durations=tuple(filter(_CIC_DURATION.search, CIC.features)))
 
 NETFLOW = Format(
     "netflow",
@@ -124,14 +129,17 @@ ZEEK = Format(
     symbolic=words("proto service conn_state local_orig local_resp history"),
     labels=("detailed_label", "label"),
     set_aside={"ts": TIME, "uid": IDENTIFIER, "id.orig_h": ADDRESS, "id.orig_p": PORT}
-    | {"id.resp_h": ADDRESS, "id.resp_p": PORT, "tunnel_parents": IDENTIFIER},
+    | {"id.resp_h": ADDRESS, "id.resp_p": PORT, "tunnel_parents": IDENTIFIER}
+    # Newer versions and optional scripts add these, so a model must not depend on them.
+    | dict.fromkeys(words("ip_proto failed_service speculative_service"), UNLISTED),
     aliases={"det_label": "detailed_label"},
     signature=words("id.orig_h conn_state missed_bytes orig_pkts resp_ip_bytes"),
     marks=(words("uid id.orig_h id.resp_p proto conn_state"),),
     headerless=(_CONN_LOG, (*_CONN_LOG, "ip_proto")),  # as `tail` and `zeek-cut` give them
     headerless_start=STARTS_WITH_TIME,
     optional=_CONN_FEATURES,
-    footer="#",
+    has_other_logs=True,
+    time_unit="s",
     codes=BINARY,
     cases={"proto": str.lower, "service": str.lower, "conn_state": str.upper},
     unset="-",
@@ -152,6 +160,7 @@ SURICATA = Format(
     marks=(words("flow_pkts_toserver flow_bytes_toserver flow_age"),),
     optional=(*_EVE_KEYS, "src_port", "dest_port"),
     flow_rows=("event_type", "flow"),
+    has_other_logs=True,
 )
 
 _EVE_ONE_WAY = words("""
@@ -184,6 +193,7 @@ NFSTREAM = Format(
         UNLISTED,
     ),
     signature=words("bidirectional_duration_ms bidirectional_packets src2dst_bytes dst2src_bytes"),
+    time_unit="ms",
 )
 
 _NFDUMP_CSV = (
@@ -233,6 +243,7 @@ ARGUS = Format(
     marks=(words("StartTime SrcAddr Sport TotPkts"),),
     flow_rows=("proto", "(?!man$).*"),  # The others are the sensor's own status records.
     footer="Total[Rr]ecords ",
+    time_unit="s",
     # These are CTU-13's labels. Its authors vouch only for the flows from their own hosts.
     undetermined=("flow=to-*",),
     families={"flow=*botnet*": "botnet", "flow=*normal*": NORMAL, "legitimate": NORMAL},
