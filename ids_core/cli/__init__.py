@@ -43,15 +43,14 @@ def _execute(arguments: Namespace) -> int:
     try:
         with warnings.catch_warnings(), ExitStack() as stack:
             warnings.showwarning = lambda message, *_, **__: say(arguments, f"Warning: {message}")
-            getattr(commands, arguments.command)(arguments, files.open_data(arguments.data, stack))
+            data = files.open_data(arguments.data, stack)
+            return getattr(commands, arguments.command)(arguments, data) or 0
     except BrokenPipeError:
         return PIPE_CLOSED
     except (ValueError, ImportError, OSError) as error:
         message = str(error)
     except MemoryError:
         message = "There is not enough memory. Use fewer flows, or a machine with more memory."
-    else:
-        return 0
     with suppress(OSError):
         say(arguments, *f"ids-core {arguments.command}: {message}".split("\n"))
     return FAILED

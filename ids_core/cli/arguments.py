@@ -29,6 +29,7 @@ exit status:
   0              it finished, with or without alerts
   1              an input or an output was refused, or a library is missing
   2              the command line is wrong
+  3              detect finished, but skipped lines that it could not read
   129, 130, 143  it was stopped by SIGHUP, Ctrl-C or SIGTERM
   141            the program that was reading its output has ended
 """
@@ -177,9 +178,14 @@ def _add_reading(parser: ArgumentParser) -> None:
     add("--sep", metavar="CHAR", help="the character between columns, or tab")
     add("--decimal", metavar="MARK", choices=(".", ","), help="the decimal mark")
     add("--skiprows", metavar="N", type=_count, help="the number of lines above the header")
-    add(
-        "--names", metavar="A,B", type=parse_words, help="the columns of a table that has no header"
-    )
+    add("--names", metavar="A,B", type=parse_words, help="the columns of a table without a header")
+    zone = "the zone of times that state none, such as Europe/Prague or +02:00 (default: UTC)"
+    add("--timezone", metavar="ZONE", help=zone)
+    add("--date-order", choices=("dmy", "mdy", "ymd"), help="the order in dates such as 04/03/2024")
+    hour = "for a 12-hour clock without AM and PM, the day's first hour; 0 for a 24-hour clock"
+    add("--first-hour", metavar="H", type=int, choices=range(13), help=hour)
+    unit = "the unit of times that are numbers; days is a spreadsheet's"
+    add("--time-unit", choices=("s", "ms", "us", "ns", "days"), help=unit)
 
 
 def _count(text: str, least: int = 0) -> int:

@@ -19,7 +19,17 @@ from ids_core.cli.startup import import_libraries
 from ids_core.detector import output_paths as paths
 
 HERE = Path()
-READING = ("sep", "decimal", "skiprows", "names")
+LINES_SKIPPED = 3  # an exit status
+READING = (
+    "sep",
+    "decimal",
+    "skiprows",
+    "names",
+    "timezone",
+    "date_order",
+    "first_hour",
+    "time_unit",
+)
 LABELLING = ("label", "normal", "symbolic", "assume_normal")
 TRAINING = ("split", "method", "false_alarms", "novelty_share", "seed")
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
@@ -56,7 +66,7 @@ def train(arguments: Namespace, data: Data) -> None:
     say(arguments, f"To score new flows: {command('detect', model=str(model), data='NEW')}")
 
 
-def detect(arguments: Namespace, data: Data) -> None:
+def detect(arguments: Namespace, data: Data) -> int:
     keep = [*data.paths, paths.existing(arguments.detector)]
     given = Path(arguments.out or STANDARD).expanduser()
     format = arguments.format or ("jsonl" if given.suffix.lower() in JSON_SUFFIXES else "csv")
@@ -93,6 +103,7 @@ def detect(arguments: Namespace, data: Data) -> None:
         )
         if isinstance(out, Path):
             say(arguments, f"Verdicts: {out}")
+    return LINES_SKIPPED if result.bad_lines.count else 0
 
 
 def suggest(arguments: Namespace, data: Data) -> None:

@@ -23,6 +23,7 @@ from ids_core.detector.detector import Detector
 from ids_core.detector.drift.monitor import DriftMonitor
 from ids_core.io.endpoints import endpoints
 from ids_core.io.read import iter_flows
+from ids_core.io.table import BadLine
 
 CHUNK_ROWS = 16_000  # a few chunks are in memory at once
 # A stream is live if it has brought no chunk of BULK_ROWS for LIVE_SECONDS. A file that is piped
@@ -33,8 +34,47 @@ REPAIRS = {
     "infinities": "infinities replaced",
     "unseen": "new or rare values",
 }
-N_KINDS_SHOWN, N_REPAIRS_SHOWN = 6, 8
+N_KINDS_SHOWN, N_REPAIRS_SHOWN, N_BAD_LINES_SHOWN = 6, 8, 20
+BAD_LINES_TO_STOP = 1000  # a stream has no end at which to judge it, so it is judged from here on
 EVERY_FLOW_AS_CSV = Lines()
+
+
+class Stream(NamedTuple):
+    """For flows that may never end: when to stop, and where to send a message that cannot wait."""
+
+    should_stop: Callable[[], bool]
+    say: Callable[..., None]
+
+
+@dataclass
+class BadLines:
+    """The lines that could not be read. A stream's are named at once, and a file's at its end."""
+
+    stream: Stream | None = None
+    count: int = 0
+    first: list[BadLine] = field(default_factory=list)
+
+    def add(self, line: BadLine) -> None:
+        self.count += 1
+        if self.count <= N_BAD_LINES_SHOWN:
+            self.first.append(line)
+        if self.stream:
+            self.stream.say(f"Skipped {line}.")
+            if self.count >= BAD_LINES_TO_STOP:
+                self.check(line.number - self.count)
+
+    def check(self, n_good: int) -> None:
+        if self.count > n_good:
+            raise ValueError(
+                f"most lines cannot be read: {self.count:,} of {self.count + n_good:,}. The first "
+                f"is {self.first[0]}. Check that these are flows like those of training."
+            )
+
+    def summary(self) -> Iterator[str]:
+        if not self.stream:
+            yield from (f"Skipped {line}." for line in self.first)
+        if self.count:
+            yield f"Warning: lines that could not be read, and have no verdict: {self.count:,}"
 
 
 @dataclass
@@ -45,6 +85,7 @@ class ScoringResult:
     ----------
     detector : the detector that gave the verdicts.
     drift : the comparison of the flows with those of training.
+    bad_lines : the lines that were skipped.
     predictions : the number of flows with each prediction.
     repairs : the counts of `Detector.count_repairs`, by (column, kind of repair).
     n_groups : the number of groups of alerts, or None if they were not grouped.
@@ -53,6 +94,7 @@ class ScoringResult:
 
     detector: Detector
     drift: DriftMonitor
+    bad_lines: BadLines
     predictions: Counter[str] = field(default_factory=Counter)
     repairs: Counter[tuple[str, str]] = field(default_factory=Counter)
     n_groups: int | None = None
@@ -67,6 +109,7 @@ class ScoringResult:
             yield "Warning: this detector was trained on SIMULATED traffic."
         for warning in self.detector.warnings_:
             yield f"Warning: {warning}"
+        yield from self.bad_lines.summary()
         yield f"{n_alerts:,} of {n_flows:,} flows raised an alert."
         if self.detector.correction_ is not None:
             yield (
@@ -91,13 +134,6 @@ class ScoringResult:
             yield from self.drift.summary(model, data)
 
 
-class Stream(NamedTuple):
-    """For flows that may never end: when to stop, and where to send a message that cannot wait."""
-
-    should_stop: Callable[[], bool]
-    say: Callable[..., None]
-
-
 class _Scored(NamedTuple):
     row: int  # the number of the first flow, from 1
     X: pd.DataFrame
@@ -118,21 +154,25 @@ def score_file(
     """Load a detector, and write its verdicts on `data`, which is anything that `read_flows` takes.
 
     `out` is an open file, or a path from `output_path`, which refuses to overwrite an input.
-    `read_options` are `sep`, `decimal`, `skiprows` and `names`, as in `read_flows`.
+    `read_options` are as in `read_flows`. A line that cannot be read is skipped and counted, but if
+    most lines are such, it raises ValueError.
     """
     detector = Detector.load(model_path)
     if stream is not None:
         # The first prediction loads or compiles code, which must not delay the first alert.
         detector._predict(pd.DataFrame(np.nan, [0], detector.encoder_.columns_))
         stream.say("Waiting for flows.")
-    chunks = read_chunks(detector, data, **read_options)
-    return write_verdicts(detector, chunks, out, lines, stream)
+    bad_lines = BadLines(stream)
+    chunks = read_chunks(detector, data, on_bad_line=bad_lines.add, **read_options)
+    return write_verdicts(detector, chunks, out, lines, stream, bad_lines)
 
 
 def read_chunks(detector: Detector, data: Any, **read_options: Any) -> Iterator[Flows]:
     """The flows of `data` without labels, in chunks, as `detector` needs them to be read."""
     # Columns that were categories in training stay so, even if this file has only numbers in them.
     symbolic = list(detector.encoder_.categories_)
+    if detector.format_ is not None:  # An older model needs the text: see `earlier_reading`.
+        read_options["numeric"] = [c for c in detector.encoder_.columns_ if c not in symbolic]
     # This is a generator, so that it is the thread that reads that waits for a pipe's first flow.
     yield from iter_flows(
         data, label=False, symbolic=symbolic, chunk_rows=CHUNK_ROWS, **read_options
@@ -145,19 +185,21 @@ def write_verdicts(
     out: Path | IO[bytes],
     lines: Lines = EVERY_FLOW_AS_CSV,
     stream: Stream | None = None,
+    bad_lines: BadLines | None = None,
 ) -> ScoringResult:
     """Score the chunks on a few threads, and write their `lines` in order.
 
     A path is replaced only when all have been scored. An open file is flushed after each chunk.
     """
-    result = ScoringResult(detector, DriftMonitor(detector.training_summary_, detector.encoder_))
+    drift = DriftMonitor(detector.training_summary_, detector.encoder_)
+    result = ScoringResult(detector, drift, bad_lines or BadLines())
     with ExitStack() as stack:
         if isinstance(out, str | os.PathLike):
             out = stack.enter_context(stack.enter_context(atomic_path(out)).open("wb"))
         hidden = stream is not None or out.isatty() or None  # None hides it unless on a terminal
         options = {"unit": " flows", "unit_scale": True, "leave": False, "delay": 2}
         progress = stack.enter_context(tqdm(desc="scoring", disable=hidden, **options))
-        score, patience = partial(_score, detector, lines), POLL_SECONDS if stream else None
+        score, patience = partial(_score, detector, lines, stream), POLL_SECONDS if stream else None
         scored = stack.enter_context(closing(map_ahead(score, _numbered(chunks), patience)))
         counted = _counted(scored, result, progress, stream)
         if lines.window is None:
@@ -167,6 +209,7 @@ def write_verdicts(
         for text in filter(None, texts):
             out.write(text)
             out.flush()
+        result.bad_lines.check(result.predictions.total())
     return result
 
 
@@ -177,13 +220,16 @@ def _numbered(chunks: Iterable[Flows]) -> Iterator[tuple[int, Flows]]:
         row += len(flows)
 
 
-def _score(detector: Detector, lines: Lines, numbered: tuple[int, Flows]) -> _Scored:
+def _score(
+    detector: Detector, lines: Lines, stream: Stream | None, numbered: tuple[int, Flows]
+) -> _Scored:
     row, flows = numbered
     X = detector._features(flows)
     verdicts = detector._predict(X)
     repairs = Counter(detector.count_repairs(X).stack().to_dict())
     if lines.window is not None:
-        return _Scored(row, X, verdicts, repairs, b"", endpoints(flows))
+        # Groups rest on times, so a file with ambiguous ones is refused. A stream gets a warning.
+        return _Scored(row, X, verdicts, repairs, b"", endpoints(flows, strict=stream is None))
     text = lines.of_flows(detector, flows, X, verdicts, row)
     return _Scored(row, X, verdicts, repairs, text, X[[]])
 
@@ -229,7 +275,7 @@ def _grouped(
             if may_be_live and time.monotonic() > last_bulk + LIVE_SECONDS:
                 yield lines.of_groups(groups.catch_up(time.monotonic()))
     except ValueError:
-        yield lines.of_groups(groups.close())  # a bad line must not hide the alerts before it
+        yield lines.of_groups(groups.close())  # a refusal must not hide the alerts before it
         raise
     yield lines.of_groups(groups.close())
     result.n_groups = groups.n_groups

@@ -66,6 +66,30 @@ def test_detect_gives_the_verdicts_of_predict_and_keeps_messages_off_them(run):
     assert alerts["row"].tolist() == written["row"][written["alert"]].tolist()
 
 
+@pytest.mark.parametrize("broken", ["cut\tshort", "x\t" * 12 + "x"])
+def test_a_broken_line_is_named_and_costs_no_other_verdict(run, broken):
+    clean, lines = run("detect conn.ids new.log"), Path("new.log").read_text().splitlines()
+    Path("bad.log").write_text("\n".join([*lines[:7], broken, *lines[7:]]) + "\n")
+    status, out, err = run("detect conn.ids bad.log")
+    assert (status, out) == (3, clean.out)
+    assert re.search(r"Skipped bad\.log: line 8\b.*\n.*no verdict: 1\n", err)
+    assert run("train bad.log --assume-normal").status == 1
+
+    Path("bad.log").write_text("\n".join([*lines, *[broken] * 201]) + "\n")
+    status, _, err = run("detect conn.ids bad.log --out v.csv")
+    assert (status, "201 of 401" in err, Path("v.csv").exists()) == (1, True, False)
+
+
+def test_groups_wait_for_the_option_that_settles_a_files_times(run, logs):
+    times = [f"0{day}/03/2024 10:00:00" for day in (4, 5, 6)]
+    logs.make(0, 3, 1).assign(ts=times).to_csv("days.csv", index=False)
+    status, _, err = run("detect conn.ids days.csv --group")
+    assert (status, "--date-order" in err) == (1, True)
+    out = run("detect conn.ids days.csv --group --date-order dmy --timezone Europe/Prague").out
+    starts = pd.read_csv(io.StringIO(out))["start"].str[:16].tolist()
+    assert starts == [f"2024-03-0{day}T09:00" for day in (4, 5, 6)]
+
+
 def test_an_alert_has_its_flows_fields_under_the_names_of_ecs(run):
     run("detect conn.ids new.log --alerts-only --out alerts.jsonl")
     [alert] = [

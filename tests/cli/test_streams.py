@@ -121,6 +121,18 @@ def test_a_live_group_is_announced_and_ctrl_c_gives_its_count_and_the_summary(st
     assert b"Traceback" not in messages
 
 
+def test_a_live_log_goes_on_after_a_broken_line_until_most_lines_are_broken(here, logs):
+    *head, flow = logs.text(logs.make(0, 1, 1)).encode().splitlines(keepends=True)
+    said, out = [], io.BytesIO()
+    stream = Stream(threading.Event().is_set, said.append)
+    log = b"".join([*head, flow, b"cut\tshort\n", flow])
+    result = score_file("conn.ids", io.BytesIO(log), out, stream=stream)
+    assert (result.predictions, result.bad_lines.count) == ({"scan": 2}, 1)
+    assert "line 6" in said[1]
+    with pytest.raises(ValueError, match="most lines cannot be read: 1,000 of"):
+        score_file("conn.ids", io.BytesIO(log + b"cut\tshort\n" * 5000), out, stream=stream)
+
+
 def test_a_closed_pipe_ends_the_command_quietly_though_its_input_is_open(start):
     process = start("detect conn.ids -")
     process.stdout.close()

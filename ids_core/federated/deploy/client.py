@@ -44,9 +44,9 @@ class PartyClient:
             raise ValueError(f"{key_file} is only the public key. Get the secret one.")
         elm = cloud_elm(self.model)
 
-        chunks = iter_flows(
-            data, symbolic=list(getattr(self.model[0], "categories_", ())), **reading
-        )
+        symbolic = list(getattr(self.model[0], "categories_", ()))
+        numeric = [name for name in getattr(self.model[0], "columns_", ()) if name not in symbolic]
+        chunks = iter_flows(data, symbolic=symbolic, numeric=numeric, **reading)
         self.own = OwnFlows(str(data), self.model)
         for flows in files.training_flows(chunks, data, self.log):
             self.own.add(flows)
