@@ -22,9 +22,7 @@ def run() -> NoReturn:
     """Run the installed command. It owns the process: it handles signals, and does not return."""
     arguments = parse_arguments()
     from ids_core._utils.stopping import clean_up_at_exit
-    from ids_core.cli.startup import share_one_heap
 
-    share_one_heap()
     clean_up_at_exit("Interrupted. No file is half written.")
     status = _execute(arguments)
     # Python's own exit would wait for a thread that is reading a pipe, and unload every module.

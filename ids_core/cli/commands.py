@@ -3,9 +3,13 @@
 The calls are imported inside the commands, so that a wrong path is refused at once.
 """
 
+import gc
+import os
+import sys
 from argparse import Namespace
 from contextlib import ExitStack
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import IO, Any
 
@@ -15,7 +19,6 @@ from ids_core._utils.stopping import time_to_finish
 from ids_core.cli.arguments import DEFAULT_WINDOW
 from ids_core.cli.console import say
 from ids_core.cli.files import STANDARD, Data, is_special, open_output
-from ids_core.cli.startup import import_libraries
 from ids_core.detector import output_paths as paths
 
 HERE = Path()
@@ -50,7 +53,7 @@ def train(arguments: Namespace, data: Data) -> None:
             report = paths.output_path(given, paths.REPORT, model, model.parent, keep)
 
     say(arguments, f"Training on {data.description}.")
-    import_libraries()
+    _import_libraries()
     from ids_core.detector.training.methods import TITLES
     from ids_core.detector.training.train import train_detector
 
@@ -84,7 +87,7 @@ def detect(arguments: Namespace, data: Data) -> int:
                     f"{out} is written when the input ends. To follow a log, leave out --out.",
                 )
 
-        import_libraries()
+        _import_libraries()
         from ids_core.detector.alerts.lines import Lines
         from ids_core.detector.verdicts import Stream, score_file
 
@@ -113,7 +116,7 @@ def suggest(arguments: Namespace, data: Data) -> None:
     )
     keep = [*data.paths, detector, *labels]
     out = paths.output_path(_file(arguments.out), paths.SUGGESTIONS, data.name, HERE, keep)
-    import_libraries()
+    _import_libraries()
     from ids_core.detector.labelling.loop import suggest_file
 
     options = _options(arguments, *READING, "n", "normal", "attacks")
@@ -130,7 +133,7 @@ def adapt(arguments: Namespace, data: Data) -> None:
     )
     keep = [*data.paths, detector, *labels]
     model = paths.output_path(_file(arguments.model), paths.ADAPTED, data.name, HERE, keep)
-    import_libraries()
+    _import_libraries()
     from ids_core.detector.labelling.loop import adapt_file
 
     options = _options(arguments, *READING, "normal", "attacks")
@@ -144,6 +147,22 @@ def _remove_old_report(arguments: Namespace, model: Path, new: Path | None = Non
     if old.is_file() and not (new and old.samefile(new)) and paths.REPORT.matches(old):
         old.unlink()
         say(arguments, f"Removed {old}, which described an earlier model.")
+
+
+def _import_libraries() -> None:
+    """Import what every command needs, which is most of a short run."""
+    if "skops.io" in sys.modules:
+        return
+    # Arrow's own allocator would keep tens of megabytes that its threads have freed.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    # Imports make many objects that live until the end, and the collector would scan them often.
+    gc.disable()
+    try:
+        import_module("ids_core.detector.verdicts")
+        import_module("skops.io")
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _options(arguments: Namespace, *names: str) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from sklearn.pipeline import Pipeline
 
 from ids_core._utils.fingerprint import fingerprint
 from ids_core.detector.model_file import load_model, save_model
+from ids_core.detector.output_paths import MODEL, check_replaceable
 from ids_core.federated.deploy import files
 from ids_core.federated.deploy.detector_file import save_detector
 from ids_core.federated.deploy.flower import check_clock, supernode
@@ -34,7 +35,8 @@ class PartyClient:
     def __init__(self, folder: Path, data: Path, method: str, **reading: Any) -> None:
         needed = (files.CLOUD_MODEL, files.SECRET_KEY, files.IDENTITY, files.CERTIFICATE)
         files.check_present(folder, *needed)
-        files.check_models(folder, files.PERSONAL_MODEL, files.SHARED_MODEL, files.DETECTOR)
+        for name in (files.PERSONAL_MODEL, files.SHARED_MODEL, files.DETECTOR):
+            check_replaceable(folder / name, MODEL)
         self.folder, self.method = folder, method
         self.model = load_model(folder / files.CLOUD_MODEL)
         key = Key.load(key_file := folder / files.SECRET_KEY)

@@ -23,12 +23,6 @@ def check_present(folder: Path, *names: str) -> None:
         )
 
 
-def check_models(folder: Path, *names: str) -> None:
-    """Refuse, before any work, to write models over files that are not models."""
-    for name in names:
-        check_replaceable(folder / name, MODEL)
-
-
 def keep_earlier(path: Path, log: Callable[[str], None] = print) -> Path:
     """Copy the model at `path`, if any, to a free name, and return `path` for the new one.
 
