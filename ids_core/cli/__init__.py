@@ -5,14 +5,16 @@ Nothing slow is imported until the arguments have been read, so that --help answ
 
 import atexit
 import os
+import sys
 import warnings
 from argparse import Namespace
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from typing import NoReturn
 
+from ids_core._utils.options import as_flags
+from ids_core._utils.text import escape_controls
 from ids_core.cli.arguments import parse_arguments
-from ids_core.cli.console import say
 
 FAILED = 1
 PIPE_CLOSED = 141  # what a shell reports for a program that SIGPIPE has ended
@@ -38,11 +40,17 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _execute(arguments: Namespace) -> int:
     from ids_core.cli import commands, files
 
+    def say(*lines: str) -> None:
+        """Print to standard error, because standard output is for data alone."""
+        if sys.stderr is not None:  # with a closed one, `print` would use standard output
+            shown = (escape_controls(as_flags(line, vars(arguments))) for line in lines)
+            print(*shown, sep="\n", file=sys.stderr, flush=True)
+
     try:
         with warnings.catch_warnings(), ExitStack() as stack:
-            warnings.showwarning = lambda message, *_, **__: say(arguments, f"Warning: {message}")
+            warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
             data = files.open_data(arguments.data, stack)
-            return getattr(commands, arguments.command)(arguments, data) or 0
+            return getattr(commands, arguments.command)(arguments, data, say) or 0
     except BrokenPipeError:
         return PIPE_CLOSED
     except (ValueError, ImportError, OSError) as error:
@@ -50,5 +58,5 @@ def _execute(arguments: Namespace) -> int:
     except MemoryError:
         message = "There is not enough memory. Use fewer flows, or a machine with more memory."
     with suppress(OSError):
-        say(arguments, *f"ids-core {arguments.command}: {message}".split("\n"))
+        say(*f"ids-core {arguments.command}: {message}".split("\n"))
     return FAILED

@@ -7,8 +7,8 @@ import gc
 import os
 import sys
 from argparse import Namespace
+from collections.abc import Callable
 from contextlib import ExitStack
-from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import IO, Any
@@ -17,29 +17,23 @@ from ids_core._utils.extras import is_installed, require
 from ids_core._utils.options import command
 from ids_core._utils.stopping import time_to_finish
 from ids_core.cli.arguments import DEFAULT_WINDOW
-from ids_core.cli.console import say
 from ids_core.cli.files import STANDARD, Data, is_special, open_output
 from ids_core.detector import output_paths as paths
+from ids_core.detector.output_paths import existing
+
+Say = Callable[..., None]  # prints lines for the user
 
 HERE = Path()
 LINES_SKIPPED = 3  # an exit status
-READING = (
-    "sep",
-    "decimal",
-    "skiprows",
-    "names",
-    "timezone",
-    "date_order",
-    "first_hour",
-    "time_unit",
-)
+LAYOUT = ("sep", "decimal", "skiprows", "names")
+READING = (*LAYOUT, "timezone", "date_order", "first_hour", "time_unit")
 LABELLING = ("label", "normal", "symbolic", "assume_normal")
 TRAINING = ("split", "method", "false_alarms", "novelty_share", "seed")
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 
 
-def train(arguments: Namespace, data: Data) -> None:
-    test = paths.existing(arguments.test) if arguments.test else None
+def train(arguments: Namespace, data: Data, say: Say) -> None:
+    test = existing(arguments.test) if arguments.test else None
     keep = [*data.paths, *filter(None, [test])]
     model = paths.output_path(_file(arguments.model), paths.MODEL, data.name, HERE, keep)
     report, no_report = None, None
@@ -52,7 +46,7 @@ def train(arguments: Namespace, data: Data) -> None:
             given = _file(arguments.out)
             report = paths.output_path(given, paths.REPORT, model, model.parent, keep)
 
-    say(arguments, f"Training on {data.description}.")
+    say(f"Training on {data.description}.")
     _import_libraries()
     from ids_core.detector.training.methods import TITLES
     from ids_core.detector.training.train import train_detector
@@ -61,16 +55,16 @@ def train(arguments: Namespace, data: Data) -> None:
     if rivals == ["all"]:
         rivals = [name for name in TITLES if name != "dnn" or is_installed("dnn")]
     options = _options(arguments, *READING, *LABELLING, *TRAINING)
-    result = train_detector(data.source, model, report, test=test, rivals=rivals, **options)
-    say(arguments, *result.summary(), f"Model: {model}")
-    _remove_old_report(arguments, model, report)
+    with paths.removing_old_reports(model, say, report):
+        result = train_detector(data.source, model, report, test=test, rivals=rivals, **options)
+    say(*result.summary(), f"Model: {model}")
     if report or no_report:
-        say(arguments, no_report or f"Report: {report}")
-    say(arguments, f"To score new flows: {command('detect', model=str(model), data='NEW')}")
+        say(no_report or f"Report: {report}")
+    say(f"To score new flows: {command('detect', model=str(model), data='NEW')}")
 
 
-def detect(arguments: Namespace, data: Data) -> int:
-    keep = [*data.paths, paths.existing(arguments.detector)]
+def detect(arguments: Namespace, data: Data, say: Say) -> int:
+    keep = [*data.paths, existing(arguments.detector)]
     given = Path(arguments.out or STANDARD).expanduser()
     format = arguments.format or ("jsonl" if given.suffix.lower() in JSON_SUFFIXES else "csv")
     window = arguments.window or (DEFAULT_WINDOW if arguments.group else None)
@@ -82,10 +76,7 @@ def detect(arguments: Namespace, data: Data) -> int:
             kind = paths.VERDICTS._replace(ending=f"-verdicts.{format}")
             out = paths.output_path(arguments.out, kind, data.name, HERE, keep)
             if data.is_stream:
-                say(
-                    arguments,
-                    f"{out} is written when the input ends. To follow a log, leave out --out.",
-                )
+                say(f"{out} is written when the input ends. To follow a log, leave out --out.")
 
         _import_libraries()
         from ids_core.detector.alerts.lines import Lines
@@ -95,58 +86,38 @@ def detect(arguments: Namespace, data: Data) -> int:
         stream = None
         if data.is_stream and not isinstance(out, Path):
             # Ctrl-C is how a growing log ends, so the open groups and the summary still come out.
-            stream = Stream(stack.enter_context(time_to_finish()).is_set, partial(say, arguments))
+            stream = Stream(stack.enter_context(time_to_finish()).is_set, say)
         options = _options(arguments, *READING)
         result = score_file(keep[-1], data.source, out, lines, stream, **options)
-        say(
-            arguments,
-            *result.summary(
-                arguments.detector, data.name if isinstance(data.source, Path) else "DATA"
-            ),
-        )
+        named = data.name if isinstance(data.source, Path) else "DATA"
+        say(*result.summary(arguments.detector, named))
         if isinstance(out, Path):
-            say(arguments, f"Verdicts: {out}")
+            say(f"Verdicts: {out}")
     return LINES_SKIPPED if result.bad_lines.count else 0
 
 
-def suggest(arguments: Namespace, data: Data) -> None:
-    detector, labels = (
-        paths.existing(arguments.detector),
-        list(map(paths.existing, arguments.labels or ())),
-    )
+def suggest(arguments: Namespace, data: Data, say: Say) -> None:
+    detector, labels = existing(arguments.detector), list(map(existing, arguments.labels or ()))
     keep = [*data.paths, detector, *labels]
     out = paths.output_path(_file(arguments.out), paths.SUGGESTIONS, data.name, HERE, keep)
     _import_libraries()
     from ids_core.detector.labelling.loop import suggest_file
 
     options = _options(arguments, *READING, "n", "normal", "attacks")
-    say(
-        arguments,
-        *suggest_file(detector, data.source, out, labels=labels or None, **options).summary(),
-    )
+    say(*suggest_file(detector, data.source, out, labels=labels or None, **options).summary())
 
 
-def adapt(arguments: Namespace, data: Data) -> None:
-    detector, labels = (
-        paths.existing(arguments.detector),
-        list(map(paths.existing, arguments.labels)),
-    )
+def adapt(arguments: Namespace, data: Data, say: Say) -> None:
+    detector, labels = existing(arguments.detector), list(map(existing, arguments.labels))
     keep = [*data.paths, detector, *labels]
     model = paths.output_path(_file(arguments.model), paths.ADAPTED, data.name, HERE, keep)
     _import_libraries()
     from ids_core.detector.labelling.loop import adapt_file
 
     options = _options(arguments, *READING, "normal", "attacks")
-    say(arguments, *adapt_file(detector, data.source, labels, model, **options).summary())
-    _remove_old_report(arguments, model)
-
-
-def _remove_old_report(arguments: Namespace, model: Path, new: Path | None = None) -> None:
-    """Delete the report that has a new model's name, but describes an earlier model."""
-    old = paths.default_path(paths.REPORT, model, model.parent)
-    if old.is_file() and not (new and old.samefile(new)) and paths.REPORT.matches(old):
-        old.unlink()
-        say(arguments, f"Removed {old}, which described an earlier model.")
+    with paths.removing_old_reports(model, say):
+        result = adapt_file(detector, data.source, labels, model, **options)
+    say(*result.summary())
 
 
 def _import_libraries() -> None:

@@ -3,11 +3,13 @@
 An output replaces only an earlier output of its own kind, which is told by its content.
 """
 
+import hashlib
 import os
 import re
 import tempfile
 import zipfile
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -129,6 +131,28 @@ def check_replaceable(path: Path, kind: Kind) -> None:
             f"{path} exists and is not {kind.name}, so its content would be lost. Name another "
             "output, or move it away."
         )
+
+
+@contextmanager
+def removing_old_reports(
+    model: Path, say: Callable[[str], None], new_report: Path | None = None
+) -> Iterator[None]:
+    """If the block writes `model`, delete the reports beside it that describe an earlier one.
+
+    Those have the model's name, or quote the hash of the file that was replaced.
+    """
+    own = default_path(REPORT, model, model.parent)
+    old = [own] if own.is_file() else []
+    if model.is_file():
+        quoted = hashlib.sha256(model.read_bytes()).hexdigest().encode()
+        pages = (page for page in model.parent.glob("*.html") if page != own and page.is_file())
+        old += [page for page in pages if quoted in page.read_bytes()]
+    old = [page for page in old if REPORT.matches(page)]
+    yield
+    for page in old:
+        if not (new_report and _same(page, new_report)):
+            page.unlink()
+            say(f"Removed {page}, which described an earlier model.")
 
 
 def first_free(path: Path) -> Path:

@@ -245,12 +245,13 @@ def test_an_output_replaces_its_own_kind_and_no_other(run, here, logs):
             assert Path(name).stat().st_mode & 0o777 == 0o600
 
 
-@pytest.mark.parametrize("options", ["--no-report", "--out other.html"])
-def test_no_old_report_stays_beside_a_new_model(run, options):
-    Path("conn-report.html").write_text("<!doctype html><title>Detector report for old.csv</title>")
-    train = f"train conn.log --method elm --novelty-share 0 --model conn.ids {options}"
-    assert "Removed conn-report.html" in run(train).err
-    assert not Path("conn-report.html").exists()
+def test_no_old_report_stays_beside_a_new_model(run, here):
+    Path("other.html").write_text("<!doctype html><title>Detector report for other.csv</title>")
+    train = "train conn.log --method elm --novelty-share 0 --model conn.ids"
+    steps = {"": ["conn-report"], "--seed 1 --out mine.html": ["mine"], "--no-report": []}
+    for options, reports in steps.items():
+        assert run(f"{train} {options}").status == 0
+        assert sorted(path.stem for path in here.glob("*.html")) == [*reports, "other"]
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="/dev/fd holds links only on Linux")

@@ -156,9 +156,8 @@ def suggest_file(
     check_replaceable(Path(out), SUGGESTIONS)
     if Path(out).suffix.lower() in (".xlsx", ".xls", ".ods"):
         raise ValueError(f"The flows to label are CSV. Name {Path(out).with_suffix('.csv')}.")
-    start = _start(
-        model_path, data, labels or [], {"normal": normal, "attacks": attacks}, read_options
-    )
+    own_labels = {"normal": normal, "attacks": attacks}
+    start = _start(model_path, data, labels or [], own_labels, read_options)
     chooser, forgets = start.detector, start.detector.correction_ is not None
     if len(start.labelled):
         adapted, warned = start.adapted()
