@@ -94,7 +94,8 @@ _LAYOUTS = {
     "iot23": _Layout(
         formats.ZEEK,
         {"ddos": 0.5, "c&c": 0.28, NORMAL: 0.18, "partofahorizontalportscan": 0.04},
-        {**formats.ZEEK.set_aside, "label": formats.SECOND_LABEL},
+        {name: why for name, why in formats.ZEEK.set_aside.items() if why != formats.UNLISTED}
+        | {"label": formats.SECOND_LABEL},
     ),
 }
 

@@ -14,7 +14,7 @@ from ids_core._utils.options import parameter
 # These are gaps in any column. The others are gaps only among numbers, as they can be symbols.
 SYMBOL_GAPS = {"", "?", "na", "n/a", "nan", "null", "<na>", "#n/a", "\\n"}
 _GAPS = SYMBOL_GAPS | {"-", "--", "---", "–", "—", "."}
-_GAPS |= {"none", "missing", "(empty)", "-nan", "n.a."}
+_GAPS |= {"none", "<none>", "missing", "(empty)", "-nan", "n.a."}
 _GAPS |= {"#div/0!", "#value!", "#num!", "#null!", "#ref!", "#name?"}
 _USUAL_GAPS = pa.array(["", "-", "?", "NA"])
 _WORDS = dict.fromkeys(_GAPS, math.nan) | {"true": 1.0, "false": 0.0}
@@ -70,7 +70,9 @@ def is_gap(text: str) -> bool:
 
 def is_number(text: str) -> bool:
     """Whether the text is a number with either decimal mark."""
-    return (number := to_number(text)) is not None and not math.isnan(number)
+    return text.replace(".", "", 1).isdecimal() or (
+        (number := to_number(text)) is not None and not math.isnan(number)
+    )
 
 
 def is_quantity(text: str) -> bool:

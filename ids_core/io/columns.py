@@ -12,8 +12,13 @@ import pyarrow.compute as pc
 from ids_core.io import formats
 from ids_core.io.cells import clean_cell, is_gap, is_quantity
 from ids_core.io.formats import Format, name_key, recognise
-from ids_core.io.label_columns import choose_labels, describes_attacks, restates_label
-from ids_core.io.labels import is_placeholder, standard_label
+from ids_core.io.labels import (
+    choose_labels,
+    describes_attacks,
+    is_placeholder,
+    restates_label,
+    standard_label,
+)
 from ids_core.io.leaks import reason_by_name, reason_by_values
 from ids_core.io.limits import MAX_BAD_START
 from ids_core.io.table import (
@@ -48,7 +53,7 @@ class Columns:
     hexadecimal: set[str] = field(default_factory=set)
     meta: dict[str, int] = field(default_factory=dict)
     set_aside: dict[str, str] = field(default_factory=dict)
-    labels: list[int] = field(default_factory=list)  # The others fill the blanks of the first.
+    labels: list[int] = field(default_factory=list)  # from the most detailed to the plainest
     finest: int | None = None  # a column that names the attack more exactly than the label
 
     def put_aside(self, position: int, name: str, reason: str) -> None:
@@ -107,7 +112,9 @@ def choose_columns(table: Table, options: Options) -> tuple[Table, Columns]:
         columns.labels, columns.finest = found
     references = columns.labels[:1] or candidates[:_MAX_REFERENCES]
     for i in unknown:
-        if reasons[i] or names[i] in formats.TABLE.cases:  # A service may agree with it by chance.
+        if (
+            reasons[i] or names[i] in formats.TABLE.spellings
+        ):  # A service may agree with it by chance.
             continue
         if any(restates_label(first, i, names[i], samples[i], each, normal) for each in references):
             reasons[i] = formats.SECOND_LABEL
@@ -256,7 +263,8 @@ def _choose_type(
     if name in format.hexadecimal or (is_hex and declared != SYMBOL):
         columns.hexadecimal.add(name)
     elif name in format.symbolic:  # Someone may have replaced the symbols with codes.
-        if not values or len(numbers) < len(values):
+        is_protocol = format.spellings.get(name) is formats.protocol_name
+        if is_protocol or not values or len(numbers) < len(values):
             columns.symbolic.add(name)
     elif name in format.features:
         return

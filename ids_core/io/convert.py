@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from ids_core._utils.options import parameter
 from ids_core.io import cells, formats
 from ids_core.io.columns import choose_columns
+from ids_core.io.file_types.nfdump import add_duration
 from ids_core.io.file_types.zeek import split_iot23_labels
 from ids_core.io.inputs import Input
 from ids_core.io.labels import Labeller
@@ -31,7 +32,7 @@ class Converter:
 
     def __init__(self, input: Input, table: Table, options: Options) -> None:
         self.input, self.options = input, options
-        self.table, self.columns = choose_columns(split_iot23_labels(table), options)
+        self.table, self.columns = choose_columns(add_duration(split_iot23_labels(table)), options)
         labels, format = self.columns.labels, self.columns.format
         self.label_name = self.table.names[labels[0]] if labels else None
         title = f"{table.title} {Path(input.name).name}".casefold()
@@ -169,8 +170,8 @@ def _find_rescaling(format: formats.Format, numbers: Mapping[str, pa.Array]) -> 
 
 def _symbols(text: pa.Array, name: str, format: formats.Format) -> pa.Array:
     """Remove padding and quotes, apply the format's spelling, and turn gaps into nulls."""
-    spell, unset = format.cases.get(name), format.unset if name in format.symbolic else None
-    exceptions = {symbol.casefold(): symbol for symbol in format.case_exceptions}
+    spell, unset = format.spellings.get(name), format.unset if name in format.symbolic else None
+    exceptions = {symbol.casefold(): symbol for symbol in format.spelling_exceptions}
 
     def clean(symbol: str) -> str | None:
         symbol = cells.clean_cell(symbol)

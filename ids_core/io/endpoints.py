@@ -10,8 +10,7 @@ import pandas as pd
 from ids_core.data.flows import Flows
 from ids_core.io import formats
 from ids_core.io.cells import to_number
-from ids_core.io.formats import name_key, name_words
-from ids_core.io.formats.description import protocol_name
+from ids_core.io.formats import name_key, name_words, protocol_name
 from ids_core.io.times import start_times, time_columns
 
 _SOURCE = "(s|src|scr|source|orig|client)"

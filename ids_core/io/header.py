@@ -194,7 +194,11 @@ class Body:
         if keys == self.keys:
             return number, cells
         named = dict(zip(keys, cells, strict=True))
-        if absent := [self.header.names[i] for i in self.needed if self.keys[i] not in named]:
+        if absent := [
+            self.header.names[i]
+            for i, key in enumerate(self.keys)
+            if i in self.needed and key not in named
+        ]:
             reason = f"line {number:,} is below a new header that lacks {quote_values(absent)}"
             return BadLine(number, reason, "Read the two parts separately.")
         return number, [named.get(key, "") for key in self.keys]

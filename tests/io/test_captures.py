@@ -2,8 +2,10 @@
 
 import gzip
 import io
+import struct
 import subprocess
 import sys
+from ipaddress import ip_address
 
 import pandas as pd
 import psutil
@@ -56,15 +58,51 @@ def test_a_gzipped_pcapng_named_like_an_interface(flows, tmp_path, monkeypatch):
     assert again.X.equals(flows.X) and again.meta.equals(flows.meta)
 
 
+def pcap(packets, link=1, snaplen=65_535):
+    content = struct.pack("<IHH8xII", 0xA1B2C3D4, 2, 4, snaplen, link)
+    for time, frame in packets:
+        kept = frame[:snaplen]
+        content += struct.pack("<4I", captures.START + time, 0, len(kept), len(frame)) + kept
+    return io.BytesIO(content)
+
+
+def udp6(port):
+    """An Ethernet frame of 562 bytes, with IPv6 and UDP."""
+    addresses = ip_address("2001:db8::1").packed + ip_address("2001:db8::2").packed
+    ip = struct.pack("!IHBB", 6 << 28, 508, 17, 64) + addresses
+    return bytes(12) + b"\x86\xdd" + ip + struct.pack("!4H", port, 53, 508, 0) + bytes(500)
+
+
+@pytest.mark.filterwarnings("error")
+def test_tcpdump_on_any_interface_with_a_short_snapshot():
+    cooked = [(time, b"\x86\xdd" + bytes(18) + udp6(5000)[14:]) for time in range(3)]
+    X = read_flows(pcap(cooked, link=276, snaplen=96)).X
+    assert X[["bidirectional_packets", "bidirectional_bytes"]].to_numpy().tolist() == [[3, 3 * 562]]
+
+
+def test_a_capture_that_is_cut_short_steps_back_and_has_other_packets():
+    times = [0, 2, -86_400, -86_398, -85_000, -84_998, -85_003, -85_001]
+    arp = bytes(12) + b"\x08\x06" + bytes(46)
+    content = pcap([(0, arp), *((time, udp6(5000)) for time in [*times, 9])]).getvalue()[:-5]
+    with pytest.warns(UserWarning) as caught:
+        flows = read_flows(io.BytesIO(content))
+    assert flows.X["bidirectional_duration_ms"].tolist() == [2000] * 4
+    starts = endpoints(flows)["time"].map(pd.Timestamp.timestamp) - captures.START
+    assert starts.tolist() == times[::2]
+    said = " ".join(str(each.message) for each in caught)
+    assert all(part in said for part in ("9 whole packets", "1 of its 9 packets", "back 2 times"))
+
+
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (lambda content: content[:-5], r"packet [\d,]+ is damaged or cut short"),
+        (lambda content: content[:32] + b"\xff" * 8 + content[40:], "packet 1 is damaged"),
         (lambda content: content[:4] + bytes(40), "this capture cannot be read"),
-        (lambda content: content[:24], "no IP packets"),
+        (lambda content: content[:20] + b"\xef" + content[21:], "link type, number 239"),
+        (lambda content: content[:24], "has no flows"),
         (lambda content: gzip.compress(content, 0)[:-5000], "cut short"),
     ],
-    ids=["cut", "bad header", "empty", "cut gzip"],
+    ids=["damaged", "bad header", "other link", "empty", "cut gzip"],
 )
 def test_a_damaged_capture_is_refused_and_leaves_no_process(damage, message, capture):
     before = psutil.Process().children(recursive=True)

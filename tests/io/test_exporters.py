@@ -30,6 +30,7 @@ Sys: 0.006s flows/second: 574.1      Wall: 0.003s flows/second: 1261.0
 NFDUMP_RECORD = {"type": "FLOW", "export_sysid": 1, "first": "2024-03-01T10:00:00.000", "proto": 6}
 NFDUMP_RECORD |= {"in_packets": 2, "in_bytes": 99, "tcp_flags": "......S.", "src_port": 5000}
 NFDUMP_RECORD |= {"dst_port": 80, "src4_addr": A, "dst4_addr": B, "input_snmp": 1, "src_as": 64496}
+NFDUMP_RECORD |= {"last": "2024-03-01T10:00:00.500", "label": "<none>", "src4_geo": "EU", "ttl": 9}
 EVE = {"timestamp": "2024-03-01T10:00:00.000000+0000", "flow_id": 7, "in_iface": "eth0"}
 EVE |= {"src_ip": A, "src_port": 5000, "dest_ip": B, "dest_port": 80, "proto": "TCP"}
 COUNTS = {"pkts_toserver": 2, "bytes_toserver": 99, "age": 1}
@@ -64,30 +65,36 @@ EXPORTS = {
     "nfdump csv": (
         NFDUMP_CSV,
         "nfdump",
-        {"flg": "......S.", "ibyt": 99, "ipkt": 2, "pr": "TCP", "td": 0.5},
+        {"flags": "......S.", "bytes": 99, "packets": 2, "proto": "tcp", "duration": 0.5},
     ),
     "nfdump's short csv": (
         "firstSeen,duration,proto,srcAddr,srcPort,dstAddr,dstPort,packets,bytes,flows\n"
         f"2024-03-01 10:00:00.000,0.5,6,{A},5000,{B},80,2,99,1\nSummary: total flows: 1\n",
         "nfdump",
-        {"bytes": 99, "duration": 0.5, "flows": 1, "packets": 2, "proto": 6},
+        {"bytes": 99, "duration": 0.5, "packets": 2, "proto": "tcp"},
+    ),
+    "nfdump's fast csv": (
+        "cnt,af,firstSeen,lastSeen,proto,srcAddr,srcPort,dstAddr,dstPort,flags,srcTos,packets,bytes\n"
+        f"1,2,2024-03-01 10:00:00.000,2024-03-01 10:00:00.500,6,{A},5000,{B},80,....S.,0,2,99\n",
+        "nfdump",
+        {"bytes": 99, "duration": 0.5, "packets": 2, "proto": "tcp", "flags": "......S.", "tos": 0},
     ),
     "nfdump text": (
         NFDUMP_TEXT,
         "nfdump",
-        {"bytes": 1_200_000, "duration": 62.5, "flows": 1, "packets": 900, "proto": "tcp"},
+        {"bytes": 1_200_000, "duration": 62.5, "packets": 900, "proto": "tcp"},
     ),
     "nfdump json": (
         json.dumps([NFDUMP_RECORD] * 2, indent="\t"),
         "nfdump",
-        {"in_bytes": 99, "in_packets": 2, "proto": 6, "tcp_flags": "......S."},
+        {"bytes": 99, "packets": 2, "proto": "tcp", "flags": "......S.", "duration": 0.5},
     ),
     "nfdump's text with firewall events": (
         "Event time               Event  XEvent Proto      Src IP Addr:Port     Dst IP Addr:Port"
         "   X-Src IP Addr:Port   X-Dst IP Addr:Port   In Byte Out Byte\n2024-03-01 10:00:00.000 "
         f"CREATE  Ignore TCP  {A}:5000 ->  {B}:80  0.0.0.0:0     ->  0.0.0.0:0   99    0\n",
         "nfdump",
-        {"event": "CREATE", "xevent": "Ignore", "proto": "tcp", "in_byte": 99, "out_byte": 0},
+        {"event": "CREATE", "xevent": "Ignore", "proto": "tcp", "bytes": 99, "out_bytes": 0},
     ),
     "nfdump's own layout, which CIDDS has": (
         "Date first seen         Proto  Src IP Addr Src Pt  Dst IP Addr Dst Pt  Bytes  Input Src AS"
@@ -199,7 +206,7 @@ def test_an_export(export, read):
 def test_nfdumps_summaries_are_not_flows_wherever_they_stand(read, small_blocks):
     padded = "".join(line + "," * (21 - line.count(",")) + "\n" for line in NFDUMP_CSV.splitlines())
     assert [len(read(text * 3)) for text in (NFDUMP_CSV, padded, NFDUMP_TEXT)] == [3, 3, 6]
-    assert read(NFDUMP_TEXT).meta.iloc[1].tolist()[1:] == [
+    assert read(NFDUMP_TEXT).meta.iloc[1].tolist()[1:5] == [
         "2001:db8::1",
         "0",
         "2001:db8::2",
@@ -208,7 +215,7 @@ def test_nfdumps_summaries_are_not_flows_wherever_they_stand(read, small_blocks)
     with pytest.raises(ValueError, match="line 2 has 20 fields"):
         read(NFDUMP_CSV.replace(",0/0,1", ""))
     few = f"ts,td,sa,da,ibyt,in\n1709287200,0.5,{A},{B},99,1\nSummary\nflows,bytes,packets\n"
-    assert read(few).X.to_dict("list") == {"ibyt": [99], "td": [0.5]}
+    assert read(few).X.to_dict("list") == {"duration": [0.5], "bytes": [99]}
 
 
 def test_nfdumps_durations_of_days(read):

@@ -12,7 +12,6 @@ from typing import IO, TypeVar
 from ids_core._utils.options import parameter
 from ids_core.io.file_types import arff, capture, delimited, iscx, jsonl, nfdump, typed, xlsx, zeek
 from ids_core.io.limits import MAX_LINE
-from ids_core.io.measuring import CAPTURE_START
 from ids_core.io.source import Pipe, Source
 from ids_core.io.table import Incomplete, Table
 
@@ -21,7 +20,7 @@ from ids_core.io.table import Incomplete, Table
 WHOLE_FILE_READERS = {
     rb"\APAR1": typed.open_parquet,
     rb"\APK\x03\x04": xlsx.open_table,
-    CAPTURE_START: capture.open_table,
+    capture.START: capture.open_table,
     rb"(?i)\A(\xef\xbb\xbf)?\s*<(\?xml|!--|!doctype|dataroot|[\w.-]+>\s*<)": iscx.open_table,
 }
 _LINE = rb"(\A(\xef\xbb\xbf)?|[\r\n])"

@@ -33,12 +33,12 @@ from ids_core.io.source import Source
 from ids_core.io.table import PAUSE, BadLine, Block, Incomplete, NumberedRow, Table, to_blocks
 
 _SEPARATORS = ("\t", ";", "|", ",", " ")
-_THREAD_BYTES = 2**19
+_THREAD_BYTES, _MAX_PARTS = 2**19, 100
 
 
 def open_table(source: Source) -> Table:
     skip, text, n_rows = source.options.skiprows or 0, "", 0
-    for _, line in islice(source.lines(), skip, None):
+    for _, line in islice(source.lines(), skip, skip + 10 * HEAD_ROWS):
         text, n_rows = text + line, n_rows + bool(line.strip())
         if n_rows == HEAD_ROWS or len(text) > MAX_LINE:
             break
@@ -91,7 +91,7 @@ def table_below(
                 number += len(above)
             if chunk and quote and quote in text:
                 text, held = _hold_open_quote(text, sep, len(header.names))
-            end = number + text.count("\n")
+            end = number + int(np.count_nonzero(np.frombuffer(text.encode(), np.uint8) == 10))
             for block in (
                 _blocks(text, number, end, sep, quote, body) if number > header.skip else ()
             ):
@@ -114,13 +114,20 @@ def _hold_open_quote(text: str, sep: str, width: int) -> tuple[str, str]:
 
 def _blocks(text: str, first: int, end: int, sep: str, quote: str, body: Body) -> Iterator[Block]:
     """Parse the lines with the numbers from `first` up to `end`."""
-    if not (size := len(text.rstrip(f"{sep} \n"))):
-        return
-    size = text.find("\n", size) + 1 or len(text)  # Empty rows at the end are left out.
-    n_rows = end - first - text.count("\n", size) + (text[size - 1] != "\n")
-    text, quote = text[:size], quote if quote in text else ""
+    first += len(text) - len(text := text.lstrip("\n"))
+    n_rows = end - first + (not text.endswith("\n"))
+    if not _last_line(text).strip(f"{sep} \n"):  # Empty rows at the end are left out.
+        if not (size := len(text.rstrip(f"{sep} \n"))):
+            return
+        n_rows = (text := text[: text.index("\n", size) + 1]).count("\n")
+    quote = quote if quote in text else ""
     if columns := _plain_columns(text, n_rows, sep, quote, body):
         yield Block(columns, first + np.arange(n_rows))
+        return
+    if not quote and 0 < text.count("\n\n") < _MAX_PARTS:  # as between joined logs
+        for part in text.split("\n\n"):
+            yield from _blocks(part, first, end := first + part.count("\n"), sep, quote, body)
+            first = end + 2
         return
     check_skipped(n_rows, text.count(sep))
     rows, unclosed = _split(text, first, sep, quote)
@@ -130,10 +137,14 @@ def _blocks(text: str, first: int, end: int, sep: str, quote: str, body: Body) -
     yield from to_blocks(body.flows(checked))
 
 
+def _last_line(text: str) -> str:
+    return text[text.rfind("\n", 0, -1) + 1 :]
+
+
 def _plain_columns(text: str, n_rows: int, sep: str, quote: str, body: Body) -> list[pa.Array]:
     """Return the columns if every line is a whole flow, and otherwise none."""
-    width, last_line = len(body.keys), text[text.rfind("\n", 0, -1) + 1 :]
-    is_odd = quote and (f"{sep} {quote}" in text or last_line.count(quote) % 2)
+    width = len(body.keys)
+    is_odd = quote and (f"{sep} {quote}" in text or _last_line(text).count(quote) % 2)
     # Arrow would fill each blank line with empty cells, which could take much memory.
     if is_odd or body.current_keys != body.keys or n_rows * width > 4 * len(text):
         return []
@@ -203,4 +214,4 @@ def _parse(
         ),
         csv.ConvertOptions(column_types=columns, null_values=[""], check_utf8=False),
     )
-    return [column.combine_chunks() for column in table.columns]
+    return [column.chunk(0) for column in table.combine_chunks().columns]

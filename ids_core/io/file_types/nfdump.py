@@ -1,12 +1,16 @@
-"""Reads the aligned text that nfdump prints by default, and with most values of `-o`."""
+"""Reads the aligned text that nfdump prints by default, and completes its other outputs."""
 
 import re
+from dataclasses import replace
+
+import pandas as pd
+import pyarrow as pa
 
 from ids_core.io.file_types.delimited import table_below
-from ids_core.io.formats.exporters import NFDUMP, NFDUMP_TIMES
+from ids_core.io.formats import NFDUMP, NFDUMP_TIMES, name_key, recognise
 from ids_core.io.header import Header
 from ids_core.io.source import Source
-from ids_core.io.table import Incomplete, Table
+from ids_core.io.table import Block, Incomplete, Table
 
 HEADER_START = f"({'|'.join(NFDUMP_TIMES)})  +\\w"
 _TITLE = re.compile(
@@ -16,6 +20,7 @@ _TITLE = re.compile(
 _CELL = re.compile(r"(?:\d{4}-\d\d-\d\d|\d+d) +\S+|[\d.]+ [KMGT](?!\S)|\S+")
 # The port follows a colon in IPv4, and a point in IPv6.
 _ENDPOINT = re.compile(r"([\d.]+):([\d.]+)|(.*:[0-9a-f]*)\.([\d.]+)")
+_SPANS = (("first", "last"), ("tfirst", "tlast"), ("firstseen", "lastseen"))
 _DURATION = re.compile(r"(?:(\d{1,6})d +)?(\d{1,6}):(\d\d):(\d\d\.\d+)")
 
 
@@ -24,15 +29,13 @@ def open_table(source: Source) -> Table:
     number, header = next(headers, (0, ""))
     if not number:
         raise Incomplete("it ends within nfdump's header. Is it cut short?")
-    titles = _TITLE.findall(header)
-    names = [
-        name
-        for title in titles
-        for name in ([title[:-5], title[:-12] + "Port"] if title.endswith(":Port") else [title])
-    ]
+    titles: list[str] = []  # those of the latest header
 
     def to_tabs(line: str) -> str:
-        if line.strip() == header.strip() or re.match(NFDUMP.footer, line):
+        if re.match(HEADER_START, line):
+            titles[:] = _TITLE.findall(line)
+            return re.sub(r"([^\t]*)IP Addr:Port", r"\1IP Addr\t\1Port", "\t".join(titles))
+        if re.match(NFDUMP.footer, line):
             return ""
         # `-o fmt:` may put commas between the cells, but it puts none in the header.
         cells = [cell for cell in _CELL.findall(line.replace(",", " ")) if "->" not in cell]
@@ -47,4 +50,21 @@ def open_table(source: Source) -> Table:
     def rewrite(chunk: str) -> str:
         return "\n".join(map(to_tabs, chunk.split("\n")))
 
-    return table_below(Header(names, number), source, "\t", "", rewrite)
+    return table_below(Header(to_tabs(header).split("\t"), number), source, "\t", "", rewrite)
+
+
+def add_duration(table: Table) -> Table:
+    """nfdump's JSON and its fast CSV give the first and the last time, and no duration."""
+    keys = list(map(name_key, table.names))
+    spans = [span for span in _SPANS if set(span) <= set(keys)]
+    if not spans or "duration" in keys or recognise(table.names).name != NFDUMP.name:
+        return table
+
+    def add(block: Block) -> Block:
+        texts = (block.columns[keys.index(key)].to_pandas() for key in spans[0])
+        first, last = (
+            pd.to_datetime(t, format="ISO8601", errors="coerce", utc=True) for t in texts
+        )
+        return replace(block, columns=[*block.columns, pa.array((last - first).dt.total_seconds())])
+
+    return replace(table.map(add), names=[*table.names, "duration"])
