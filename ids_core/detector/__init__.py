@@ -5,8 +5,9 @@ Start with detector.py. It puts these parts together:
 - `training_rows` and `bursts` choose the rows to learn from.
 - `classifiers` and `classifier_score` give a score for known attacks, `novelty` gives one for
   unknown attacks, and `combined_score` makes one score of the two.
-- `holdout` chooses the rows on which `threshold` is set. `exempt` lists flows that never alert.
+- `threshold` holds rows out, and places the threshold by their scores.
 - `column_matching` finds the trained columns in new flows, and `model_file` saves and loads.
+- `earlier_models` and `earlier_reading` keep the verdicts of older model files.
 
 Two functions work from file to file, without Jupyter. `training.train.train_detector` writes a
 model file and its `report`, and `verdicts.score_file` writes a verdict on each flow.

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import expit
 
-from ids_core.detector.threshold import alarm_threshold
+from ids_core.detector.threshold import HoldOut, alarm_threshold
 
 N_KNOTS = 256
 NOVELTY_WEIGHTS = (0.02, 0.1, 0.25, 0.5, 1.0)
@@ -91,18 +91,16 @@ def combine_by_maximum(
     return scores.max(axis=0), scores[0]
 
 
-def choose_novelty_weight(
-    parts: NDArray, tails: list[NDArray], normal: NDArray, false_alarm_rate: float
-) -> float:
+def choose_novelty_weight(parts: NDArray, tails: list[NDArray], plan: HoldOut) -> float:
     """The greatest weight that still catches almost all the attacks that the smallest catches.
 
     The held-out attacks are of known kinds. They cannot show what the novelty score gains on
     new kinds, but they do show what it costs.
     """
-    if normal.all():
+    if (normal := plan.normal).all():
         return NOVELTY_WEIGHTS[len(NOVELTY_WEIGHTS) // 2]
     # Compare at several rates, because at one rate a few normal flows would decide the result.
-    rates = np.minimum(false_alarm_rate * np.array([0.5, 0.75, 1, 1.25, 1.5]), 0.99)
+    rates = np.minimum(plan.rate * np.array([0.5, 0.75, 1, 1.25, 1.5]), 0.99)
 
     def caught(weight: float) -> NDArray:
         score = add_surprises(parts, tails, weight)
@@ -112,6 +110,8 @@ def choose_novelty_weight(
     before = caught(chosen)
     for weight in greater:
         after = caught(weight)
+        if not after[plan.must_alert[~normal]][:, rates >= plan.rate].all():
+            break  # no false alarms are left to spend on novelty
         lost, gained = np.mean(before & ~after), np.mean(after & ~before)
         if lost - min(float(gained), MAX_GAIN) > MAX_LOSS:
             break

@@ -9,33 +9,42 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.special import logit
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from ids_core._utils.checks import check_count
 from ids_core.data.flows import NORMAL, Flows
-from ids_core.data.splits import distinct_flows
 from ids_core.detector import combined_score
 from ids_core.detector.adaptation import steps
+from ids_core.detector.adaptation.process import SUREST
 from ids_core.detector.bursts import in_bursts
 from ids_core.detector.classifiers import ALWAYS_REFITTED, CLASSIFIERS, default_encoder
 from ids_core.detector.drift.monitor import DriftMonitor
 from ids_core.detector.drift.result import Drift
 from ids_core.detector.drift.scales import warn_of_scales
 from ids_core.detector.drift.summary import TrainingSummary, summarise
-from ids_core.detector.exempt import exact_rows
-from ids_core.detector.holdout import HoldOut, plan_hold_out
-from ids_core.detector.model_file import load_model, save_model, upgrade_detector
+from ids_core.detector.earlier_models import upgrade_detector
+from ids_core.detector.earlier_reading import READER_VERSION
+from ids_core.detector.model_file import load_model, save_model
 from ids_core.detector.novelty import NoveltyModel
 from ids_core.detector.scoring import Scoring
-from ids_core.detector.threshold import ThresholdWarning, alarm_threshold, check_threshold
-from ids_core.detector.training_rows import check_labels, sample_within_limits
+from ids_core.detector.threshold import (
+    HoldOut,
+    ThresholdWarning,
+    expected_rate,
+    place_threshold,
+    plan_hold_out,
+)
+from ids_core.detector.training_rows import MAX_ROWS, check_labels, sample_within_limits
 from ids_core.features.encoding import FlowEncoder
-from ids_core.features.values import ColumnValues
 
 ANOMALY = "anomaly"  # the prediction for an alert, if the detector has learned no kind of attack
 MIN_ALARMS_FOR_AUTO = 4  # choosing the novelty weight needs this many held-out false alarms
+# The share of assumed normal flows that the novelty score does not learn. On the development rows
+# of `studies.suite`, less missed hidden attacks and more was costly where there were none.
+HIDDEN_SHARE = 0.016
 FROM_A_FEDERATION = (
     " If it comes from a federation, use the detector.ids beside it, or make one with: "
     "python -m ids_core.federated detector"
@@ -70,7 +79,8 @@ class Detector(Scoring):
     correction_ : what `adapt` has learned from new labels, or None.
     classes_ : the names that `predict` can give.
     threshold_ : a flow that scores above it raises an alert.
-    false_alarm_rate_ : the rate to expect. It is the stated one unless `warnings_` says why not.
+    false_alarm_rate_ : the rate to expect. It is the stated one, or lower where scores tie or
+        the classes are far apart. If it is higher, `warnings_` says why.
         After `adapt` it is only a rough estimate.
     warnings_ : reasons to distrust the threshold. `fit` also issues each as a `ThresholdWarning`.
     held_out_ : dict of `normal_rows`, `attack_rows`, `false_positive_rate` and `detection_rate`
@@ -88,7 +98,7 @@ class Detector(Scoring):
         *,
         novelty_share: float | str = "auto",
         encoder: FlowEncoder | None = None,
-        max_rows: int = 200_000,
+        max_rows: int = MAX_ROWS,
         random_state: int | None = 0,
     ) -> None:
         self.model = model
@@ -102,7 +112,7 @@ class Detector(Scoring):
         """Fit the models, and set the threshold on rows that they have not seen.
 
         If all flows are labelled normal, only a novelty score is trained. `assume_normal` treats
-        unlabelled flows as normal, but leaves out a burst of unusual ones as a likely attack.
+        unlabelled flows as normal, but does not learn the rarest, or a burst of unusual ones.
         Undetermined flows are left out, with a warning.
         """
         self._check_parameters()
@@ -110,26 +120,30 @@ class Detector(Scoring):
         labels, encoder = check_labels(flows, assume_normal), self._new_encoder(flows.X)
         X, y = sample_within_limits(flows.X, labels, encoder, self.max_rows, self.random_state)
         self.warnings_: list[str] = []
-        self.correction_ = None
+        self.correction_ = self.exempt_ = None
         self.simulated_, self.format_ = flows.simulated, flows.format
+        self.reader_version_ = READER_VERSION
         if normal_only := bool((y == NORMAL).all()):
             X = self._normal_training_rows(X, assume_normal)
             y = y[: len(X)]
         plan = plan_hold_out(X, y, self.false_alarm_rate, self.random_state)
         with_novelty = normal_only or self._enough_normal_rows(plan.n_distinct_normal)
 
+        normal, trim = y == NORMAL, HIDDEN_SHARE if assume_normal else 0.0
+
         # Score each held-out fold with models that were fitted without it.
-        parts, folds = np.zeros((2, len(y))), np.unique(plan.folds[plan.folds >= 0])
+        parts, folds = np.zeros((2, len(plan.rows))), np.unique(plan.folds[plan.folds >= 0])
         for fold in folds:
-            held_out = plan.folds == fold
-            self._fit_classifier(X[~held_out], y[~held_out])
-            self._fit_novelty(X[~held_out & plan.normal] if with_novelty else None)
-            parts[:, held_out] = self._score_parts(X[held_out])
+            held_out = plan.rows[plan.folds == fold]
+            rest = np.isin(np.arange(len(y)), held_out, invert=True)
+            self._fit_classifier(X[rest], y[rest])
+            self._fit_novelty(X[rest & normal] if with_novelty else None, trim)
+            parts[:, plan.folds == fold] = self._score_parts(X.iloc[held_out])
         # One fold is enough only for a large table. Its models are then kept, to save time.
         if len(folds) > 1 or normal_only or self.model in ALWAYS_REFITTED:
             self._fit_classifier(X, y)
         if len(folds) > 1 or normal_only:
-            self._fit_novelty(X[plan.normal] if with_novelty else None)
+            self._fit_novelty(X[normal] if with_novelty else None, trim)
         self._set_threshold(X, parts, plan)
         self.training_summary_: TrainingSummary | None = summarise(X, y, self.encoder_)
         for message in self.warnings_:
@@ -161,15 +175,14 @@ class Detector(Scoring):
         X = self._features(flows)
         parts = self._score_parts(X)
         if self.correction_ is not None:
-            distinct, copy_of = distinct_flows(X)
-            parts[0] = self._classifier_score(distinct)[copy_of]
+            parts[0] = self._classifier_score(X)
         return pd.DataFrame(parts.T, X.index, ["classifier", "novelty"])
 
     def drift(self, flows: Flows | pd.DataFrame) -> Drift:
-        """Whether the flows differ from training by enough to matter. It reads no labels.
+        """Whether the flows differ from training, and by how much. It reads no labels.
 
-        The result has `shifted`, and the `features` that moved most. Print it for the finding in
-        words and the next step. After `adapt`, the flows are compared with that call's pool.
+        The result has `shifted`, `large` and the `features` that moved most. Print it for the
+        finding in words. After `adapt`, the flows are compared with that call's pool.
         """
         X = self._features(flows)
         monitor = DriftMonitor(self.training_summary_, self.encoder_)
@@ -196,8 +209,8 @@ class Detector(Scoring):
         `pool` are not read, and this detector is not changed. Labels may all be of one class, or
         name new kinds of attack. Undetermined ones are left out, with a warning.
 
-        The new detector raises an alert where an attack is likelier than not. It does not keep to
-        `false_alarm_rate`, because chosen labels cannot measure one: see its `warnings_`.
+        Verdicts change only near labelled flows on which this detector was wrong. Chosen labels
+        cannot measure a false-alarm rate, so the new detector promises none: see its `warnings_`.
         """
         return steps.adapt(self, labelled, pool)
 
@@ -278,7 +291,7 @@ class Detector(Scoring):
             self.model_ = model.fit(encoded, y)
             self.classes_ = np.asarray(model.classes_, dtype=object)
 
-    def _fit_novelty(self, normal: pd.DataFrame | None) -> None:
+    def _fit_novelty(self, normal: pd.DataFrame | None, trim: float) -> None:
         self.novelty_ = None
         if normal is not None:
             # A categorical column must stay categorical, even if it is empty in all normal flows.
@@ -287,25 +300,24 @@ class Detector(Scoring):
             }
             # When the two scores are summed, 500 neurons do as well as 1,000 in half the time.
             in_sum = self.model_ is not None and isinstance(self.novelty_share, str)
-            novelty = NoveltyModel(n_hidden=500 if in_sum else 1000, random_state=self.random_state)
+            n_hidden = 500 if in_sum else 1000
+            novelty = NoveltyModel(n_hidden=n_hidden, random_state=self.random_state, trim=trim)
             self.novelty_ = novelty.fit(normal.astype(symbolic))
 
     def _set_threshold(self, X: pd.DataFrame, parts: NDArray, plan: HoldOut) -> None:
         """Set the threshold from `parts`, which has the scores of the held-out rows."""
-        # Frequent flows were not held out, so the final models score one copy of each.
-        rows = np.flatnonzero(plan.frequent)
-        _, first, copy_of = np.unique(plan.groups[rows], return_index=True, return_inverse=True)
-        frequent, exempt = X.iloc[rows[first]], plan.exempt[rows[first]]
-        frequent_parts = self._score_parts(frequent)
-        parts[:, rows] = np.where(exempt, 0, frequent_parts)[:, copy_of]
-        parts, normal = parts[:, plan.counted], plan.normal[plan.counted]
-
-        self._fit_combination(parts, normal)
-        score, classifier_only = self._combine(parts)
-        self.threshold_ = alarm_threshold(score[normal], self.false_alarm_rate)
-        alert = score > self.threshold_
+        # Frequent flows have only the final models' scores. A normal flow counts with the higher of
+        # its two, since fitting again moves all scores a little, and could lift a large tie.
+        again = plan.normal | (plan.folds < 0)
+        parts[:, again] = np.maximum(parts[:, again], self._score_parts(X.iloc[plan.rows[again]]))
+        self._fit_combination(parts, plan)
+        score = self._combine(parts)[0]
+        self.threshold_ = place_threshold(plan, score, spend_all=self.novelty_share_ > 0)
+        alert, normal = score > self.threshold_, plan.normal
         if self.novelty_weight_ is not None:
-            novel = classifier_only[alert & normal] <= self.threshold_
+            # An alert's reason is whether the classifier alone raises it at the stated rate.
+            self.classifier_offset_ += float(logit(np.clip(self.threshold_, 0.5, SUREST)))
+            novel = self._combine(parts)[1][alert & normal] <= self.threshold_
             self.novelty_share_ = float(novel.sum() / max(len(novel), 1))
         self.held_out_ = {
             "normal_rows": int(normal.sum()),
@@ -313,23 +325,12 @@ class Detector(Scoring):
             "false_positive_rate": float(alert[normal].mean()),
             "detection_rate": np.nan if normal.all() else float(alert[~normal].mean()),
         }
-        self.false_alarm_rate_, messages = check_threshold(plan, alert)
+        self.false_alarm_rate_, messages = expected_rate(plan, alert)
         self.warnings_ += messages
-        self._set_exempt(frequent[exempt & (self._combine(frequent_parts)[0] > self.threshold_)])
 
-    def _set_exempt(self, flows: pd.DataFrame) -> None:
-        self.exempt_ = None
-        if len(flows):
-            self.exempt_ = exact_rows(self.encoder_, ColumnValues(self._features(flows)))
-            self.warnings_.append(
-                "The detector exempts frequent normal flows that score like attacks "
-                f"({len(flows):,} in all). Exact copies of them never raise an alert, even if they "
-                "are attacks."
-            )
-
-    def _fit_combination(self, parts: NDArray, normal: NDArray) -> None:
+    def _fit_combination(self, parts: NDArray, plan: HoldOut) -> None:
         """Learn from the held-out rows how to combine the two scores."""
-        rate, share = self.false_alarm_rate, self.novelty_share
+        rate, share, normal = plan.rate, self.novelty_share, plan.normal
         self.novelty_weight_ = None
         self.novelty_share_ = 0.0
         if self.novelty_ is None:
@@ -339,7 +340,7 @@ class Detector(Scoring):
         if self.model_ is None:
             self.share_ = self.novelty_share_ = 1.0
         elif isinstance(share, str):
-            weight = combined_score.choose_novelty_weight(parts, self.tails_, normal, rate)
+            weight = combined_score.choose_novelty_weight(parts, self.tails_, plan)
             offsets = combined_score.offsets_of_sum(parts[:, normal], self.tails_, weight, rate)
             self.novelty_weight_, (self.offset_, self.classifier_offset_) = weight, offsets
         else:

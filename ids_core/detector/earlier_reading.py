@@ -1,6 +1,6 @@
 """Lets a model score its own kind of file, although the reader now reads that file differently.
 
-This is for model files from before version 4. Each step undoes one correction of the reader, if
+This is for model files from before version 5. Each step undoes one correction of the reader, if
 the model's encoder shows that it was fitted without that correction.
 """
 
@@ -13,21 +13,27 @@ import pyarrow as pa
 from ids_core.data.flows import NORMAL, Flows
 from ids_core.features.encoding import FlowEncoder
 from ids_core.io import formats
-from ids_core.io.cells import from_hexadecimal, to_numbers
+from ids_core.io.cells import SYMBOL_GAPS, clean_cell, from_hexadecimal, to_numbers
 from ids_core.io.formats import name_key
 from ids_core.io.labels import BENIGN, standard_label
 
+READER_VERSION = 5  # the version of the model file with which the reader last changed
 _DURATION = "flow_duration"
 _LONGEST_FLOW = 1e10  # microseconds; CICFlowMeter ends a flow after 1.2e8
 
 Columns = dict[str, pd.Series]
 
 
-def as_in_training(flows: Flows | pd.DataFrame, encoder: FlowEncoder) -> Flows | pd.DataFrame:
+def as_in_training(
+    flows: Flows | pd.DataFrame, encoder: FlowEncoder, version: int = 3
+) -> Flows | pd.DataFrame:
     """Restore the names, set-aside columns, units and symbols that the encoder was fitted on."""
     if not isinstance(flows, Flows):
         return flows
-    for restore in (_absent_columns, _units, _flags, _bytes, _empty_columns):
+    if flows.format == "cicflowmeter-python":  # it shared the Java program's name
+        flows = replace(flows, format="cicflowmeter")
+    before_version_4 = (_units, _flags, _bytes, _empty_columns) if version < 4 else ()
+    for restore in (_absent_columns, _spellings, *before_version_4):
         if columns := restore(flows, encoder):
             flows = replace(flows, X=flows.X.assign(**columns))
     return flows
@@ -45,10 +51,30 @@ def _absent_columns(flows: Flows, encoder: FlowEncoder) -> Columns:
             numbers = to_numbers(_text(flows.meta[set_aside[key]]), ".")
             if not numbers.null_count:
                 found[name] = pd.Series(numbers.to_numpy(), flows.X.index)
-        elif key not in set_aside and flows.attack is not None:
+        elif key in set_aside:
+            text = flows.meta[set_aside[key]].map(clean_cell)
+            found[name] = text.mask(text.str.casefold().isin(SYMBOL_GAPS))
+        elif format.name == "nfdump" and name in ("icmp_type", "icmp_code"):
+            found[name] = pd.Series(np.nan, flows.X.index)  # Its JSON has them only for ICMP.
+        elif flows.attack is not None:
             spelled = {standard_label(each): each for each in encoder.categories_.get(name, ())}
             if benign := sorted(BENIGN.intersection(spelled)):
                 found[name] = flows.attack.replace(spelled | {NORMAL: spelled[benign[0]]})
+    return found
+
+
+def _spellings(flows: Flows, encoder: FlowEncoder) -> Columns:
+    """nfdump's and Argus's protocols and flags kept the file's spelling, which may be a number."""
+    format, found = formats.named(flows.format), {}
+    numbers = {name: number for number, name in formats.PROTOCOLS.items() if number.isdigit()}
+    for name in set(encoder.columns_).intersection(flows.X.select_dtypes(exclude="number")):
+        spell = format.spellings.get(format.names.get(name_key(name), name))
+        if format.name not in ("nfdump", "argus") or not spell:
+            continue
+        if (symbols := encoder.categories_.get(name)) is not None:
+            found[name] = flows.X[name].replace({spell(each): each for each in symbols if each})
+        else:
+            found[name] = pd.to_numeric(flows.X[name].replace(numbers), errors="coerce")
     return found
 
 

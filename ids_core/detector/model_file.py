@@ -7,21 +7,27 @@ estimators and the types listed here, so a file cannot name code for us to run.
 import io
 import json
 import os
+import re
 import zipfile
 from collections.abc import Iterator
+from contextlib import suppress
 from copy import deepcopy
 from pathlib import Path
 from typing import Any
+
+import sklearn
 
 from ids_core import __version__
 from ids_core._utils.files import atomic_path
 
 # Raise VERSION when an older release would give wrong results from a new file, as when a model
-# gains a score. Old files lack the new attributes: see `upgrade_detector`.
+# gains a score. Old files lack the new attributes: see `earlier_models`.
 VERSION = 5
 HEADER = "ids-core.json"
 MAX_UNPACKED_BYTES = 4 * 2**30  # the default detector has about 4 million
 TRAINING_SUMS = ("gram_", "moments_")
+# Estimators keep rows of their training data under these names.
+STORED_FLOWS = ("centers_", "exempt_", "support_vectors_", "_fit_X", "X_", "X_train_", "X_fit_")
 OPTIMIZER_PARAMETERS = {"MKELMClassifier": "optimizer", "MetaheuristicSelector": "method"}
 
 # Files name types by module, so a type that moves must stay importable from its old path.
@@ -36,6 +42,7 @@ ALLOWED = (
     "ids_core.features.encoding.FlowEncoder",
     "ids_core.detector.detector.Detector",
     "ids_core.detector.adaptation.correction.Correction",
+    "ids_core.detector.earlier_models.Version4Correction",
     "ids_core.dnn.classifier.DNNClassifier",
     "ids_core.elm.autoencoder.ELMAutoencoder",
     "ids_core.elm.basic.ELMClassifier",
@@ -78,7 +85,8 @@ def save_model(model: Any, path: str | os.PathLike[str], *, keep_sums: bool = Fa
 
     An ELM's HᵀH and HᵀT are most of its size, and only further training needs them. They are
     left out unless `keep_sums` is set. Of a user's own optimiser only the name is kept, since
-    scoring does not need it. A model that `load_model` would refuse is not written.
+    scoring does not need it. A model that `load_model` would refuse is not written. The file of a
+    model that holds flows, such as a KELM, is readable by its owner alone.
     """
     # Importing skops takes seconds: it loads all of scikit-learn, and with that Dask.
     import skops.io
@@ -102,7 +110,8 @@ def save_model(model: Any, path: str | os.PathLike[str], *, keep_sums: bool = Fa
         )
     with zipfile.ZipFile(content, "a") as archive:
         archive.writestr(HEADER, json.dumps({"version": VERSION, "ids_core": __version__}))
-    with atomic_path(path) as temporary:
+    private = any(map(_holds_flows, _estimators(model, set())))
+    with atomic_path(path, private=private) as temporary:
         temporary.write_bytes(content.getbuffer())
 
 
@@ -126,33 +135,35 @@ def load_model(path: str | os.PathLike[str]) -> Any:
                 model = skops.io.load(stream, trusted=list(ALLOWED))
                 return _keep_bagging_votes(model) if version < 5 else model
         except UntrustedTypesFoundException as error:
-            raise ValueError(f"{file} was refused, and nothing in it was run. {error}") from None
-        except ImportError as error:
-            raise ValueError(f"{file} needs the package {error.name}: install it.") from None
+            foreign = set(skops.io.get_untrusted_types(file=file)) - set(ALLOWED)
+            cause = all(name.startswith("sklearn.") for name in foreign) and _other_version(file)
+            refusal = f"{file} was refused, and nothing in it was run. {error}"
+            raise ValueError(cause or refusal) from None
         except Exception as error:
-            raise ValueError(damaged) from error
+            if isinstance(error, ImportError) and not str(error.name).startswith("sklearn."):
+                raise ValueError(f"{file} needs the package {error.name}: install it.") from None
+            raise ValueError(_other_version(file) or damaged) from error
     raise ValueError(
         f"{file} is a version-{version} model file, from a newer ids-core; this one "
         f"({__version__}) reads up to version {VERSION}. Upgrade ids-core."
     )
 
 
-def upgrade_detector(state: dict[str, Any]) -> dict[str, Any]:
-    """Add the attributes that a `Detector` from a file of an earlier version lacks."""
-    defaults: dict[str, Any] = {"novelty_share": 0.0}
-    if "threshold_" in state:  # the detector is fitted
-        defaults |= {
-            "novelty_": None,
-            "novelty_weight_": None,
-            "novelty_share_": state.get("share_", 0.0) if state.get("novelty_") else 0.0,
-            "exempt_": None,
-            "correction_": None,
-            "format_": None,
-            "training_summary_": None,
-            "false_alarm_rate_": state["false_alarm_rate"],
-            "warnings_": [],
-        }
-    return defaults | state
+def _holds_flows(estimator: Any) -> bool:
+    own = vars(estimator)
+    return "component_indices_" in own or any(own.get(name) is not None for name in STORED_FLOWS)
+
+
+def _other_version(file: Path) -> str:
+    """A message if the file was written with another scikit-learn, and otherwise ""."""
+    with suppress(Exception), zipfile.ZipFile(file) as archive, archive.open("schema.json") as text:
+        found = re.search(rb'"_sklearn_version":[^}]*?"\\"([\w.+]+)', text.read(MAX_UNPACKED_BYTES))
+        if found and (theirs := found[1].decode()) != sklearn.__version__:
+            return (
+                f"{file} was saved with scikit-learn {theirs}, and version {sklearn.__version__} "
+                "cannot read it. Install that version, or train again."
+            )
+    return ""
 
 
 def _keep_bagging_votes(model: Any) -> Any:

@@ -20,6 +20,7 @@ MAX_CATEGORIES = 32
 # A feature is named as unusual if its squared residual is at least this share of the largest.
 MIN_RESIDUAL_SHARE = 0.1
 ADDED_VARIANCE = 1e-3  # for each encoded column, so that a constant one can be standardised
+ADDED_SHARE = 0.01  # for each bin, so that one very rare value does not decide a flow's rarity
 
 
 class NoveltyModel(BaseEstimator):
@@ -30,6 +31,8 @@ class NoveltyModel(BaseEstimator):
     numeric : the `FlowEncoder` scalings to apply; each gives every number a column. "log" shows
         how far a value is beyond the usual range, and "bins" where it ranks within that range.
     n_hidden, C, random_state : as in `ELMAutoencoder`.
+    trim : the share of the flows, those with the highest `rarity`, that `fit` does not learn. A few
+        dozen attacks among normal flows would otherwise teach it their kind.
 
     Attributes
     ----------
@@ -40,21 +43,28 @@ class NoveltyModel(BaseEstimator):
         is from its linear prediction by the other features.
     """
 
+    trim = 0.0  # for model files from before this parameter
+
     def __init__(
         self,
         numeric: Sequence[str] = ("log", "bins"),
         n_hidden: int = 1000,
         C: float = 8.0,
         random_state: int | None = None,
+        trim: float = 0.0,
     ) -> None:
         self.numeric = numeric
         self.n_hidden = n_hidden
         self.C = C
         self.random_state = random_state
+        self.trim = trim
 
     def fit(self, X: pd.DataFrame, y: object = None) -> Self:
         """Learn from flows that are all normal."""
         encoded, source = self._fit_encoders(X)._encode(X)
+        if self.trim:
+            rare = rarity(X).sum(axis=1).round(9)  # so that the last bit decides no tie
+            encoded = encoded[rare <= np.quantile(rare, 1 - self.trim, method="higher")]
         self.autoencoder_ = ELMAutoencoder(self.n_hidden, self.C, self.random_state).fit(encoded)
         self.gram_, self.n_rows_ = np.zeros((len(source), len(source))), 0
         return self._fit_regressions(encoded, source)
@@ -138,6 +148,19 @@ class NoveltyModel(BaseEstimator):
             parts.append(1 - encoded[:, first.source_ == position].sum(axis=1, keepdims=True))
             sources.append(np.array([position]))
         return np.hstack(parts), np.concatenate(sources)
+
+
+def rarity(X: pd.DataFrame) -> NDArray:
+    """For each value, −log of the share of the flows in its bin, as (n_rows, n_features).
+
+    A flow's sum is the histogram-based outlier score. Attacks are usually rare in many features at
+    once, and a rare normal service in only a few.
+    """
+    values = FlowEncoder("bins", "codes").fit_transform(X)
+    for column in values.T:
+        _, own_bin, counts = np.unique(column, return_inverse=True, return_counts=True)
+        column[:] = -np.log(counts / len(X) + ADDED_SHARE)[own_bin]
+    return values
 
 
 def novelty_width(encoder: FlowEncoder) -> int:

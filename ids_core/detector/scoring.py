@@ -1,32 +1,32 @@
 """Scoring flows with the fitted parts of a detector, a block of rows at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import logit
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from ids_core._utils.blocks import row_blocks
+from ids_core._utils.blocks import map_blocks, row_blocks
 from ids_core.data.flows import NORMAL, Flows
-from ids_core.data.splits import distinct_flows
+from ids_core.data.splits import first_of_each
 from ids_core.detector import combined_score
-from ids_core.detector.adaptation.correction import Correction, old_scores
+from ids_core.detector.adaptation.correction import Correction
+from ids_core.detector.adaptation.process import OLD_SCORES, old_scores
 from ids_core.detector.classifier_score import score_and_attack
 from ids_core.detector.column_matching import match_columns
-from ids_core.detector.earlier_reading import as_in_training
-from ids_core.detector.exempt import is_exempt
+from ids_core.detector.drift.histograms import numeric_features
+from ids_core.detector.earlier_models import is_exempt
+from ids_core.detector.earlier_reading import READER_VERSION, as_in_training
 from ids_core.detector.novelty import NoveltyModel
 from ids_core.detector.training_rows import encoded_width
 from ids_core.features.encoding import FlowEncoder
-from ids_core.features.values import ColumnValues
+from ids_core.features.values import ColumnValues, SomeRows
 
-BLOCK_ROWS, BLOCK_CELLS = 4096, 4_000_000  # the most that is scored at once
-MIN_ROWS_TO_DEDUPLICATE = 100
-SUREST = 1 - 1e-15  # a score of exactly 0 or 1 has no log-odds
+BLOCK_ROWS, BLOCK_CELLS = 2048, 4_000_000  # the most that is scored at once
+VERDICTS = np.dtype([("score", "f8"), ("attack", "i8"), ("novel", "?"), ("unusual", "O")])
 TEXT = pd.Series(dtype=str).dtype
 
 
@@ -38,9 +38,11 @@ class Scoring(BaseEstimator):
     novelty_: NoveltyModel | None
     correction_: Correction | None
     classes_: NDArray
-    exempt_: NDArray | None
+    exempt_: NDArray | None  # only in a model file of version 3 or 4
     threshold_: float
+    novelty_share_: float
     format_: str | None
+    reader_version_: int
     # The arguments of the functions in `combined_score`.
     novelty_weight_: float | None
     tails_: list[NDArray]
@@ -50,67 +52,56 @@ class Scoring(BaseEstimator):
 
     def _predict(self, X: pd.DataFrame) -> pd.DataFrame:
         """The verdicts on flows that have the trained columns."""
-        if len(X) < MIN_ROWS_TO_DEDUPLICATE:
-            return self._verdicts(X)
-        distinct, copy_of = distinct_flows(X)  # flows repeat often, so this saves time
-        return self._verdicts(distinct).iloc[copy_of].set_axis(X.index)
-
-    def _verdicts(self, X: pd.DataFrame) -> pd.DataFrame:
-        score, novel = np.empty(len(X)), np.zeros(len(X), dtype=bool)
-        attack, unusual = np.empty(len(X), dtype=np.intp), np.full(len(X), "", dtype=object)
-        threshold = self._old_threshold()
-        for rows, values in self._blocks(X):
-            parts, attack[rows], encoded = self._score_block(values)
-            combined, classifier_only = self._combine(parts)
-            exempt = is_exempt(self.encoder_, values, self.exempt_)
-            score[rows] = np.where(exempt, 0, combined)
-            novel[rows] = (score[rows] > threshold) & (classifier_only <= threshold)
-            if correction := self.correction_:
-                old = self._as_old_scores(score[rows], np.where(exempt, 0, parts[0]), attack[rows])
-                ramps = correction.encoder_.transform(values)
-                score[rows], attack[rows], labelled = correction.verdicts(ramps, old)
-                novel[rows] &= (score[rows] > self.threshold_) & ~labelled
-            if self.novelty_ is not None and novel[rows].any():
-                names = self.novelty_._unusual_features(encoded[0][novel[rows]], encoded[1])
-                unusual[rows][novel[rows]] = [", ".join(features) for features in names]
-        alert = score > self.threshold_
-        prediction = _text([*self.classes_, NORMAL], np.where(alert, attack, -1))
-        verdicts = {"prediction": prediction, "score": score, "alert": alert}
+        found = self._per_flow(self._verdicts, X, np.empty(0, VERDICTS))
+        alert = found["score"] > self.threshold_
+        prediction = _text([*self.classes_, NORMAL], np.where(alert, found["attack"], -1))
+        verdicts = {"prediction": prediction, "score": found["score"].copy(), "alert": alert}
         if self.novelty_ is not None:
-            verdicts["reason"] = _text(["", "classifier", "novelty"], alert.astype(int) + novel)
-            verdicts["unusual_features"] = _text(unusual)
+            reason = alert.astype(int) + found["novel"]
+            verdicts["reason"] = _text(["", "classifier", "novelty"], reason)
+            verdicts["unusual_features"] = _text(found["unusual"])
         return pd.DataFrame(verdicts, X.index, copy=False)
+
+    def _verdicts(self, values: ColumnValues) -> NDArray:
+        old, novel, encoded = self._fitted_scores(values)
+        score, attack = old["score"], old["attack"]
+        if correction := self.correction_:
+            score, attack, named = correction.verdicts(correction.encoder_.transform(values), old)
+            novel &= ~named
+        novel &= score > self.threshold_
+        found = np.empty(len(values), VERDICTS)
+        found["score"], found["attack"], found["novel"], found["unusual"] = score, attack, novel, ""
+        if self.novelty_ is not None and novel.any():
+            names = self.novelty_._unusual_features(encoded[0][novel], encoded[1])
+            found["unusual"][novel] = [", ".join(features) for features in names]
+        return found
 
     def _classifier_score(self, X: pd.DataFrame) -> NDArray:
         """The score from 0 to 1 that is learned from labels: after `adapt`, the corrected one."""
-        scores = [np.empty(0)]
-        for _, values in self._blocks(X):
+
+        def of_block(values: ColumnValues) -> NDArray:
             if correction := self.correction_:
-                ramps = correction.encoder_.transform(values)
-                scores.append(correction.scores(ramps, self._old_block(values)))
-            else:
-                scores.append(score_and_attack(self.model_, self.encoder_.transform(values))[0])
-        return np.concatenate(scores)
+                old = self._fitted_scores(values)[0]
+                return correction.scores(correction.encoder_.transform(values), old)
+            return score_and_attack(self.model_, self.encoder_.transform(values))[0]
+
+        return self._per_flow(of_block, X, np.empty(0))
 
     def _old_scores(self, X: pd.DataFrame) -> NDArray:
         """What the models of `fit` say of each flow, before any correction. See `old_scores`."""
-        return np.concatenate([self._old_block(values) for _, values in self._blocks(X)])
+        return self._per_flow(lambda part: self._fitted_scores(part)[0], X, np.empty(0, OLD_SCORES))
 
-    def _old_block(self, values: ColumnValues) -> NDArray:
-        parts, attack, _ = self._score_block(values)
-        exempt = is_exempt(self.encoder_, values, self.exempt_)
-        score, classifier = np.where(exempt, 0, [self._combine(parts)[0], parts[0]])
-        return self._as_old_scores(score, classifier, attack)
-
-    def _as_old_scores(self, score: NDArray, classifier: NDArray, attack: NDArray) -> NDArray:
-        odds, threshold = (
-            logit(np.clip(p, 1 - SUREST, SUREST)) for p in (score, self._old_threshold())
-        )
-        return old_scores(odds - threshold, None if self.model_ is None else classifier, attack)
-
-    def _old_threshold(self) -> float:
-        """The threshold that `fit` set."""
-        return self.correction_.old_threshold if self.correction_ else self.threshold_
+    def _fitted_scores(self, values: ColumnValues) -> tuple[NDArray, NDArray, Any]:
+        """A block's `old_scores`, a mask of its alerts from novelty, and its encoding for that."""
+        parts, attack, encoded = self._score_block(values)
+        score, classifier_only = self._combine(parts)
+        classifier = parts[0]
+        if self.exempt_ is not None:
+            exempt = is_exempt(self.encoder_, values, self.exempt_)
+            score, classifier = np.where(exempt, 0, [score, classifier])
+        threshold = self.correction_.old_threshold if self.correction_ else self.threshold_
+        old = old_scores(score, threshold, None if self.model_ is None else classifier, attack)
+        return old, (score > threshold) & (classifier_only <= threshold), encoded
 
     def _combine(self, parts: NDArray) -> tuple[NDArray, NDArray]:
         """The combined score from 0 to 1, and the classifier's score on the same scale."""
@@ -122,10 +113,22 @@ class Scoring(BaseEstimator):
             parts, self.tails_, self.novelty_weight_, self.offset_, self.classifier_offset_
         )
 
-    def _blocks(self, X: pd.DataFrame) -> Iterator[tuple[slice, ColumnValues]]:
+    def _per_flow(
+        self, function: Callable[[ColumnValues], NDArray], X: pd.DataFrame, empty: NDArray
+    ) -> NDArray:
+        """Apply the function to blocks of distinct flows, on threads, and give each copy its row.
+
+        Flows repeat often, so this saves time. Copies then also tie exactly, although some
+        processors round by a row's position in its block.
+        """
+        values = ColumnValues(X)
+        if len(X) <= 1:
+            return function(values) if len(X) else empty
+        groups = values.groups(numeric_features(self.encoder_), self.encoder_.categories_)
+        first = first_of_each(groups)
         size = min(BLOCK_ROWS, BLOCK_CELLS // max(encoded_width(self.encoder_), 1) + 1)
-        for rows in row_blocks(len(X), size):
-            yield rows, ColumnValues(X if len(X) <= size else X.iloc[rows])
+        blocks = [SomeRows(values, first[rows]) for rows in row_blocks(len(first), size)]
+        return np.concatenate(list(map_blocks(function, blocks)))[groups]
 
     def _score_block(self, values: ColumnValues) -> tuple[NDArray, NDArray, Any]:
         """Score a block of flows.
@@ -144,19 +147,14 @@ class Scoring(BaseEstimator):
         return parts, attack, encoded
 
     def _score_parts(self, X: pd.DataFrame) -> NDArray:
-        """Both scores, in the shape (2, n_rows).
-
-        Copies of a flow are scored once. Some processors round by a row's position in its block,
-        and copies that no longer tied would move the threshold.
-        """
-        distinct, copy_of = distinct_flows(X.set_axis(self.encoder_.columns_, axis=1))
-        parts = [self._score_block(values)[0] for _, values in self._blocks(distinct)]
-        return np.hstack([np.empty((2, 0)), *parts])[:, copy_of]
+        """Both scores, in the shape (2, n_rows)."""
+        X = X.set_axis(self.encoder_.columns_, axis=1)
+        return self._per_flow(lambda part: self._score_block(part)[0].T, X, np.empty((0, 2))).T
 
     def _features(self, flows: Flows | pd.DataFrame) -> pd.DataFrame:
         check_is_fitted(self, "threshold_")
-        if self.format_ is None:
-            flows = as_in_training(flows, self.encoder_)
+        if self.reader_version_ < READER_VERSION:
+            flows = as_in_training(flows, self.encoder_, self.reader_version_)
         return match_columns(flows, self.encoder_.columns_, self.format_)
 
 

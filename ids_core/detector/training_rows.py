@@ -10,6 +10,7 @@ from ids_core.detector.novelty import novelty_width
 from ids_core.features.encoding import FlowEncoder
 
 MAX_CLASSES = 100
+MAX_ROWS = 200_000  # by default
 MAX_CELLS = 10_000_000  # of the table as given
 MAX_ENCODED_CELLS = 64_000_000  # eight bytes each
 MAX_WIDTH = 6000  # encoded columns; the novelty score keeps a square matrix of this size

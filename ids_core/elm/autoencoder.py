@@ -9,7 +9,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ids_core._utils.blocks import map_blocks, row_blocks
-from ids_core._utils.checks import check_count, check_positive
+from ids_core._utils.checks import check_count, check_positive, check_row_weights
 from ids_core._utils.rows import distinct_rows
 from ids_core.elm.base import FLOATS
 from ids_core.elm.solver import BLOCK_ROWS, solve_ridge
@@ -44,26 +44,30 @@ class ELMAutoencoder(BaseEstimator):
         self.C = C
         self.random_state = random_state
 
-    def fit(self, X: ArrayLike, y: object = None) -> Self:
+    def fit(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Draw a hidden layer and solve for the output weights."""
         check_count("n_hidden", self.n_hidden)
         check_positive("C", self.C)
         rows = validate_data(self, X, dtype=FLOATS)
         rng = check_random_state(self.random_state)
-        self.center_ = rows.mean(axis=0, dtype=float)
+        weights = check_row_weights(sample_weight, len(rows))
+        self.center_ = np.average(np.asarray(rows, dtype=float), axis=0, weights=weights)
         self.input_weights_ = rng.uniform(-1, 1, (self.n_features_in_, self.n_hidden))
         self.biases_ = rng.uniform(-1, 1, self.n_hidden)
         self.gram_ = np.zeros((self.n_hidden, self.n_hidden))
         self.moments_ = np.zeros((self.n_hidden, self.n_features_in_))
-        return self._learn(rows)
+        return self._learn(rows, weights)
 
-    def partial_fit(self, X: ArrayLike, y: object = None) -> Self:
+    def partial_fit(
+        self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
+    ) -> Self:
         """Add rows. The first call fixes the centre; the order of later ones does not matter."""
         if not hasattr(self, "coef_"):
-            return self.fit(X)
+            return self.fit(X, y, sample_weight)
         if not hasattr(self, "gram_"):
             raise ValueError("This model was saved without its training sums: fit it again.")
-        return self._learn(validate_data(self, X, dtype=FLOATS, reset=False))
+        rows = validate_data(self, X, dtype=FLOATS, reset=False)
+        return self._learn(rows, check_row_weights(sample_weight, len(rows)))
 
     def squared_errors(self, X: ArrayLike) -> NDArray:
         """The squared reconstruction error of each value, (n_rows, n_features)."""
@@ -81,12 +85,13 @@ class ELMAutoencoder(BaseEstimator):
 
         return np.concatenate(list(map_blocks(of_block, row_blocks(len(X), 128))))
 
-    def _sums(self, X: NDArray) -> tuple[NDArray, NDArray]:
+    def _sums(self, X: NDArray, weights: NDArray | None = None) -> tuple[NDArray, NDArray]:
         """HᵀH and HᵀX of these rows. Copies of a row within a block are computed once."""
 
         def of_block(block: slice) -> tuple[NDArray, NDArray]:
             first, group = distinct_rows(X[block])
-            centred, root = X[block][first] - self.center_, np.sqrt(np.bincount(group))[:, None]
+            root = np.sqrt(np.bincount(group, None if weights is None else weights[block]))[:, None]
+            centred = X[block][first] - self.center_
             H = self._hidden(centred)
             H *= root
             return H.T @ H, H.T @ (root * centred)
@@ -97,8 +102,8 @@ class ELMAutoencoder(BaseEstimator):
             moments += more_moments
         return gram, moments
 
-    def _learn(self, X: NDArray) -> Self:
-        gram, moments = self._sums(X)
+    def _learn(self, X: NDArray, weights: NDArray | None) -> Self:
+        gram, moments = self._sums(X, weights)
         gram += self.gram_
         moments += self.moments_
         self.coef_ = solve_ridge(gram, moments, self.C)

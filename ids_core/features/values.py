@@ -1,9 +1,10 @@
 """Converts a table's columns to plain arrays once, however many encoders read them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
+from numba import njit
 from numpy.typing import NDArray
 
 FEW_ROWS = 8
@@ -48,6 +49,13 @@ class ColumnValues:
             self._symbols[name] = codes, symbols
         return self._symbols[name]
 
+    def groups(self, numeric: Sequence[str], symbolic: Iterable[str]) -> NDArray[np.intp]:
+        """A number for each row, from 0, which rows share if they agree in these columns."""
+        keys = np.zeros(len(self), np.uint64)
+        for column in (*self.numbers(numeric), *(self.symbols(name)[0] for name in symbolic)):
+            _add_to_hashes(keys, column.view(np.uint64))
+        return pd.factorize(keys)[0]
+
     def _as_numbers(self, places: list[int]) -> NDArray[np.float64]:
         if self._cells is not None and set(map(type, self._cells[places].flat)) <= {float, int}:
             return self._cells[places].astype(np.float64)
@@ -56,6 +64,33 @@ class ColumnValues:
         if values.dtype != np.float64:
             values = np.reshape([_numbers(column) for _, column in part.items()], values.shape)
         return np.ascontiguousarray(values, dtype=np.float64)
+
+
+class SomeRows(ColumnValues):
+    """Some rows of a table. Its columns are converted once, for all such blocks of rows."""
+
+    def __init__(self, whole: ColumnValues, rows: NDArray[np.intp]) -> None:
+        self._whole, self._rows = whole, rows
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def numbers(self, names: Sequence[str]) -> NDArray[np.float64]:
+        return self._whole.numbers(names).take(self._rows, axis=1)
+
+    def symbols(self, name: str) -> tuple[NDArray[np.intp], list[str]]:
+        codes, symbols = self._whole.symbols(name)
+        return codes[self._rows], symbols
+
+
+@njit(nogil=True, cache=True)
+def _add_to_hashes(keys: NDArray, bits: NDArray) -> None:
+    """Mix a value into each key, by SplitMix64's steps. pandas' hashing is ten times slower."""
+    for row in range(len(keys)):
+        x = (keys[row] ^ bits[row]) + np.uint64(0x9E3779B97F4A7C15)
+        x = (x ^ (x >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+        x = (x ^ (x >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+        keys[row] = x ^ (x >> np.uint64(31))
 
 
 def _numbers(column: pd.Series) -> NDArray[np.float64]:

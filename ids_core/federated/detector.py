@@ -17,9 +17,8 @@ from ids_core.data.flows import NORMAL, Flows
 from ids_core.data.splits import row_groups
 from ids_core.detector.column_matching import match_columns
 from ids_core.detector.detector import Detector
-from ids_core.detector.holdout import N_FOLDS, HoldOut
-from ids_core.detector.model_file import upgrade_detector
-from ids_core.detector.threshold import ThresholdWarning
+from ids_core.detector.earlier_models import upgrade_detector
+from ids_core.detector.threshold import N_FOLDS, HoldOut, ThresholdWarning
 from ids_core.detector.training_rows import check_labels
 from ids_core.features.encoding import FlowEncoder
 from ids_core.federated.own_flows import OwnFlows
@@ -173,8 +172,8 @@ class _FixedClassifierDetector(Detector):
     def _normal_training_rows(self, X: pd.DataFrame, assume_normal: bool) -> pd.DataFrame:
         return super()._normal_training_rows(X, assume_normal) if self.novelty_share else X
 
-    def _fit_novelty(self, normal: pd.DataFrame | None) -> None:
-        super()._fit_novelty(normal if self._with_novelty else None)
+    def _fit_novelty(self, normal: pd.DataFrame | None, trim: float) -> None:
+        super()._fit_novelty(normal if self._with_novelty else None, trim)
 
 
 def _with_columns(flows: Flows, columns: list[str]) -> Flows:

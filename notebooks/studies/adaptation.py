@@ -5,7 +5,7 @@ baselines' settings were chosen, as ours were, on the design stage of `studies.s
 """
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
 from functools import cached_property
@@ -19,8 +19,8 @@ from sklearn.metrics import roc_curve
 
 from ids_core.data.flows import NORMAL, Flows
 from ids_core.data.splits import distinct_flows
-from ids_core.detector.adaptation.correction import OLD_SCORES, Correction
-from ids_core.detector.adaptation.picking import pick
+from ids_core.detector.adaptation.correction import Correction
+from ids_core.detector.adaptation.picking import Posterior, pick
 from ids_core.detector.adaptation.pool import Pool, read_pool
 from ids_core.detector.adaptation.steps import estimate_rates, new_correction, picking_rng
 from ids_core.detector.detector import Detector
@@ -47,32 +47,6 @@ def train_quietly(model: Detector, flows: Flows, seed: int) -> Detector:
 def round_ends(counts: Sequence[int]) -> list[int]:
     """The labels spent after each round: 25 more each time up to 100, and then each of `counts`."""
     return sorted({*range(ROUND, min(max(counts), 100), ROUND), *counts} - {0})
-
-
-def label_in_rounds(
-    detector: Detector, pool: Flows, counts: Sequence[int]
-) -> Iterator[tuple[int, Detector]]:
-    """Suggest, label and adapt in rounds. Yield each of `counts` with the detector at that time."""
-    if 0 in counts:
-        yield 0, detector
-    picked: list[int] = []
-    for count in round_ends(counts):
-        picked += detector.suggest(pool, count - len(picked), exclude=picked).tolist()
-        detector = detector.adapt(pool.take(picked), pool)
-        if count in counts:
-            yield count, detector
-
-
-def labels_alone(detector: Detector) -> Detector:
-    """A copy that has no opinion of any flow, and so learns from new labels alone."""
-    alone = copy(detector)
-    alone.__class__ = _WithoutOpinion
-    return alone
-
-
-class _WithoutOpinion(Detector):
-    def _as_old_scores(self, score: NDArray, classifier: NDArray, attack: NDArray) -> NDArray:
-        return np.zeros(len(score), OLD_SCORES)
 
 
 def judge(attack: ArrayLike, score: NDArray, threshold: float) -> Scores:
@@ -118,7 +92,7 @@ class Trial:
 
     def unadapted(self) -> Scores:
         """The detector as it was trained."""
-        return self._judge(self._old["margin"], 0)
+        return self._judge(self._old["score"], self.detector.threshold_)
 
     def rounds(self, ends: Sequence[int], alone: bool = False) -> NDArray:
         """The positions that are picked in rounds, with the old detector's help or `alone`."""
@@ -132,11 +106,13 @@ class Trial:
         return picked
 
     def adapted(self, picked: NDArray, alone: bool = False) -> Scores:
-        """Our correction, or with `alone` the same process without the old detector."""
+        """Our correction, or with `alone` the picker's process without the old detector."""
         correction = self._fit(picked, alone)
-        score = correction.scores(self._encoded, np.zeros_like(self._old) if alone else self._old)
-        expected = estimate_rates(correction, self._pool(alone))[1]
-        return self._judge(score, 0.5) | {"expected_false_positive_rate": expected}
+        if alone:
+            process = Posterior(self._pool(alone), correction)
+            return self._judge(process.mean(self._encoded, np.zeros(len(self._encoded))), 0)
+        found = self._judge(correction.scores(self._encoded, self._old), correction.old_threshold)
+        return found | {"expected_false_positive_rate": estimate_rates(correction, self.pool)[1]}
 
     def lightgbm(self, picked: NDArray, weight: float | None = None) -> Scores:
         """LightGBM, trained again on the source's rows and the labelled ones, which weigh more."""

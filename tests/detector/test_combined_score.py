@@ -11,6 +11,7 @@ from ids_core.detector.combined_score import (
     tail_of,
     weigh,
 )
+from ids_core.detector.threshold import HoldOut
 
 rng = np.random.default_rng(0)
 
@@ -52,4 +53,6 @@ def test_novelty_gets_weight_only_where_it_loses_no_known_attacks(known, novel, 
     normal = np.random.default_rng(0).exponential(size=(2, 20_000))
     attacks = np.array([known + normal[0, :1000] / 10, np.full(1000, novel)])
     parts, tails = np.hstack([normal, attacks]), [tail_of(scores) for scores in normal]
-    assert choose_novelty_weight(parts, tails, np.arange(21_000) < 20_000, 0.01) == weight
+    rows = np.arange(21_000)
+    plan = HoldOut(0.01, rows, rows < 20_000, rows, rows % 5, rows < 0)
+    assert choose_novelty_weight(parts, tails, plan) == weight

@@ -83,12 +83,13 @@ def test_two_classes_work_whichever_sorts_first(attack):
 
 def test_the_threshold_of_a_hand_worked_case():
     # Of 99 normal scores, 5% allows the 5th highest, 95: a new one beats it 5 times in 100.
+    # The next attack scores 100, and the threshold lies halfway.
     X = pd.DataFrame({"x": [*range(1, 100), 0, 0, 100, 100]}, dtype=float)
     flows = as_flows(X, ["normal"] * 99 + ["attack", "attack", "other", "other"])
     detector = Detector(FirstColumn(), 0.05, novelty_share=0, encoder=FlowEncoder()).fit(flows)
-    alerts = detector.predict(pd.DataFrame({"x": [94.9, 95, 95.1]}))["alert"]
+    alerts = detector.predict(pd.DataFrame({"x": [95, 97.4, 97.6]}))["alert"]
     assert alerts.tolist() == [False, False, True]
-    assert detector.held_out_["false_positive_rate"] == 4 / 99
+    assert detector.held_out_["false_positive_rate"] == 2 / 99
 
 
 @pytest.mark.parametrize(("n_rows", "rate"), [(1500, 0.02), (10_000, 0.02), (3000, 0.2)])

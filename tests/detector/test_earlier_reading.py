@@ -51,3 +51,11 @@ def test_values_that_the_first_release_took_for_numbers(trained, written, seen, 
     encoder = FlowEncoder().fit(pd.DataFrame({"size": [1, 2], "flags": trained}))
     flows = read_flows(write("size,flags\n" + "".join(f"1,{each}\n" for each in written)))
     np.testing.assert_array_equal(as_in_training(flows, encoder).X["flags"], seen)
+
+
+def test_a_model_of_version_4_still_finds_a_column_that_is_now_an_identifier(write):
+    table = pd.DataFrame({"size": [1, 2, 3], "user": ["a", "b", None]})
+    encoder, flows = FlowEncoder().fit(table), read_flows(write(table.to_csv(index=False)))
+    assert "user" not in flows.X
+    restored = match_columns(as_in_training(flows, encoder, 4), encoder.columns_)
+    np.testing.assert_array_equal(encoder.transform(restored), encoder.transform(table))

@@ -6,6 +6,7 @@ import zipfile
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 import skops.io
 from hypothesis import given
 from hypothesis import strategies as st
@@ -15,6 +16,7 @@ from sklearn import ensemble
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
+from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
@@ -22,6 +24,7 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.svm import SVC
 
 from ids_core import (
+    Detector,
     ELMClassifier,
     ELMRegressor,
     FlowEncoder,
@@ -35,6 +38,7 @@ from ids_core import (
 from ids_core.detector import model_file
 from ids_core.detector.model_file import load_model, save_model
 from ids_core.dnn import DNNClassifier
+from tests.made_up import make_flows
 
 rng = np.random.default_rng(0)
 X = pd.DataFrame({"a": rng.random(90), "b": rng.random(90), "s": rng.choice(["x", "y"], 90)})
@@ -209,3 +213,31 @@ def test_a_class_that_moved_is_found_under_its_old_path(old, new):
     found = pkgutil.resolve_name(old)
     assert f"{found.__module__}.{found.__name__}" == new
     assert {old, new} <= set(model_file.ALLOWED)
+
+
+@pytest.mark.parametrize(
+    ("model", "is_private"), [("kelm", True), (KNeighborsClassifier(), True), ("leaf-elm", False)]
+)
+def test_a_model_that_holds_flows_is_its_owners_alone(model, is_private, tmp_path):
+    flows, path = make_flows(100), tmp_path / "model.ids"
+    path.touch()
+    path.chmod(0o664)
+    detector = Detector(model, 0.1, novelty_share=0).fit(flows)
+    detector.save(path)
+    assert path.stat().st_mode & 0o777 == (0o600 if is_private else 0o664)
+    detector.adapt(flows.take(range(5)), flows).save(path)
+    assert path.stat().st_mode & 0o777 == 0o600
+
+
+def test_a_model_from_another_scikit_learn_is_refused_for_that_reason(tmp_path):
+    save_model(GaussianNB().fit([[0], [1]], [0, 1]), tmp_path / "model.ids")
+    with (
+        zipfile.ZipFile(tmp_path / "model.ids") as old,
+        zipfile.ZipFile(tmp_path / "other.ids", "w") as new,
+    ):
+        for name in old.namelist():
+            content = old.read(name).replace(sklearn.__version__.encode(), b"1.0.2")
+            moved = content.replace(b".naive_", b"._naive_")
+            new.writestr(name, moved)
+    with pytest.raises(ValueError, match=r"saved with scikit-learn 1\.0\.2, and version"):
+        load_model(tmp_path / "other.ids")

@@ -1,13 +1,13 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
-from pandas.testing import assert_frame_equal
 
 from ids_core import Detector, ThresholdWarning
 from ids_core.detector.bursts import in_bursts
 from ids_core.detector.novelty import NoveltyModel
-from tests.made_up import make_flows
+from tests.made_up import as_flows, make_flows
 
 flows, new = make_flows(3400, gap=8), make_flows(5000, seed=1, gap=8)
 normal, floods = np.flatnonzero(flows.y == "normal"), np.flatnonzero(flows.y == "flood")
@@ -37,9 +37,28 @@ def test_its_score_is_the_novelty_of_all_the_flows(detector):
     np.testing.assert_allclose(detector.score_parts(new)["novelty"], bare)
 
 
-def test_clean_unlabelled_flows_give_the_same_detector(detector):
-    assumed = Detector(false_alarm_rate=0.05).fit(unlabelled(normal), assume_normal=True)
-    assert_frame_equal(assumed.predict(new), detector.predict(new))
+def test_clean_unlabelled_flows_give_as_good_a_detector():
+    verdicts = Detector("elm", 0.05).fit(unlabelled(normal), assume_normal=True).predict(new)
+    assert verdicts["alert"][new.y != "normal"].mean() > 0.99
+    assert verdicts["alert"][new.y == "normal"].mean() == pytest.approx(0.05, abs=0.03)
+
+
+def test_scattered_attacks_that_are_rare_in_several_features_are_not_learned():
+    def table(n_normal, n_attacks, seed):
+        rng, attack = np.random.default_rng(seed), np.arange(n_normal + n_attacks) >= n_normal
+        X = pd.DataFrame(rng.lognormal(size=(len(attack), 4))).add_prefix("x")
+        X.loc[attack] = 0.01
+        X = X.assign(state=np.where(attack, "S0", "SF"), flags=2.0 * attack, errors=1.0 * attack)
+        return as_flows(X, np.where(attack, "scan", "normal")).take(rng.permutation(len(X)))
+
+    hidden, later = replace(table(990, 10, 0), y=None, attack=None), table(1000, 100, 1)
+    trusted = as_flows(hidden.X, ["normal"] * 1000)
+    caught = [
+        Detector("elm", 0.05).fit(train, assume_normal=assume).predict(later)["alert"]
+        for train, assume in ((hidden, True), (trusted, False))
+    ]
+    assumed, learned = (alerts[later.y == "scan"].mean() for alerts in caught)
+    assert (assumed, learned) == (1, 0)
 
 
 @pytest.mark.parametrize("start", [0, 390, 1000])  # the second lies across two periods

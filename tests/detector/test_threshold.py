@@ -8,9 +8,8 @@ from hypothesis import strategies as st
 from sklearn.linear_model import LogisticRegression
 from sklearn.tree import DecisionTreeClassifier
 
-from ids_core import Detector, ThresholdWarning
-from ids_core.detector.holdout import plan_hold_out
-from ids_core.detector.threshold import alarm_threshold
+from ids_core import Detector, ThresholdWarning, load_dataset, read_flows
+from ids_core.detector.threshold import alarm_threshold, plan_hold_out
 from tests.made_up import as_flows, make_flows
 
 
@@ -42,26 +41,50 @@ def test_the_rate_counts_repeats_as_they_occur():
     assert np.mean(found) == pytest.approx(0.03, abs=0.01)
 
 
-def test_a_repeated_flow_that_scores_like_an_attack_does_not_set_the_threshold(tmp_path):
-    # No linear model separates this flow from the floods around it.
+def test_a_repeated_normal_flow_among_attacks_does_not_set_the_threshold():
     train, new = (with_copies(make_flows(n, n), n // 20, np.exp(11)) for n in (2000, 10_000))
-    with pytest.warns(ThresholdWarning) as caught:
-        Detector(LogisticRegression(C=100), 0.02, novelty_share=0).fit(train).save(
-            tmp_path / "m.ids"
-        )
-    assert "score like attacks (1 in all)" in str(caught[-1].message)
-    detector = Detector.load(tmp_path / "m.ids")
-    false_alarms, detection = rates(detector, new)
-    assert 0 < false_alarms < 0.03  # the repeated flow alone would be 8%
+    with pytest.warns(ThresholdWarning, match="copies of 1 frequent"):
+        false_alarms, detection = rates(Detector(false_alarm_rate=0.02).fit(train), new)
+    assert false_alarms < 0.03  # the repeated flow alone would be 8%
     assert detection > 0.97
-    nearly = with_copies(make_flows(0), 1, np.exp(11) + 1)
-    assert detector.predict(nearly)["alert"].all()
 
 
-def test_a_repeated_attack_that_is_seldom_normal_still_alerts():
-    train = with_copies(with_copies(make_flows(2000), 300, np.exp(11), "flood"), 8, np.exp(11))
-    detector = Detector(LogisticRegression(C=100), 0.02, novelty_share=0).fit(train)
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(("n_normal", "n_attacks"), [(8, 300), (30, 600), (100, 200)])
+@pytest.mark.filterwarnings("ignore::ids_core.ThresholdWarning")
+def test_a_flow_that_is_mostly_an_attack_alerts_at_the_rate_that_is_stated(
+    n_normal, n_attacks, seed
+):
+    train = with_copies(with_copies(make_flows(1500), n_attacks, 1.0, "beacon"), n_normal, 1.0)
+    detector = Detector(random_state=seed).fit(train)
     assert detector.predict(train.X.tail(1))["alert"].all()
+    unavoidable = n_normal / (train.y == "normal").sum()
+    assert detector.false_alarm_rate_ >= unavoidable
+    assert rates(detector, train)[0] == pytest.approx(detector.false_alarm_rate_, abs=0.015)
+    assert ("more often attacks" in str(detector.warnings_)) == (unavoidable > 0.01)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("n_distinct", [50, 600])  # the second is enough for a novelty score
+@pytest.mark.filterwarnings("ignore::ids_core.ThresholdWarning")
+def test_classes_that_one_column_separates_have_no_false_alarms_to_speak_of(n_distinct, seed):
+    rng, attack = np.random.default_rng(seed), np.arange(3000) % 2 == 0
+    X = pd.DataFrame({"state": np.where(attack, "S0", "SF"), "size": 40.0})
+    X.loc[: 2 * n_distinct, "size"] = rng.lognormal(5, size=2 * n_distinct + 1)
+    flows = as_flows(X, np.where(attack, "scan", "normal"))
+    detector = Detector(random_state=seed).fit(flows)
+    new = as_flows(X.assign(size=rng.permutation(X["size"] * 1.01)), flows.y)
+    false_alarms, detection = rates(detector, new)
+    assert (false_alarms <= 0.01, detection) == (True, 1)
+
+
+@pytest.mark.filterwarnings("ignore::ids_core.ThresholdWarning")
+def test_real_captures_are_caught_on_their_own_rows(data_dir):
+    captures = [load_dataset("iot23", "34-1")]
+    captures += map(read_flows, data_dir.glob("zeek/iot23-8-1.csv"))
+    for flows in captures:
+        false_alarms, detection = rates(Detector().fit(flows), flows)
+        assert false_alarms <= 0.04 and detection >= 0.97
 
 
 def test_too_few_rows_give_a_warning_and_the_rate_to_expect():
@@ -71,19 +94,19 @@ def test_too_few_rows_give_a_warning_and_the_rate_to_expect():
         assert Detector("elm").fit(flows).false_alarm_rate_ == 1 / 50
 
 
-def test_ties_give_a_warning_and_the_rate_to_expect():
+def test_ties_lower_the_rate_to_expect():
     # Every flow with x = 1 gets the one score of 1, and a tenth of the normal flows have it.
     x = np.r_[np.ones(1100), np.zeros(900)]
     X = pd.DataFrame({"x": x, "distinct": np.arange(2000) % 7 * 1e3 + np.arange(2000) / 1e3})
     flows = as_flows(X, ["attack"] * 1000 + ["normal"] * 1000)
     stump = DecisionTreeClassifier(max_depth=1)
-    with pytest.warns(ThresholdWarning, match="same score that no threshold gives 5%.*rate, 0%"):
-        assert Detector(stump, 0.05, novelty_share=0).fit(flows).false_alarm_rate_ == 0
+    detector = Detector(stump, 0.05, novelty_share=0).fit(flows)
+    assert detector.false_alarm_rate_ == 1 / (detector.held_out_["normal_rows"] + 1)
 
 
 @pytest.mark.filterwarnings("error")
 def test_enough_distinct_flows_give_no_warning():
-    detector = Detector("elm", 0.05).fit(make_flows(500))
+    detector = Detector("elm", 0.05).fit(make_flows(500, gap=2))
     assert (detector.warnings_, detector.false_alarm_rate_) == ([], 0.05)
 
 
@@ -91,7 +114,10 @@ def test_enough_distinct_flows_give_no_warning():
 def test_copies_are_held_out_together_and_frequent_ones_never(copies, rate):
     x = np.repeat(np.arange(len(copies)), copies)
     plan = plan_hold_out(pd.DataFrame({"x": x}), np.where(x % 4, "normal", "attack"), rate, 0)
-    assert (pd.Series(plan.folds).groupby(x).nunique() == 1).all()
-    assert (plan.folds[plan.frequent] == -1).all()
-    assert (plan.counted == (plan.folds >= 0))[~plan.frequent].all()
-    assert (plan.counted & plan.normal & ~plan.frequent).any()
+    flow, frequent = x[plan.rows], np.array(copies) >= max(5, rate * len(x) / 4)
+    assert (pd.Series(plan.folds).groupby(flow).nunique() == 1).all()
+    held_out = np.unique(flow[plan.folds >= 0])
+    assert (np.bincount(flow)[held_out] == np.array(copies)[held_out]).all()
+    if (~frequent[np.arange(len(copies)) % 4 > 0]).sum() >= 5 and (plan.folds < 0).any():
+        assert not frequent[held_out].any()
+    assert (plan.normal & (plan.folds >= 0)).any()

@@ -1,52 +1,55 @@
-"""The correction to a detector's score that is learned from a few labels."""
+"""The correction to a detector's verdicts that is learned from a few labels.
 
-from itertools import product
-from typing import Self
+For each flow it estimates the chance that the old verdict is wrong, by kernel ridge regression on
+the labelled flows that had the same verdict. Flows that are far from every labelled mistake keep
+their verdicts, so labels that agree with the detector change nothing.
+"""
+
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import cho_factor, cho_solve
-from scipy.special import expit, softmax
 from sklearn.base import BaseEstimator
 
 from ids_core._utils.blocks import row_blocks
 from ids_core.data.flows import NORMAL
-from ids_core.detector.adaptation import process
 from ids_core.detector.adaptation.pool import Pool
-from ids_core.detector.adaptation.process import distances, kernel
+from ids_core.detector.adaptation.process import distances, kernel, learn_scales
 
-OLD_SCORES = np.dtype([("margin", "f8"), ("opinion", "f8"), ("attack", "i8")])
 MAX_CENTERS, BLOCK_ROWS = 2000, 2048
-
-# The fit is an average over these hypotheses, each weighted by how well it predicts the labels.
-# The first pairs are the trust in the old detector and the variance of the correction.
-TRUSTS, NOISES = ((0.9, 0.2), (0.6, 0.6), (0.3, 1.5)), (0.06, 0.2, 0.5)
-# A flow shares most of its noise with its near copies, so they get the label that it was given.
-COPY_WIDTH, LABEL_NOISE = 0.1, 0.02
-ONE_CLASS_WIDTH = 0.4
-
-# An old alert stands if it outscores all but this share of the pool's normal flows, by this margin.
-KEPT_FALSE_ALARMS, KEPT_MARGIN = 0.002, 0.25
-KEPT_DISTANCE, KEPT_SCORE = 0.15, 0.3
-NAME_WIDTH = 0.7
-STEEPNESS = 3.5  # the log-odds of a mean of 1; it makes the estimate of false alarms about right
+# Half of the noise is shared with near copies, so that they get a labelled flow's label.
+COPY_WIDTH, NOISE = 0.1, 0.02
+RADIUS = 0.5  # a flow keeps its verdict unless a labelled mistake is this close
+# Real flows lie in clusters: among 500, the nearest is typically within about this distance.
+SPACING, SPACING_ROWS = 0.4, 500
+NAME_DISTANCE = 0.7  # within this, an alert that was named like a labelled attack takes its label
 
 
-def old_scores(margin: NDArray, classifier: NDArray | None, attack: NDArray) -> NDArray:
-    """What adaptation needs of the old detector, with a record for each flow.
+class Side(NamedTuple):
+    """How the verdicts on one side of the threshold are corrected.
 
-    `margin` is in log-odds above its threshold, `classifier` is its classifier's score if it has
-    one, and `attack` is the position of its likeliest attack. The opinion runs from −1 to 1.
+    Attributes
+    ----------
+    alert : the old verdict.
+    width : the width of the kernel.
+    enough : the chance of a mistake above which the verdict is reversed.
+    reach : how far past the threshold a score can then go, as a share of the way to 0 or 1. It is
+        small, so that a wrong reversal costs little ranking.
     """
-    old = np.empty(len(margin), OLD_SCORES)
-    old["margin"], old["attack"], old["opinion"] = margin, attack, np.tanh(margin / 4)
-    if classifier is not None:
-        old["opinion"] = (old["opinion"] + (2.5 * (classifier - 0.5)).clip(-1, 1)) / 2
-    return old
+
+    alert: bool
+    width: float
+    enough: float
+    reach: float
+
+
+# A wrong new alert is a false alarm, so it needs a high chance. Ending alerts could hide attacks
+# that the pool lacks, so that kernel is narrow.
+SIDES = Side(False, 1.0, 0.9, 0.1), Side(True, 0.5, 0.5, 0.01)
 
 
 class Correction(BaseEstimator):
-    """A Gaussian process on the labels, ±1, whose prior mean is the old detector's opinion.
+    """Reverses the old detector's verdicts near labelled flows on which it was wrong.
 
     Parameters
     ----------
@@ -55,14 +58,14 @@ class Correction(BaseEstimator):
     Attributes
     ----------
     encoder_, scales_ : the pool's ramps, and a factor for each, which define distances.
+    unit_ : the unit of the widths and the radius, in those distances.
     keys_ : a hash of each distinct labelled flow.
-    centers_, opinions_, targets_ : those flows, encoded and scaled; the old opinions of them; and
-        their labels. Copies that disagree have their mean label.
-    trust_ : the weight of the old opinion in the corrected score.
-    width_, coef_, copy_coef_ : the kernel's width, and the centres' weights in it and in the
-        narrow kernel of near copies.
-    kept_margin_ : an old alert whose margin is above this stands, away from normal labels.
-    classes_, name_coef_ : the old classes and the new, and the weights of the votes for each.
+    centers_, opinions_, alerts_ : those flows, encoded and scaled; the old detector's opinions of
+        them; and its verdicts.
+    targets_ : their labels, 1 for an attack and −1 for normal. Copies that disagree have the mean.
+    coef_ : their weights in the regression.
+    classes_, names_ : the old classes and the new, and each flow's commonest attack among them.
+    old_names_ : the position in `old_classes` of the name that each had, or −1 without an alert.
     """
 
     def __init__(self, old_threshold: float, old_classes: NDArray) -> None:
@@ -74,109 +77,82 @@ class Correction(BaseEstimator):
         self.encoder_ = pool.encoder
         self.classes_ = np.array(sorted({*self.old_classes, *y}), dtype=object)
         self.keys_, first, copy_of = np.unique(keys, return_index=True, return_inverse=True)
-        shares = np.zeros((len(first), len(self.classes_)))
-        np.add.at(shares, (copy_of, self.classes_.searchsorted(y)), 1)
-        shares /= shares.sum(axis=1, keepdims=True)
+        counts = np.zeros((len(first), len(self.classes_)))
+        np.add.at(counts, (copy_of, self.classes_.searchsorted(y)), 1)
+        targets = 1 - 2 * counts[:, self.classes_ == NORMAL].sum(axis=1) / counts.sum(axis=1)
         encoded, old = encoded[first], old[first]
-        targets = 1 - 2 * shares[:, self.classes_ == NORMAL].sum(axis=1)
 
         rows = np.arange(len(first))
         if len(rows) > MAX_CENTERS:
             # Keep a random half, and the flows that it predicts worst. Keys are in a random order.
             half, rest = np.split(rows, [MAX_CENTERS // 2])
-            self._fit_score(encoded[half], old[half], targets[half], pool.variances)
-            agreement = targets[rest] * self._means(encoded[rest], old[rest])
+            self._fit_mistakes(encoded[half], old[half], targets[half], pool)
+            agreement = targets[rest] * (self.scores(encoded[rest], old[rest]) - self.old_threshold)
             rows = np.concatenate([half, rest[np.argsort(agreement, kind="stable")[: len(half)]]])
-        self._fit_score(encoded[rows], old[rows], targets[rows], pool.variances)
-        self._fit_names(old[rows], shares[rows])
-        self._fit_kept_margin(pool)
+        self._fit_mistakes(encoded[rows], old[rows], targets[rows], pool)
+        self.names_ = np.where(self.classes_ == NORMAL, -1, counts[rows]).argmax(axis=1)
+        self.old_names_ = np.where(self.alerts_, old["attack"][rows], -1)
         return self
 
     def verdicts(self, encoded: NDArray, old: NDArray) -> tuple[NDArray, NDArray, NDArray]:
-        """Each flow's score, with ½ for even odds, and its likeliest attack in `classes_`.
-
-        The third result is whether the flow resembles a labelled attack.
-        """
+        """Each flow's score, its likeliest attack in `classes_`, and whether a label named that."""
         d = distances(encoded * self.scales_, self.centers_)
-        mean, attacks = self._mean(d, old), self.targets_ > 0
-        excess = old["margin"] - self.kept_margin_
-        kept = (excess > 0) & (d[:, ~attacks].min(axis=1, initial=np.inf) > KEPT_DISTANCE)
-        mean = np.where(kept, np.maximum(mean, KEPT_SCORE * np.tanh(excess)), mean)
-        votes = self._old_votes(old) + kernel(d[:, attacks], NAME_WIDTH) @ self.name_coef_
-        likeliest = np.where(self.classes_ == NORMAL, -np.inf, votes).argmax(axis=1)
-        nearest = d[:, attacks].min(axis=1, initial=np.inf)
-        return expit(STEEPNESS * mean), likeliest, nearest < NAME_WIDTH
+        attack = self.classes_.searchsorted(self.old_classes)[old["attack"]]
+        score, named = self._scores(d, old), np.zeros(len(d), dtype=bool)
+        if (attacks := self.targets_ > 0).any():
+            nearest = np.flatnonzero(attacks)[d[:, attacks].argmin(axis=1)]
+            named = d[np.arange(len(d)), nearest] < NAME_DISTANCE * self.unit_
+            named &= self.old_names_[nearest] == old["attack"]
+            named |= (score > self.old_threshold) & (old["score"] <= self.old_threshold)
+            attack = np.where(named, self.names_[nearest], attack)
+        return score, attack, named
 
     def scores(self, encoded: NDArray, old: NDArray) -> NDArray:
         """The scores of `verdicts`, for any number of flows."""
-        blocks = row_blocks(len(old), BLOCK_ROWS)
-        return np.concatenate([self.verdicts(encoded[rows], old[rows])[0] for rows in blocks])
-
-    def _fit_score(
-        self, encoded: NDArray, old: NDArray, targets: NDArray, variances: NDArray
-    ) -> None:
-        self.opinions_, self.targets_ = old["opinion"].copy(), targets
-        opinions, trust_variance = self.opinions_, process.TRUST_VARIANCE
-        self.width_, hypotheses = process.WIDTH, list(product(TRUSTS, NOISES))
-        self.scales_ = process.even_scales(variances)
-        if np.ptp(targets) > 0:
-            self.scales_ = process.learn_scales(encoded, opinions, targets, variances)
-        elif opinions.any():
-            # The best fit to labels of one class is to call everything that class. So the old
-            # detector keeps all its trust, and is corrected only near the labelled flows.
-            self.width_, trust_variance = ONE_CLASS_WIDTH, 0.0
-            hypotheses = [((1.0, 1.0), process.NOISE)]
-        self.centers_ = encoded * self.scales_
-
-        d = distances(self.centers_, self.centers_)
-        wide, narrow = kernel(d, self.width_), kernel(d, COPY_WIDTH)
-        shared = np.outer(trust_variance * opinions, opinions) + LABEL_NOISE * np.eye(len(d))
-        evidence, fits = [], []
-        for (trust, variance), noise in hypotheses:
-            own = noise - LABEL_NOISE
-            factor = cho_factor(variance * wide + own * narrow + shared, overwrite_a=True)
-            residuals = targets - trust * opinions
-            coef = cho_solve(factor, residuals)
-            evidence.append(-residuals @ coef / 2 - np.log(factor[0].diagonal()).sum())
-            fits.append((trust + trust_variance * opinions @ coef, variance * coef, own * coef))
-        self.trust_, self.coef_, self.copy_coef_ = (
-            softmax(evidence) @ np.array(part) for part in zip(*fits, strict=True)
-        )
-
-    def _fit_names(self, old: NDArray, shares: NDArray) -> None:
-        """Correct the old detector's choice among the kinds of attack, near labelled attacks."""
-        attacks = self.targets_ > 0
-        Z = self.centers_[attacks]
-        K = kernel(distances(Z, Z), NAME_WIDTH) + process.NOISE * np.eye(len(Z))
-        self.name_coef_ = np.linalg.solve(K, shares[attacks] - self._old_votes(old[attacks]))
-
-    def _fit_kept_margin(self, pool: Pool) -> None:
-        """Set the old detector's threshold again, on the flows of the pool that now seem normal.
-
-        The labels say nothing of attacks that the pool lacks, and a smooth fit would forget them.
-        """
-        normal, highest = self._means(pool.encoded, pool.old) <= 0, 0.0
-        if normal.any():
-            margins, weights = pool.old["margin"][normal], pool.weights[normal]
-            level = 1 - KEPT_FALSE_ALARMS
-            highest = np.quantile(margins, level, weights=weights, method="inverted_cdf")
-        self.kept_margin_ = max(float(highest), 0) + KEPT_MARGIN
-
-    def _mean(self, d: NDArray, old: NDArray) -> NDArray:
-        wide, narrow = kernel(d, self.width_), kernel(d, COPY_WIDTH)
-        return self.trust_ * old["opinion"] + wide @ self.coef_ + narrow @ self.copy_coef_
-
-    def _means(self, encoded: NDArray, old: NDArray) -> NDArray:
         return np.concatenate(
             [
-                self._mean(distances(encoded[rows] * self.scales_, self.centers_), old[rows])
+                self._scores(distances(encoded[rows] * self.scales_, self.centers_), old[rows])
                 for rows in row_blocks(len(old), BLOCK_ROWS)
             ]
         )
 
-    def _old_votes(self, old: NDArray) -> NDArray:
-        """The old detector's vote, which is only a guess where it raised no alert."""
-        votes = np.zeros((len(old), len(self.classes_)))
-        named = self.classes_.searchsorted(self.old_classes)[old["attack"]]
-        votes[np.arange(len(old)), named] = np.where(old["margin"] > 0, 0.5, 0.02)
-        return votes
+    def _fit_mistakes(self, encoded: NDArray, old: NDArray, targets: NDArray, pool: Pool) -> None:
+        self.opinions_, self.targets_ = old["opinion"].copy(), targets
+        self.alerts_ = old["score"] > self.old_threshold
+        self.scales_ = learn_scales(encoded, self.opinions_, targets, pool.variances)
+        self.unit_ = _unit(pool.encoded[:SPACING_ROWS] * self.scales_)
+        self.centers_, self.coef_ = encoded * self.scales_, np.zeros(len(targets))
+        wrong = (1 - np.where(self.alerts_, targets, -targets)) / 2
+        for side in SIDES:
+            own = self.alerts_ == side.alert
+            K = _similarity(distances(self.centers_[own], self.centers_[own]) / self.unit_, side)
+            self.coef_[own] = np.linalg.solve(K + NOISE * np.eye(len(K)), wrong[own])
+
+    def _scores(self, d: NDArray, old: NDArray) -> NDArray:
+        """Move each score towards the threshold as a mistake gets likelier, and then past it."""
+        threshold, score = self.old_threshold, old["score"].copy()
+        d, mistaken = d / self.unit_, self.alerts_ != (self.targets_ > 0)
+        for side in SIDES:
+            rows, own = (old["score"] > threshold) == side.alert, self.alerts_ == side.alert
+            wrong = (_similarity(d[np.ix_(rows, own)], side) @ self.coef_[own]).clip(0, 1)
+            # Many distant mistakes must not add up to a reversal.
+            nearest = d[np.ix_(rows, own & mistaken)].min(axis=1, initial=np.inf)
+            wrong = np.minimum(wrong, side.enough * RADIUS / np.maximum(nearest, 1e-9))
+            # A threshold can lie just above 1, if the highest normal flows tied there.
+            room = -threshold if side.alert else abs(1 - threshold)
+            kept = score[rows] + (threshold - score[rows]) * wrong / side.enough
+            reversed = threshold + side.reach * room * (wrong - side.enough) / (1 - side.enough)
+            score[rows] = np.where(wrong > side.enough, reversed, kept)
+        return score
+
+
+def _unit(flows: NDArray) -> float:
+    """1, or more if the flows are so evenly spread that none would be near a labelled one."""
+    if len(flows) < SPACING_ROWS // 2:
+        return 1.0  # a few flows are far apart in any case
+    nearest = np.sort(distances(flows, flows), axis=1)[:, 1]
+    return max(float(np.median(nearest)) / SPACING, 1.0)
+
+
+def _similarity(d: NDArray, side: Side) -> NDArray:
+    return kernel(d, side.width) + NOISE * kernel(d, COPY_WIDTH)

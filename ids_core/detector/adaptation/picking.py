@@ -8,7 +8,7 @@ once, and each pick avoids the neighbours of those before it.
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import cholesky, solve_triangular
+from scipy.linalg import cho_solve, cholesky, solve_triangular
 from scipy.special import expit
 
 from ids_core._utils.blocks import row_blocks
@@ -20,6 +20,7 @@ N_CANDIDATES = 1000
 MAX_GREEDY = 500  # Further picks are random, weighted by their stakes.
 MAX_PENDING = 1000
 BLOCK_ROWS = 2048
+NO_ROWS = np.empty(0, np.intp)
 # The chance of a wrong verdict falls by this log-odds for each deviation from the threshold. A
 # Gaussian tail would be too sure, and could leave a very frequent flow unlabelled and wrong.
 DOUBT_SLOPE = 1.4
@@ -36,7 +37,7 @@ def pick(
     sampled, others = free[free < n_sampled], free[free >= n_sampled]
     # An excluded flow may be waiting for its label, so its neighbours have less to teach.
     pending = np.flatnonzero((excluded & ~labelled)[:n_sampled])[:MAX_PENDING]
-    posterior = _Posterior(pool, correction, pending)
+    posterior = Posterior(pool, correction, pending)
 
     doubts = [posterior.doubt(sampled[rows]) for rows in row_blocks(len(sampled), BLOCK_ROWS)]
     stakes = pool.weights[sampled] * np.concatenate([np.empty(0), *doubts])
@@ -68,10 +69,12 @@ def greedy_picks(C: NDArray, stakes: NDArray, n: int) -> NDArray[np.intp]:
     return picks
 
 
-class _Posterior:
+class Posterior:
     """The process on a pool's sample, given the labels so far and the flows that await one."""
 
-    def __init__(self, pool: Pool, correction: Correction | None, pending: NDArray) -> None:
+    def __init__(
+        self, pool: Pool, correction: Correction | None, pending: NDArray = NO_ROWS
+    ) -> None:
         self.pool, self.opinions = pool, pool.old["opinion"]
         self.scales = correction.scales_ if correction else process.even_scales(pool.variances)
         known, opinions = pool.encoded[pending] * self.scales, self.opinions[pending]
@@ -85,14 +88,21 @@ class _Posterior:
         self.root = cholesky(process.covariance(*self.known, *self.known) + noise, lower=True)
         # The labelled flows come first, so the corner of the factor is that of their covariance.
         corner = self.root[: len(residuals), : len(residuals)]
-        self.residuals = solve_triangular(corner, residuals, lower=True)
+        self.weights = cho_solve((corner, True), residuals)
+
+    def mean(self, encoded: NDArray, opinions: NDArray) -> NDArray:
+        """The expected label of any flows, from −1 for normal to 1 for an attack."""
+        n_labelled = len(self.weights)
+        labelled = (part[:n_labelled] for part in self.known)
+        between = process.covariance(encoded * self.scales, opinions, *labelled)
+        return process.TRUST * opinions + between @ self.weights
 
     def doubt(self, rows: NDArray) -> NDArray:
-        """The chance that the verdict on each of these flows is wrong."""
-        opinions, explained = self.opinions[rows], self._explained(rows)
-        mean = process.TRUST * opinions + self.residuals @ explained[: len(self.residuals)]
+        """The chance that the sign of the mean is wrong, for each of these flows."""
+        opinions = self.opinions[rows]
         prior = 1 + process.TRUST_VARIANCE * opinions**2 + process.NOISE
-        return expit(-DOUBT_SLOPE * abs(mean) / np.sqrt(prior - (explained**2).sum(axis=0)))
+        deviation = np.sqrt(prior - (self._explained(rows) ** 2).sum(axis=0))
+        return expit(-DOUBT_SLOPE * abs(self.mean(self.pool.encoded[rows], opinions)) / deviation)
 
     def covariance(self, rows: NDArray) -> NDArray:
         """The covariance of these flows' labels."""

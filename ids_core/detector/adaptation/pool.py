@@ -32,7 +32,7 @@ class Pool:
     encoder : ramps that were fitted to the sample.
     encoded : the sample, as that encoder gives it.
     variances : the variance of each encoded column.
-    old : the sample's scores before any adaptation, as `correction.old_scores` gives them.
+    old : the sample's scores before any adaptation, as `process.old_scores` gives them.
     """
 
     keys: NDArray[np.uint64]

@@ -10,9 +10,29 @@ The second term lets the labels revise the trust everywhere at once, even to bel
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import logit
 
 TRUST, TRUST_VARIANCE = 0.5, 0.3
 WIDTH, NOISE = 1.5, 0.06  # Distances are scaled so that the pool's total variance is 1.
+OLD_SCORES = np.dtype([("score", "f8"), ("margin", "f8"), ("opinion", "f8"), ("attack", "i8")])
+SUREST = 1 - 1e-15  # a score of exactly 0 or 1 has no log-odds
+
+
+def old_scores(
+    score: NDArray, threshold: float, classifier: NDArray | None, attack: NDArray
+) -> NDArray:
+    """What adaptation needs of the old detector, with a record for each flow.
+
+    `classifier` is its classifier's score if it has one, and `attack` is the position of its
+    likeliest attack. The margin is in log-odds above the threshold.
+    """
+    odds, least = (logit(np.clip(p, 1 - SUREST, SUREST)) for p in (score, threshold))
+    old = np.empty(len(score), OLD_SCORES)
+    old["score"], old["margin"], old["attack"] = score, odds - least, attack
+    old["opinion"] = np.tanh(old["margin"] / 4)
+    if classifier is not None:
+        old["opinion"] = (old["opinion"] + (2.5 * (classifier - 0.5)).clip(-1, 1)) / 2
+    return old
 
 
 def distances(A: NDArray, B: NDArray) -> NDArray:
@@ -54,6 +74,8 @@ def learn_scales(
     those slopes, and the other half evenly.
     """
     even = even_scales(variances)
+    if not np.ptp(targets):
+        return even
     Z = encoded * even
     K = covariance(Z, opinions, Z, opinions) + NOISE * np.eye(len(Z))
     coef, d = np.linalg.solve(K, targets - TRUST * opinions), distances(Z, Z)

@@ -9,24 +9,26 @@ from typing import TYPE_CHECKING, TypeVar
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.special import expit
 
 from ids_core._utils.checks import check_count
 from ids_core.data.flows import NORMAL, UNDETERMINED, Flows, warn_undetermined
 from ids_core.data.splits import stratified_sample
 from ids_core.detector.adaptation.correction import Correction
-from ids_core.detector.adaptation.picking import pick
+from ids_core.detector.adaptation.picking import Posterior, pick
 from ids_core.detector.adaptation.pool import Pool, flow_keys, read_pool, seed_of
 from ids_core.detector.drift.summary import summarise
 from ids_core.detector.threshold import short_percent
 from ids_core.detector.training_rows import MAX_CLASSES
 from ids_core.io.labels import BENIGN, standard_label
+from ids_core.io.table import quote_values
 
 if TYPE_CHECKING:
     from ids_core.detector.detector import Detector
 
 Fitted = TypeVar("Fitted", bound="Detector")
 MAX_LABELS = SUMMARY_ROWS = 20_000
-EVEN_ODDS = 0.5
+STEEPNESS = 3.5  # the log-odds of an attack, for a flow whose expected label is 1
 NOT_ATTACKS = {*BENIGN, UNDETERMINED, "0", "false", ""}
 
 
@@ -61,10 +63,10 @@ def adapt(detector: Fitted, labelled: Flows, pool: Flows | pd.DataFrame) -> Fitt
 
     adapted = deepcopy(detector)
     adapted.correction_, adapted.classes_ = correction, correction.classes_
-    adapted.threshold_ = EVEN_ODDS
+    adapted.threshold_ = correction.old_threshold
     adapted.simulated_ |= labelled.simulated or (isinstance(pool, Flows) and pool.simulated)
     alert_rate, adapted.false_alarm_rate_ = estimate_rates(correction, sampled)
-    adapted.warnings_ = _warnings(adapted, y, alert_rate)
+    adapted.warnings_ = _warnings(correction, len(y), alert_rate)
     rng = np.random.default_rng(seed_of(detector))
     typical = pool_X.iloc[rng.choice(len(pool_X), min(len(pool_X), SUMMARY_ROWS), replace=False)]
     predicted = adapted._predict(typical)["prediction"]
@@ -85,28 +87,22 @@ def picking_rng(detector: "Detector") -> np.random.Generator:
 
 
 def estimate_rates(correction: Correction, pool: Pool) -> tuple[float, float]:
-    """The share of the pool that raises an alert, and the false-alarm rate that scores imply."""
-    score = correction.scores(pool.encoded, pool.old)
-    alert, normal = score > EVEN_ODDS, pool.weights * (1 - score)
+    """The share of the pool that raises an alert, and the false-alarm rate that labels suggest."""
+    alert = correction.scores(pool.encoded, pool.old) > correction.old_threshold
+    mean = Posterior(pool, correction).mean(pool.encoded, pool.old["opinion"])
+    normal = pool.weights * expit(-STEEPNESS * mean)
     return float(np.average(alert, weights=pool.weights)), float(normal @ alert / normal.sum())
 
 
-def _warnings(adapted: "Detector", y: NDArray, alert_rate: float) -> list[str]:
-    labels = "one label" if len(y) == 1 else f"{len(y):,} labels"
+def _warnings(correction: Correction, n_labels: int, alert_rate: float) -> list[str]:
+    labels = "one label" if n_labels == 1 else f"{n_labels:,} labels"
     messages = [
-        f"This detector was adapted with {labels}, and raises an alert where an attack "
-        "is likelier than not. Chosen labels are not a random sample, so it cannot promise the "
-        f"stated false-alarm rate of {short_percent(adapted.false_alarm_rate)}. Its own scores "
-        f"suggest {short_percent(adapted.false_alarm_rate_)}, which can be wrong by several times. "
-        f"What is known is that {short_percent(alert_rate, 3)} of the pool's flows raise an alert, "
-        "true or false. To measure the false alarms, label a random sample of the alerts."
+        f"This detector was adapted with {labels}. Chosen labels are not a random sample, so they "
+        f"cannot measure its false alarms. {short_percent(alert_rate, 3)} of the flows that it was "
+        "adapted to raise an alert, true or false. To tell which, label a random sample of those."
     ]
-    if len(set(y == NORMAL)) == 1:
-        given, lacking = ("normal", "attacks") if y[0] == NORMAL else ("an attack", "normal flows")
-        messages.append(
-            f"Every labelled flow is {given}, so only flows that resemble them are judged "
-            f"differently. Label some {lacking} too, if there are any."
-        )
+    if new := sorted({*correction.classes_} - {*correction.old_classes}):
+        messages.append(f"These labels were learned as new kinds of attack: {quote_values(new)}.")
     return messages
 
 

@@ -19,8 +19,8 @@ from scipy.special import logit
 
 from ids_core._utils.blocks import row_blocks
 from ids_core.data.splits import distinct_flows
+from ids_core.detector.adaptation.process import SUREST
 from ids_core.detector.detector import Detector
-from ids_core.detector.scoring import SUREST
 from ids_core.features.values import ColumnValues
 
 N_FEATURES = 3

@@ -34,7 +34,7 @@ SMALLEST_QUIET_SHIFT = 0.1
 LEAST_CHANCE = 1.0  # for training flows so alike that their hold-outs never differ
 CANNOT_CHECK = (
     "This detector cannot check drift, because it has no summary of its training flows. Older "
-    "model files lack one. Train it again, or adapt it, to get one."
+    "model files lack one. Train it again to get one."
 )
 
 
@@ -67,8 +67,7 @@ class DriftMonitor:
         """The finding in a few lines, for the console. The next step names these two files."""
         if self._summary is None:
             return iter([*self.scale_warnings(), CANNOT_CHECK])
-        suggest = command("suggest", model=model, data=data)
-        return self.result().summary(f"Next, label a few flows and adapt the detector: {suggest}")
+        return self.result().summary(command("suggest", model=model, data=data))
 
     def result(self) -> Drift:
         """The comparison of the flows so far. It raises ValueError for an older detector."""

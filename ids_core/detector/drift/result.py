@@ -11,17 +11,18 @@ MIN_FLOWS = 100
 FEW_FLOWS = 500  # Below this, the message says that only a large change would show.
 N_NAMED = 3
 NORMAL_CHANGED, ALERTS_CHANGED, MORE_ATTACKS = "normal traffic", "alerts", "more attacks"
-CAUSES = {
+# Below this effect size the detectors of the design shifts still worked, and above it none did.
+LARGE_SHIFT = 0.5
+ADVICE = {
     NORMAL_CHANGED: (
         "The flows that raise no alert have changed. Either normal traffic is different, so that "
-        "the false-alarm rate may not hold, or attacks are being missed."
+        "the false-alarm rate may not hold, or attacks are being missed. Label a few flows"
     ),
     ALERTS_CHANGED: (
-        "The change lies mostly in the flows that raise alerts. They are either attacks unlike "
-        "those of training, or a new kind of normal traffic. Only labels can tell which."
+        "The change lies mostly in the flows that raise alerts, so look at those. They may be "
+        "attacks unlike those of training. If they are normal traffic, label a few flows"
     ),
 }
-NEXT_STEP = "Next, label the flows that `suggest` picks, and give them to `adapt`."
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -30,8 +31,9 @@ class Drift:
 
     Attributes
     ----------
-    shifted : whether the flows differ from training by enough to matter. A different share of
-        the attacks that training had is no shift.
+    shifted : whether the flows differ from training by more than chance. A different share of the
+        attacks that training had is no shift.
+    large : whether a feature has shifted in half of the flows or more, so that adapting is advised.
     features : the names of all the features, worst first.
     table : a row for each, in that order. `effect_size` is the share of the flows that would have
         to change their value's bin to match training. `evidence` is 1 for the largest difference
@@ -67,20 +69,24 @@ class Drift:
     def effect_size(self) -> float:
         return float(self.table["effect_size"].iloc[0])
 
-    def summary(self, next_step: str = NEXT_STEP) -> Iterator[str]:
-        """The finding in a few lines, for the console."""
+    @property
+    def large(self) -> bool:
+        return bool(self.table.query("shifted")["effect_size"].max() >= LARGE_SHIFT)
+
+    def summary(self, first_step: str = "call `suggest`") -> Iterator[str]:
+        """The finding in a few lines. Only a `large` shift is a warning, with advice to adapt."""
         yield from (f"Warning: {message}" for message in describe_scales(self.rescaled))
         moved = self.table["effect_size"][self.table["shifted"]].drop(list(self.rescaled))
         if self.n_flows < MIN_FLOWS:
             yield f"Drift was not checked: that needs {MIN_FLOWS} flows or more."
         elif len(moved):
             names = ", ".join(f"{name!r} ({size:.0%})" for name, size in moved[:N_NAMED].items())
-            yield (
-                "Warning: these flows have drifted from those of training. The features that "
-                f"moved most, with the share of the flows that moved: {names}."
-            )
-            yield CAUSES[str(self.cause)]
-            yield next_step
+            most = f"The features that moved most, with the share of the flows that moved: {names}."
+            if self.large:
+                yield f"Warning: these flows have drifted far from those of training. {most}"
+                yield f"{ADVICE[str(self.cause)]} and adapt the detector: {first_step}"
+            else:
+                yield f"These flows differ a little from training's, as real traffic does. {most}"
         elif not self.shifted:
             yield "No drift from the training flows was found."
             if min(self.n_flows, self.n_training_flows) < FEW_FLOWS:

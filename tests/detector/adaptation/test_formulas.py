@@ -1,18 +1,13 @@
 """Each piece of adaptation against its dense formula, or against scikit-learn."""
 
-from itertools import product
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy.spatial.distance import cdist
-from scipy.special import logit
-from scipy.stats import multivariate_normal
 from sklearn.kernel_ridge import KernelRidge
 
-from ids_core.detector.adaptation import correction as constants
 from ids_core.detector.adaptation import process
-from ids_core.detector.adaptation.picking import _Posterior, greedy_picks
+from ids_core.detector.adaptation.picking import Posterior, greedy_picks
 from ids_core.detector.adaptation.pool import priority_sample, read_pool
 
 
@@ -45,32 +40,27 @@ def test_a_priority_sample_is_unbiased_and_has_the_heavy_items():
     assert_allclose(totals, weights, rtol=0.03, atol=0.4)
 
 
-def test_the_score_is_an_average_of_kernel_ridge_fits_weighted_by_evidence(
+def test_the_score_follows_a_kernel_ridge_fit_to_the_old_mistakes(
     old, adapted, pool, picked, later
 ):
-    fitted, X, new = adapted.correction_, pool.X.iloc[picked], later.X[:200]
-    y = np.where(pool.y.iloc[picked] == "normal", -1, 1)
+    fitted, attack = adapted.correction_, (pool.y.iloc[picked] != "normal").to_numpy()
     (A, a), (B, b) = (
-        (fitted.encoder_.transform(rows) * fitted.scales_, old._old_scores(rows)["opinion"])
-        for rows in (X, new)
+        (fitted.encoder_.transform(X) * fitted.scales_, old.predict(X))
+        for X in (pool.X.iloc[picked], later.X)
     )
-    means, evidence = [], []
-    for (trust, variance), noise in product(constants.TRUSTS, constants.NOISES):
+    t, found = old.threshold_, adapted.predict(later)["score"].to_numpy()
+    for alert, width, enough, end in [(True, 0.5, 0.5, 0.99 * t), (False, 1, 0.9, 0.9 * t + 0.1)]:
+        known, rows = A[a["alert"] == alert], (b["alert"] == alert).to_numpy()
+        wrong = attack[a["alert"] == alert] != alert
         K, between = (
-            variance * similarity(Z, A, 1.5)
-            + (noise - 0.02) * similarity(Z, A, 0.1)
-            + 0.3 * np.outer(z, a)
-            for Z, z in ((A, a), (B, b))
+            similarity(Z, known, width) + 0.02 * similarity(Z, known, 0.1) for Z in (known, B[rows])
         )
-        ridge = KernelRidge(alpha=0.02, kernel="precomputed").fit(K, y - trust * a)
-        means.append(trust * b + ridge.predict(between))
-        evidence.append(multivariate_normal(trust * a, K + 0.02 * np.eye(len(y))).pdf(y))
-    expected = np.average(means, axis=0, weights=evidence)
-    found = logit(adapted.predict(new)["score"].to_numpy()) / constants.STEEPNESS
-    kept = old._old_scores(new)["margin"] > fitted.kept_margin_
-    assert (~kept).sum() > 100
-    assert_allclose(found[~kept], expected[~kept], atol=1e-7)
-    assert (found[kept] > expected[kept] - 1e-7).all()
+        p = KernelRidge(alpha=0.02, kernel="precomputed").fit(K, 1.0 * wrong).predict(between)
+        p = np.minimum(p, enough * 0.5 / cdist(B[rows], known[wrong]).min(axis=1))
+        assert (p > enough).any()
+        scores = zip(p, b["score"][rows], strict=True)
+        expected = [np.interp(own, [0, enough, 1], [score, t, end]) for own, score in scores]
+        assert_allclose(found[rows], expected, atol=1e-6)
 
 
 def test_the_picker_sees_the_posterior_of_labelled_and_pending_flows(adapted, pool):
@@ -84,7 +74,7 @@ def test_the_picker_sees_the_posterior_of_labelled_and_pending_flows(adapted, po
     expected = C[:20, :20] - C[:20, 20:] @ np.linalg.solve(C[20:, 20:], C[20:, :20])
     residuals = fitted.targets_ - 0.5 * fitted.opinions_
     mean = 0.5 * z[rows] + C[:20, 20:-5] @ np.linalg.solve(C[20:-5, 20:-5], residuals)
-    posterior = _Posterior(sample, fitted, pending)
+    posterior = Posterior(sample, fitted, pending)
     assert_allclose(posterior.covariance(rows), expected, atol=1e-7)
     deviations = abs(mean) / expected.diagonal() ** 0.5
     assert_allclose(posterior.doubt(rows), 1 / (1 + np.exp(1.4 * deviations)), atol=1e-6)

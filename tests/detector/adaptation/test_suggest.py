@@ -44,10 +44,10 @@ def test_the_neighbours_of_a_flow_that_awaits_its_label_are_not_next(old, pool, 
     assert found.max() < len(pool)
 
 
-def test_an_adapted_detector_asks_about_new_flows_near_its_threshold(adapted, pool, picked):
+def test_an_adapted_detector_asks_about_new_flows_where_it_errs(adapted, pool, picked):
     found = adapted.suggest(pool, 20)
-    doubt = -abs(adapted.predict(pool)["score"] - 0.5)
-    assert doubt.iloc[found].mean() > doubt.quantile(0.7)
+    wrong = adapted.predict(pool)["alert"] != (pool.y != "normal")
+    assert wrong.iloc[found].mean() > 2 * wrong.mean()
     assert set(adapted.suggest(pool, 999)) == set(range(len(pool))) - set(picked)
 
 

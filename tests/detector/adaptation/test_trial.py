@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from studies.adaptation import Trial, judge, label_in_rounds, labels_alone, round_ends
+from studies.adaptation import Trial, judge, round_ends
 from tests.made_up import make_flows
 
 
@@ -31,13 +31,14 @@ def test_a_case_worked_by_hand():
     )
 
 
-@pytest.mark.parametrize("alone", [False, True])
-def test_a_trial_gives_what_the_public_methods_give(trial, old, pool, later, alone):
-    scored = later.take([*range(1000), *range(50)])
-    [(_, new)] = label_in_rounds(labels_alone(old) if alone else old, pool, [50])
+def test_a_trial_gives_what_the_public_methods_give(trial, old, pool, later):
+    scored, new, picked = later.take([*range(1000), *range(50)]), old, []
+    for _ in range(2):
+        picked += new.suggest(pool, 25, exclude=picked).tolist()
+        new = new.adapt(pool.take(picked), pool)
     expected = judge(scored.y != "normal", new.predict(scored)["score"].to_numpy(), new.threshold_)
     expected["expected_false_positive_rate"] = new.false_alarm_rate_
-    assert trial.adapted(trial.rounds([25, 50], alone), alone) == pytest.approx(expected)
+    assert trial.adapted(trial.rounds([25, 50])) == pytest.approx(expected)
 
 
 def test_wrong_labels_are_about_the_share_that_was_asked_for(trial, pool):
@@ -56,5 +57,6 @@ def test_every_baseline_learns_from_its_labels(trial):
     picked = trial.rounds([25, 50, 100])
     assert trial.unadapted()["accuracy"] < 0.8
     assert trial.lightgbm(picked)["accuracy"] > 0.9
+    assert trial.adapted(trial.rounds([25, 50], alone=True), alone=True)["accuracy"] > 0.9
     assert trial.all_labels()["accuracy"] > 0.9
     assert trial.transfer_elm(picked)["accuracy"] > trial.transfer_elm(picked[:2])["accuracy"]

@@ -114,7 +114,7 @@ def test_changed_normal_traffic_is_flagged_with_its_feature(detector, name, valu
     assert (drift.shifted, drift.features[0], drift.cause) == (True, name, "normal traffic")
     assert sorted(drift.features) == sorted(NEW.X)
     assert f"{name!r} ({drift.effect_size:.0%})" in str(drift)
-    assert "`suggest`" in str(drift)
+    assert ("adapt" in str(drift)) == ("Warning" in str(drift)) == (name != "duration")
 
 
 def test_a_class_of_a_few_rows_does_not_excuse_a_shift():

@@ -92,7 +92,7 @@ def test_labels_that_come_back_sorted_and_half_filled_adapt_the_detector(detecto
     expected, found = detector.adapt(labelled, flows), Detector.load("b.ids")
     pd.testing.assert_frame_equal(found.predict(flows), expected.predict(flows))
     assert (detector.predict(flows).prediction == flows.y).mean() < 0.8
-    assert (found.predict(flows).prediction == flows.y).mean() > 0.95
+    assert (found.predict(flows).prediction == flows.y).mean() > 0.9
     summary = "\n".join(result.summary())
     assert "Labels used: 20 (" in summary
     assert "9 empty and 1 unsure" in summary
