@@ -30,6 +30,7 @@ def render_report(result: TrainingResult, model_file: str, model_sha256: str) ->
         template = "novelty.html"
         tables = {
             "unusual": evaluation.unusual_features(verdicts, split.test).head(N_FEATURES_SHOWN),
+            "kinds": evaluation.unusual_kinds(result.detector, split.whole),
         }
     else:
         template = "classifier.html"
@@ -61,7 +62,8 @@ def render_report(result: TrainingResult, model_file: str, model_sha256: str) ->
         split=split,
         health=result.health,
         saved=result.saved,
-        detector=result.saved.detector,
+        detector=result.detector,
+        notes=list(result.notes),
         warnings=list(map(as_flags, result.warnings)),
         attack=split.attack,
         caught=alerts[split.attack],

@@ -11,12 +11,15 @@ from sklearn.metrics import confusion_matrix, roc_auc_score
 from ids_core.data.flows import NORMAL, Flows
 from ids_core.data.splits import stratified_sample
 from ids_core.detector.detector import Detector
+from ids_core.detector.novelty import rarity
 from ids_core.detector.training.methods import NOVELTY_ONLY, TrainedMethod
+from ids_core.io.endpoints import endpoint_columns
 from ids_core.metrics import detection_scores
 
 MAX_SHOWN_CLASSES = 12
 OTHER_CLASSES = "(all others)"
 IMPORTANCE_ROWS = 2000
+UNUSUAL_SHARE, N_KINDS = 0.05, 10
 
 
 def precision_at(prevalence: float, detection_rate: float, false_alarm_rate: float) -> float:
@@ -87,6 +90,37 @@ def unusual_features(verdicts: pd.DataFrame, test: Flows) -> pd.DataFrame:
     weight = (table / table.sum()).sum(axis=1).sort_index()
     table = table.loc[weight.sort_values(ascending=False, kind="stable").index]
     return table if (kind != NORMAL).any() else table[[NORMAL]]
+
+
+def unusual_kinds(detector: Detector, flows: Flows) -> pd.DataFrame:
+    """The rarest training flows in kinds, most striking first, for a person to look at.
+
+    Flows are of one kind if the same three features are their rarest, with the same symbols. A
+    kind has its number of `flows` and of `alerts`, and an example's `row`, `values` and `ends`.
+    """
+    parts = rarity(flows.X).round(9)
+    excess = parts.sum(axis=1) - np.quantile(parts.sum(axis=1), 1 - UNUSUAL_SHARE)
+    rows = np.flatnonzero(excess > 0)
+    rare, rarest = flows.take(rows), np.argsort(-parts[rows], axis=1, kind="stable")[:, :3]
+    cells, symbolic = rare.X.to_numpy(object), flows.X.columns.isin(detector.encoder_.categories_)
+    table = pd.DataFrame({"excess": excess[rows], "alert": detector._predict(rare.X)["alert"]})
+    table["row"] = rare.X.index + 1
+    table["kind"] = [
+        str([(j, flow[j] if symbolic[j] else "") for j in sorted(own)])
+        for flow, own in zip(cells, rarest, strict=True)
+    ]
+    table["values"] = [
+        ", ".join(f"{rare.X.columns[j]} = {flow[j]:{'' if symbolic[j] else 'g'}}" for j in own)
+        for flow, own in zip(cells, rarest, strict=True)
+    ]
+    roles = endpoint_columns(rare)
+    ends = rare.meta[[roles[role][0] for role in ("source_ip", "destination_ip") if role in roles]]
+    table["ends"] = [" → ".join(map(str, pair)) for pair in ends.to_numpy()]
+    example = {name: (name, "first") for name in ("row", "values", "ends")}
+    kinds = table.groupby("kind").agg(
+        excess=("excess", "sum"), flows=("row", "size"), alerts=("alert", "sum"), **example
+    )
+    return kinds.nlargest(N_KINDS, "excess").drop(columns="excess").reset_index(drop=True)
 
 
 def feature_importance(detector: Detector, test: Flows) -> pd.Series:

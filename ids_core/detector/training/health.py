@@ -8,7 +8,7 @@ import pandas as pd
 
 from ids_core._utils.options import option
 from ids_core.data.flows import NORMAL, Flows
-from ids_core.data.splits import is_new, row_groups, stratified_sample
+from ids_core.data.splits import row_groups, stratified_sample
 from ids_core.detector.classifiers import MAX_CATEGORIES
 from ids_core.detector.training.split import Split
 from ids_core.features.encoding import FlowEncoder
@@ -30,7 +30,6 @@ class Health:
     repairs : the `gaps` (missing values), `infinities` and `unseen` categories of each column.
     constant : the columns that never vary in training.
     n_repeated : training rows whose features repeat an earlier row's.
-    n_shared : test rows whose features occur in training.
     warnings : a message for each thing that could make the scores misleading.
     """
 
@@ -39,7 +38,6 @@ class Health:
     repairs: pd.DataFrame
     constant: list[str]
     n_repeated: int
-    n_shared: int
     warnings: list[str]
 
 
@@ -56,7 +54,6 @@ def check_health(split: Split) -> Health:
     encoder = FlowEncoder(max_categories=max(len(train), 1)).fit(train.X)
     repairs = (encoder.count_repairs(train.X) + encoder.count_repairs(test.X)).rename_axis("column")
     n_values = train.X.nunique(dropna=False)
-    n_shared = int((~is_new(test.X, train.X)).sum())
 
     warnings = list(_leak_warnings(train))
     if split.unused_labels:
@@ -65,11 +62,6 @@ def check_health(split: Split) -> Health:
             "neither as labels nor as features, so any attacks that they mark were taken as "
             f"normal. To use one, give {option('label')} and {option('normal')} in place of "
             f"{option('assume_normal')}."
-        )
-    if n_shared:
-        warnings.append(
-            f"{n_shared:,} of the {len(test):,} test rows ({n_shared / len(test):.1%}) also occur "
-            "in training. A model can memorise those, so it may do worse on new traffic."
         )
     if not split.novelty_only:
         warnings += _class_warnings(classes)
@@ -85,7 +77,6 @@ def check_health(split: Split) -> Health:
         repairs=repairs[repairs.any(axis=1)],
         constant=list(n_values.index[n_values == 1]),
         n_repeated=len(train) - len(np.unique(row_groups(train.X))),
-        n_shared=n_shared,
         warnings=warnings,
     )
 

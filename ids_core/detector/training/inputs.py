@@ -1,22 +1,36 @@
-"""Reading the training file and the test file, each of which may lack labels."""
+"""Reading a sample of the training file and of the test file, each of which may lack labels."""
 
 import io
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from ids_core.data.flows import Flows
-from ids_core.detector.training_rows import MAX_CLASSES
+import numpy as np
+import pandas as pd
+
+from ids_core.data.flows import NORMAL, Flows
+from ids_core.detector.training_rows import MAX_CELLS, MAX_CLASSES, MAX_ROWS
 from ids_core.io.formats import SECOND_LABEL, name_key
 from ids_core.io.inputs import FlowSource
 from ids_core.io.labels import BENIGN, standard_label
-from ids_core.io.read import iter_flows, read_flows
+from ids_core.io.read import iter_flows
 
 # A column of a few values that include one of these words holds labels, whatever it is called.
 LABEL_WORDS = BENIGN | {
     *("attack", "malicious", "malware", "anomaly", "anomalous", "intrusion", "legitimate"),
     *("dos", "ddos", "bot", "botnet", "scan", "portscan", "bruteforce"),
 }
+CHUNK_ROWS = 50_000
+ROWS_OF_EACH_CLASS = 100
+
+
+class Sample(NamedTuple):
+    """The flows that were kept of a file, and how many it has in all and of the undetermined."""
+
+    flows: Flows
+    n_flows: int
+    n_undetermined: int
 
 
 def read_inputs(
@@ -24,15 +38,16 @@ def read_inputs(
     test: str | Path | None = None,
     *,
     assume_normal: bool = False,
+    seed: int = 0,
     label: str | None = None,
     normal: Any = None,
     symbolic: Any = None,
     **layout: Any,
-) -> tuple[Flows, Flows | None]:
+) -> list[Sample]:
     """The flows to train on, and those of the `test` file if there is one.
 
     With `assume_normal`, `label` and `normal` apply only to the files that have that column.
-    `layout` holds `sep`, `decimal`, `skiprows` and `names`, as in `read_flows`.
+    `layout` holds the other options of `read_flows`.
     """
     unlabelled = []
     if assume_normal and label and test and not isinstance(data, Flows):
@@ -40,22 +55,60 @@ def read_inputs(
             data = io.BytesIO(data.read())  # a pipe cannot be read a second time
         unlabelled = [source for source in (data, test) if not _has_column(source, label, layout)]
 
-    def read(path: FlowSource, symbolic: Any) -> Flows:
-        # If both files lack the label column, `read_flows` is left to raise the error.
-        if len(unlabelled) == 1 and unlabelled[0] is path:
-            return read_flows(path, symbolic=symbolic, **layout)
-        return read_flows(path, label=label, normal=normal, symbolic=symbolic, **layout)
+    def read(source: FlowSource | Flows, symbolic: Any, keep: Any) -> Sample:
+        # If both files lack the label column, the reader is left to raise the error.
+        is_unlabelled = len(unlabelled) == 1 and unlabelled[0] is source
+        options = layout if is_unlabelled else layout | {"label": label, "normal": normal}
+        if isinstance(source, Flows):
+            chunks: Iterable[Flows] = [source]
+        else:
+            chunks = iter_flows(source, symbolic=symbolic, chunk_rows=CHUNK_ROWS, **options)
+        sample = sample_flows(chunks, seed)
+        if sample.flows.y is None:
+            return sample._replace(flows=_set_labels_aside(sample.flows, keep))
+        return sample
 
-    flows = data if isinstance(data, Flows) else read(data, symbolic or ())
-    if flows.y is None:
-        keep = [symbolic] if isinstance(symbolic, str) else symbolic or ()
-        flows = _set_labels_aside(flows, keep)
-    if not test:
-        return flows, None
-    test_flows = read(test, list(flows.X.select_dtypes(exclude="number")))
-    if test_flows.y is None:
-        test_flows = _set_labels_aside(test_flows, flows.X.columns)
-    return flows, test_flows
+    symbolic = [symbolic] if isinstance(symbolic, str) else symbolic or ()
+    samples = [read(data, symbolic, keep=symbolic)]
+    if test:
+        X = samples[0].flows.X
+        samples.append(read(test, list(X.select_dtypes(exclude="number")), keep=X.columns))
+    return samples
+
+
+def sample_flows(chunks: Iterable[Flows], seed: int, max_rows: int = MAX_ROWS) -> Sample:
+    """As many flows as a detector learns from, in their order, and in memory that does not grow.
+
+    Normal flows and attacks are each sampled evenly, so that rates on the sample are those of the
+    file. The rarer side keeps up to a quarter of the rows, and every class keeps a few.
+    """
+    rng, n_flows, n_undetermined = np.random.default_rng(seed), 0, 0
+    kept: list[Flows] = []
+    keys = np.empty(0)  # a random number for each kept row; the smallest stay
+    for chunk in chunks:
+        n_flows += len(chunk)
+        n_undetermined += int(chunk.undetermined.sum())
+        flows = join_flows([*kept, chunk.determined(warn=False)])
+        keys = np.append(keys, rng.random(len(flows) - len(keys)))
+        if len(flows) > (size := min(max_rows, MAX_CELLS // max(flows.X.shape[1], 1))):
+            y = np.full(len(flows), NORMAL) if flows.y is None else np.asarray(flows.y)
+            draws = pd.Series(keys)
+            rows = (draws.rank() <= size) | (draws.groupby(y == NORMAL).rank() <= size // 4)
+            if len(set(y)) <= MAX_CLASSES:  # otherwise training refuses the labels
+                rows |= draws.groupby(y).rank() <= ROWS_OF_EACH_CLASS
+            flows, keys = flows.take(rows), keys[rows]
+        kept = [flows]
+    return Sample(kept[0], n_flows, n_undetermined)
+
+
+def join_flows(parts: list[Flows]) -> Flows:
+    """The rows of all the parts, with the description of the last."""
+    tables = {
+        name: pd.concat([getattr(part, name) for part in parts])
+        for name in ("X", "y", "attack", "meta")
+        if getattr(parts[-1], name) is not None
+    }
+    return replace(parts[-1], **tables)
 
 
 def unused_labels(flows: Flows) -> list[str]:

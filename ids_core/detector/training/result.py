@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ids_core._utils.options import option
-from ids_core.data.splits import row_groups
+from ids_core.data.splits import first_of_each, is_new, row_groups
+from ids_core.detector.detector import Detector
 from ids_core.detector.threshold import short_percent
 from ids_core.detector.training.evaluation import (
     confidence_interval,
@@ -17,6 +17,7 @@ from ids_core.detector.training.evaluation import (
     score_methods,
 )
 from ids_core.detector.training.health import Health
+from ids_core.detector.training.inputs import Sample
 from ids_core.detector.training.methods import TrainedMethod
 from ids_core.detector.training.split import Split
 
@@ -28,25 +29,57 @@ class TrainingResult:
     Attributes
     ----------
     source : a name for the data, such as its file name.
+    samples : what was read of the data, and of any test file.
     split : the training rows and the test rows.
     health : what the checks on the data found.
-    methods : the method that was saved, and then its rivals.
+    methods : the method that was saved, and then its rivals, as trained without the test rows.
+    detector : the saved detector, which has learned from all the data.
     """
 
     source: str
+    samples: list[Sample]
     split: Split
     health: Health
     methods: list[TrainedMethod]
+    detector: Detector
 
     @property
     def saved(self) -> TrainedMethod:
-        """The method whose detector is in the model file."""
+        """The test of the method that was saved."""
         return self.methods[0]
 
     @cached_property
     def scores(self) -> pd.DataFrame:
         """Each method's scores on the test rows."""
         return score_methods(self.methods, self.split.test)
+
+    @cached_property
+    def unseen(self) -> NDArray[np.bool_]:
+        """A mask of the test rows: the first copy of each flow that training lacks."""
+        X = self.split.test.X
+        is_first = np.isin(np.arange(len(X)), first_of_each(row_groups(X)))
+        return is_first & is_new(X, self.split.train.X)
+
+    @property
+    def notes(self) -> Iterator[str]:
+        """Sentences on the unseen test flows, and on rows that were left out."""
+        alert, attack = self.saved.verdicts["alert"][self.unseen], self.split.attack[self.unseen]
+        if not self.unseen.all():
+            rates = [
+                f"{percent(alert[rows].mean())} of {rows.sum():,} {kind}"
+                for kind, rows in (("attacks", attack), ("normal flows", ~attack))
+                if rows.any()
+            ]
+            found = f"it alerted on {' and on '.join(rates)}" if rates else "there were none"
+            yield f"That counts flows as they occur. Of distinct flows new to it, {found}."
+        for sample, file in zip(self.samples, ("the data", "the test file"), strict=False):
+            if sample.n_undetermined:
+                yield (
+                    f"{sample.n_undetermined:,} flows in {file} are undetermined, labelled as "
+                    "neither normal nor an attack. They were neither trained on nor scored."
+                )
+            if len(sample.flows) < (n_known := sample.n_flows - sample.n_undetermined):
+                yield f"{len(sample.flows):,} of the {n_known:,} flows in {file} were sampled."
 
     @cached_property
     def importance(self) -> pd.Series:
@@ -56,7 +89,7 @@ class TrainingResult:
     @property
     def warnings(self) -> list[str]:
         """Reasons to distrust the data, the threshold or the saved detector."""
-        return [*self.health.warnings, *self.saved.detector.warnings_, *self._test_warnings()]
+        return [*self.health.warnings, *self.detector.warnings_, *self._test_warnings()]
 
     def summary(self) -> Iterator[str]:
         """The main findings in a few lines, for the console."""
@@ -69,10 +102,11 @@ class TrainingResult:
             yield f"{name} caught {caught} of the test attacks, with {alarms} false alarms."
         else:
             yield f"It alerted on {alarms} of test flows. How many attacks it catches is unknown."
+        yield from self.notes
+        if len(split.whole) > len(split.train):
+            yield "The saved detector was then trained on the test rows too."
         if split.assumed[0]:
             yield "The flows were assumed normal, so attacks among them may be learned as normal."
-        if split.undetermined_note:
-            yield split.undetermined_note
         for warning in self.warnings:
             yield f"Warning: {warning}"
 
@@ -80,7 +114,11 @@ class TrainingResult:
         detector, attack = self.saved.detector, self.split.attack
         alerts = self.saved.verdicts["alert"].to_numpy()
         if confidence_interval(alerts[~attack])[0] > 2 * detector.false_alarm_rate_:
-            cause = self._cause_of_false_alarms(alerts & ~attack)
+            cause = "the test has normal traffic that training lacks."
+            if self.split.kind == "random":
+                cause = (
+                    "they are a random part of the same traffic, so expect as many on new flows."
+                )
             yield (
                 f"The test rows gave {percent(alerts[~attack].mean())} false alarms, where "
                 f"{short_percent(detector.false_alarm_rate_, 3)} was expected: {cause}"
@@ -90,18 +128,6 @@ class TrainingResult:
             if detector.model_ is None:
                 fix = "add labelled attacks to the training flows"
             yield f"The detector misses most test attacks. Allow more false alarms, or {fix}."
-
-    def _cause_of_false_alarms(self, is_false_alarm: NDArray) -> str:
-        if self.split.kind != "grouped":
-            return "normal traffic has changed since training."
-        copies = np.bincount(row_groups(self.split.test.X[is_false_alarm]))
-        if copies.max() > copies.sum() / 2 and copies.max() > 1:
-            return (
-                f"{copies.max():,} of those {copies.sum():,} are copies of one flow, and the split "
-                "kept all its copies out of training. To learn such a flow, train with "
-                f"{option('split', 'order')}."
-            )
-        return "they are a random part of the same traffic, so expect as many on new flows."
 
 
 def percent(share: float, digits: int = 1) -> str:

@@ -1,6 +1,5 @@
 """Splitting a user's flows into training rows and test rows."""
 
-import re
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -14,11 +13,11 @@ from ids_core.data.splits import grouped_split
 from ids_core.detector.column_matching import match_columns
 from ids_core.detector.training.inputs import unused_labels
 from ids_core.detector.training_rows import check_labels
-from ids_core.io.formats import TIME
+from ids_core.io.times import Clock, start_times, time_columns
 
 TEST_SHARE = 0.25
-SPLITS = ("grouped", "time", "order")
-OTHER_SPLITS = 'If the file is in order of time, use split "order"; otherwise "grouped".'
+SPLITS = ("random", "grouped", "time", "order")
+OTHER_SPLITS = f"If the file is in order of time, use {option('split', 'order')}."
 
 
 class Split(NamedTuple):
@@ -28,7 +27,7 @@ class Split(NamedTuple):
     test: Flows
     kind: str  # one of SPLITS, or "file"
     description: str  # of the test rows
-    n_undetermined: tuple[int, ...] = (0,)  # the rows left out of the data and of any test file
+    whole: Flows  # what the saved detector learns from: all but the rows of a test file
     assumed: tuple[bool, ...] = (False,)  # whether each of those files was taken as all normal
     unused_labels: tuple[str, ...] = ()  # the columns of such files that look like labels
     assume_normal: bool = False  # as in `Detector.fit`
@@ -44,20 +43,13 @@ class Split(NamedTuple):
         return np.asarray(self.test.y != NORMAL)
 
     @property
-    def undetermined_note(self) -> str:
-        """A sentence that counts the rows left out as undetermined, or "" if there are none."""
-        counts = zip(self.n_undetermined, ("the data", "the test file"), strict=False)
-        if listed := " and ".join(f"{count:,} in {file}" for count, file in counts if count):
-            return (
-                "Undetermined flows, labelled as neither normal nor an attack, were neither "
-                f"trained on nor scored: {listed}."
-            )
-        return ""
+    def has_times(self) -> bool:
+        return bool(time_columns(self.whole))
 
 
 def split_flows(
     flows: Flows,
-    how: str = "grouped",
+    how: str = "random",
     second: Flows | None = None,
     seed: int = 0,
     *,
@@ -65,13 +57,13 @@ def split_flows(
 ) -> Split:
     """Hold out a quarter of `flows`, or test on the `second` file and train on all of the first.
 
-    `how` chooses the quarter: "grouped" (random, with identical rows on one side), "time" (the
-    latest) or "order" (the last). Undetermined rows go to neither side. With `assume_normal`,
-    unlabelled flows count as normal.
+    `how` chooses the quarter: "random" (a frequent flow is then on both sides, as it will recur),
+    "grouped" (random, with identical rows on one side), "time" (the latest) or "order" (the last).
+    Undetermined rows go to neither side. With `assume_normal`, unlabelled flows count as normal.
     """
     if how not in SPLITS:
         raise ValueError(f"split must be one of {', '.join(SPLITS)}, not {how!r}.")
-    if second is not None and how != "grouped":
+    if second is not None and how in ("time", "order"):
         raise ValueError(f"Give either a test file or split {how!r}, not both.")
     train = _labelled(flows, assume_normal, "The flows have")
     labels = check_labels(train)
@@ -90,14 +82,13 @@ def split_flows(
     else:
         test = _labelled(second, assume_normal, "The test file has")
         test = replace(test, X=match_columns(test, list(train.X.columns)))
-        split = Split(train, test, "file", "a second file")
+        split = Split(train, test, "file", "a second file", train)
         if not n_attacks and split.attack.all():
             split = _with_attacks(_hold_out_quarter(train, how, seed), test)
     if n_attacks:
         _check_both_kinds(split)
     files = [flows] if second is None else [flows, second]
     return split._replace(
-        n_undetermined=tuple(int(file.undetermined.sum()) for file in files),
         assumed=tuple(file.y is None for file in files),
         assume_normal=assume_normal,
         unused_labels=tuple(dict.fromkeys(name for file in files for name in unused_labels(file))),
@@ -126,27 +117,24 @@ def _labelled(flows: Flows, assume_normal: bool, subject: str) -> Flows:
 
 
 def _hold_out_quarter(flows: Flows, how: str, seed: int) -> Split:
-    if how == "grouped":
-        rows = grouped_split(flows.X, np.asarray(flows.y), TEST_SHARE, random_state=seed)[1]
+    if how in ("random", "grouped"):
+        identity = flows.X if how == "grouped" else np.arange(len(flows))
+        rows = grouped_split(identity, np.asarray(flows.y), TEST_SHARE, random_state=seed)[1]
         held_out = np.isin(np.arange(len(flows)), rows)
-        description = "a random quarter, with identical rows kept on one side"
+        description = "a random quarter" + ", with identical rows on one side" * (how == "grouped")
     elif how == "order":
         held_out = np.arange(len(flows)) >= (1 - TEST_SHARE) * len(flows)
         description = "the last quarter of the file"
     else:
-        column = _time_column(flows)
-        ranks = _time_ranks(flows.meta[column])
-        held_out = (ranks > (1 - TEST_SHARE) * len(flows)).to_numpy()
-        description = f"the latest quarter, by {column!r}"
-        if re.fullmatch(r"[\d ]+:[\d: ]+", str(flows.meta[column].iloc[0])):
-            description += " (a time of day, so the order is right only within one day)"
+        held_out = (_time_ranks(flows) > (1 - TEST_SHARE) * len(flows)).to_numpy()
+        description = f"the latest quarter, by {time_columns(flows)[-1]!r}"
     train, test = flows.take(~held_out), flows.take(held_out)
     if not len(test):
         raise ValueError(
             f"With {description} as the test set, no rows are left to test on. Add more varied "
             "flows, or choose another split."
         )
-    return Split(train, test, how, description)
+    return Split(train, test, how, description, flows)
 
 
 def _with_attacks(split: Split, attacks: Flows) -> Split:
@@ -164,49 +152,29 @@ def _check_both_kinds(split: Split) -> None:
         normal = np.asarray(flows.y == NORMAL)
         if normal.all() or not normal.any():
             lacking = "attacks" if normal.any() else "normal flows"
-            fix = 'use split "grouped"' if split.kind in ("time", "order") else "add some"
+            fix = "add more" if split.kind in ("random", "file") else f"leave out {option('split')}"
             raise ValueError(
                 f"With {split.description} as the test set, the {side} rows have no {lacking}. "
                 f"Both kinds are needed, so {fix}."
             )
 
 
-def _time_column(flows: Flows) -> str:
-    names = [name for name in flows.meta if flows.set_aside.get(name) == TIME]
-    if not names:
+def _time_ranks(flows: Flows) -> pd.Series:
+    """Rank the times. Equal times share a rank, so they stay on one side."""
+    if not (columns := time_columns(flows)):
         raise ValueError(f"There is no column of times to split by. {OTHER_SPLITS}")
-    return next((name for name in names if re.search("(?i)start|first|stime", name)), names[0])
+    try:
+        ranks = _ranks(flows)
+    except ValueError:  # Within one day, the order of day and month does not matter.
+        clocks = (replace(flows.clock or Clock(), date_order=order) for order in ("dmy", "mdy"))
+        ranks, other = (_ranks(replace(flows, clock=clock)) for clock in clocks)
+        if not ranks.equals(other):
+            raise
+    if ranks.isna().any():
+        row = ranks.isna().idxmax() + 1
+        raise ValueError(f"Row {row:,} of {columns[-1]!r} is not a time. {OTHER_SPLITS}")
+    return ranks
 
 
-def _time_ranks(column: pd.Series) -> pd.Series:
-    """Rank numbers or times. Equal times share a rank, so they stay on one side."""
-    text = column.astype("string").str.strip()
-    for times in (
-        pd.to_numeric(text.str.replace(",", "."), errors="coerce"),
-        pd.to_datetime(text, format="ISO8601", utc=True, errors="coerce"),
-        pd.to_datetime(text, format="%H:%M:%S", errors="coerce"),
-    ):
-        if times.notna().all():
-            return times.rank(method="min").astype(float)
-    parsed = [
-        pd.to_datetime(text, format="mixed", dayfirst=dayfirst, utc=True, errors="coerce")
-        for dayfirst in (True, False)
-    ]
-    if (invalid := parsed[0].isna()).any():
-        row = int(invalid.argmax())
-        value = text.fillna("").iloc[row][:40]
-        raise ValueError(
-            f"Row {column.index[row] + 1:,} of {column.name!r} is not a time: {value!r}. "
-            f"{OTHER_SPLITS}"
-        )
-    # A number above 12 can only be a day, which settles the order of day and month for all rows.
-    numbers = text.str.extract(r"^(\d\d?)[./-](\d\d?)[./-]").astype(float).max()
-    ranks = [times.rank(method="min") for times in parsed]
-    if (numbers[0] > 12) != (numbers[1] > 12):
-        return ranks[0] if numbers[0] > 12 else ranks[1]
-    if not ranks[0].equals(ranks[1]):
-        raise ValueError(
-            f"Dates in {column.name!r}, such as {text.iloc[0]!r}, could have the day or the month "
-            f"first. Write them like 2017-07-06. {OTHER_SPLITS}"
-        )
-    return ranks[0]
+def _ranks(flows: Flows) -> pd.Series:
+    return pd.Series(start_times(flows, strict=True, need_date=False)).rank(method="min")

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from sklearn.base import clone
 from tqdm import tqdm
 
 from ids_core._utils.extras import require
@@ -13,7 +14,7 @@ from ids_core.data.flows import Flows
 from ids_core.detector.classifiers import CLASSIFIERS
 from ids_core.detector.training.health import check_health
 from ids_core.detector.training.inputs import read_inputs
-from ids_core.detector.training.methods import TITLES, train_method
+from ids_core.detector.training.methods import TITLES, fit_quietly, train_method
 from ids_core.detector.training.result import TrainingResult
 from ids_core.detector.training.split import split_flows
 from ids_core.io.inputs import FlowSource
@@ -25,7 +26,7 @@ def train_detector(
     report_path: Path | None = None,
     *,
     test: str | Path | None = None,
-    split: str = "grouped",
+    split: str = "random",
     assume_normal: bool = False,
     method: str = "leaf-elm",
     rivals: Iterable[str] = (),
@@ -34,7 +35,9 @@ def train_detector(
     seed: int = 0,
     **read_options: Any,
 ) -> TrainingResult:
-    """Read and split the flows, check their health, train and test each method, and save one.
+    """Read and split the flows, check their health, and train and test each method.
+
+    The method to save is then fitted again on all of `data`, the test quarter included.
 
     Parameters
     ----------
@@ -47,23 +50,28 @@ def train_detector(
     rivals : the names of methods to compare it with. They are skipped if training has no attacks.
     false_alarms, novelty_share : as in `Detector`. None means its default novelty share.
     seed : seeds the split and the models.
-    read_options : `label`, `normal`, `symbolic`, `sep`, `decimal`, `skiprows` and `names`, as in
-        `read_flows`.
+    read_options : as in `read_flows`.
     """
     names = _method_names(method, rivals)
     if report_path is not None:
         require("report")
-    flows, test_flows = read_inputs(data, test, assume_normal=assume_normal, **read_options)
-    rows = split_flows(flows, split, test_flows, seed, assume_normal=assume_normal)
+    samples = read_inputs(data, test, assume_normal=assume_normal, seed=seed, **read_options)
+    second = samples[1].flows if test else None
+    rows = split_flows(samples[0].flows, split, second, seed, assume_normal=assume_normal)
     health = check_health(rows)
     names = [method] if rows.novelty_only else names
     methods = [
         train_method(name, rows, false_alarms, novelty_share=novelty_share, random_state=seed)
         for name in tqdm(names, desc="training", leave=False, disable=None)
     ]
-    result = TrainingResult(_name(data, flows), rows, health, methods)
+    detector = methods[0].detector
+    if len(rows.whole) > len(rows.train):
+        detector = fit_quietly(clone(detector), rows.whole, assume_normal)
+    name = Path(data).absolute().name if isinstance(data, str | Path) else None
+    source = name or f"{samples[0].n_flows:,} flows"
+    result = TrainingResult(source, samples, rows, health, methods, detector)
     if report_path is None:
-        result.saved.detector.save(model_path)
+        result.detector.save(model_path)
     else:
         save_with_report(result, model_path, report_path)
     return result
@@ -74,13 +82,9 @@ def save_with_report(result: TrainingResult, model_path: Path, report_path: Path
     from ids_core.detector.report.render import render_report  # needs matplotlib and Jinja
 
     with atomic_paths(model_path, report_path) as (model, report):
-        result.saved.detector.save(model)
+        result.detector.save(model)
         sha256 = hashlib.sha256(model.read_bytes()).hexdigest()
         report.write_text(render_report(result, str(model_path), sha256), "utf-8", errors="replace")
-
-
-def _name(data: FlowSource | Flows, flows: Flows) -> str:
-    return Path(data).absolute().name if isinstance(data, str | Path) else f"{len(flows):,} flows"
 
 
 def _method_names(method: str, rivals: Iterable[str]) -> list[str]:

@@ -17,5 +17,5 @@ def flows():
             "protocol": rng.choice(["tcp", "udp"], 400),
         }
     )
-    meta = pd.DataFrame({"ts": rng.permutation(400).astype(str)})
+    meta = pd.DataFrame({"ts": (1_600_000_000 + rng.permutation(400)).astype(str)})
     return Flows(X, y, y, meta, set_aside={"ts": "time"})

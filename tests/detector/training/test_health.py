@@ -17,7 +17,7 @@ def test_healthy_flows_raise_no_warning(flows):
     assert health.warnings == []
     assert health.classes.sum(axis=1).to_dict() == flows.y.value_counts().to_dict()
     assert health.set_aside.to_numpy().tolist() == [["ts", "time"]]
-    assert (health.n_shared, health.n_repeated, len(health.repairs)) == (0, 0, 0)
+    assert (health.n_repeated, len(health.repairs)) == (0, 0)
 
 
 @pytest.mark.parametrize(
@@ -45,18 +45,8 @@ def test_unique_strings_are_an_identifier_and_not_a_leak(flows):
     assert "may be identifiers: 'token'" in warning
 
 
-def test_shared_and_repeated_rows_are_counted(flows):
-    health = check_health(
-        split_flows(flows.take([*range(300), 0, 0]), second=flows.take(np.arange(290, 400)))
-    )
-    assert (health.n_shared, health.n_repeated) == (10, 2)
-    assert health.warnings[0].startswith("10 of the 110 test rows (9.1%) also occur in training")
-
-
-def test_a_row_is_shared_even_if_one_file_holds_it_in_other_types(flows):
-    flows.X["size"] = flows.X["size"].round()
-    second = replace(flows, X=flows.X.astype({"size": int, "protocol": "category"}))
-    assert check_health(split_flows(flows, second=second)).n_shared == 400
+def test_repeated_rows_are_counted(flows):
+    assert check_health(split_flows(flows.take([*range(300), 0, 0]), second=flows)).n_repeated == 2
 
 
 def test_repairs_constants_and_odd_classes(flows):

@@ -8,12 +8,12 @@ from ids_core.detector.training.split import split_flows
 
 
 def stamped(flows, start, step, form):
-    times = pd.Timestamp(start) + flows.meta["ts"].astype(int) * pd.Timedelta(step)
+    times = pd.Timestamp(start) + (flows.meta["ts"].astype(int) % 1000) * pd.Timedelta(step)
     return replace(flows, meta=pd.DataFrame({"ts": times.dt.strftime(form)}))
 
 
 def latest_quarter(flows):
-    return list(flows.meta.index[flows.meta["ts"].astype(int) >= 300])
+    return list(flows.meta.index[flows.meta["ts"].astype(int) % 1000 >= 300])
 
 
 def normal(flows):
@@ -24,7 +24,7 @@ def undetermined(flows, n_rows):
     return replace(flows, y=flows.y.mask(flows.y.index < n_rows, "undetermined"))
 
 
-@pytest.mark.parametrize("how", ["grouped", "time", "order"])
+@pytest.mark.parametrize("how", ["random", "grouped", "time", "order"])
 def test_flows_that_are_assumed_normal_split_in_every_way(flows, how):
     split = split_flows(replace(flows, y=None, attack=None), how, assume_normal=True)
     assert (len(split.train), len(split.test)) == (300, 100)
@@ -49,16 +49,15 @@ def test_a_test_file_of_attacks_alone_is_joined_by_held_out_normal_flows(flows):
     assert len(held_out) == round(len(normal(flows)) / 4)
 
 
-def test_undetermined_rows_go_to_neither_side_and_are_counted(flows):
+def test_undetermined_rows_go_to_neither_side(flows):
     split = split_flows(undetermined(flows, 40), "order")
     assert [*split.train.X.index, *split.test.X.index] == list(range(40, 400))
-    assert split.n_undetermined == (40,)
     split = split_flows(undetermined(flows, 40), second=undetermined(flows, 7))
-    assert (len(split.train), len(split.test), split.n_undetermined) == (360, 393, (40, 7))
+    assert (len(split.train), len(split.test)) == (360, 393)
 
 
 def test_identical_rows_stay_on_one_side(flows):
-    train, test, *_ = split_flows(flows.take(np.tile(np.arange(400), 3)))
+    train, test, *_ = split_flows(flows.take(np.tile(np.arange(400), 3)), "grouped")
     assert len(train) + len(test) == 1200
     assert len(test) == pytest.approx(300, abs=3)
     assert not set(train.X["noise"]) & set(test.X["noise"])
@@ -81,7 +80,6 @@ def test_numeric_times_are_not_sorted_as_text(flows):
 def test_the_latest_quarter_is_found_in_any_spelling(flows, step, form):
     split = split_flows(stamped(flows, "2017-07-06", step, form), "time")
     assert list(split.test.X.index) == latest_quarter(flows)
-    assert ("a time of day" in split.description) == (form == "%H:%M:%S")
 
 
 def test_dates_that_read_two_ways_are_refused(flows):
@@ -111,7 +109,7 @@ def test_a_second_file_is_matched_by_name(flows):
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda f: split_flows(f, "random"), "split must be one of"),
+        (lambda f: split_flows(f, "latest"), "split must be one of"),
         (lambda f: split_flows(replace(f, set_aside={}), "time"), "no column of times"),
         (lambda f: split_flows(f.take(f.y.argsort()), "order"), "test rows have no attacks"),
         (lambda f: split_flows(f, "time", f), "not both"),
@@ -122,7 +120,7 @@ def test_a_second_file_is_matched_by_name(flows):
         (lambda f: split_flows(f, assume_normal=True), "cannot be assumed normal"),
         (lambda f: split_flows(undetermined(f, 400)), "flows have only undetermined"),
         (lambda f: split_flows(f, second=undetermined(f, 400)), "test file has only undetermined"),
-        (lambda f: split_flows(normal(f).take([0] * 9)), "no rows are left to test on"),
+        (lambda f: split_flows(normal(f).take([0] * 9), "grouped"), "no rows are left to test on"),
     ],
 )
 def test_impossible_splits_are_explained(flows, call, message):

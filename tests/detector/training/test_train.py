@@ -7,6 +7,7 @@ import sys
 from dataclasses import replace
 from html.parser import HTMLParser
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -14,7 +15,6 @@ from ids_core import Detector
 from ids_core.detector.report import render
 from ids_core.detector.training.evaluation import unusual_features
 from ids_core.detector.training.result import percent
-from ids_core.detector.training.split import split_flows
 from ids_core.detector.training.train import save_with_report, train_detector
 
 MARKUP = '<script src="//x">{{7*7}}$\\bad$'
@@ -100,7 +100,7 @@ def test_the_report_names_its_model_and_a_failed_report_keeps_both_files(
     result, page, _ = train(flows)
     before = {path.name: path.read_bytes() for path in tmp_path.iterdir()}
     assert hashlib.sha256(before["a.ids"]).hexdigest() in page.text
-    result.saved.detector.threshold_ = 0.123  # so that the new model file would differ
+    result.detector.threshold_ = 0.123  # so that the new model file would differ
     monkeypatch.setattr(render, "plot_curves", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         save_with_report(result, tmp_path / "a.ids", tmp_path / "a.html")
@@ -113,11 +113,15 @@ def test_the_detectors_warnings_and_undetermined_rows_are_shown(train, flows, tm
     test = as_file(flows.take(range(18, 400)), tmp_path / "test.csv")
     result, page, console = train(flows, 0.001, test=test)
     assert result.saved.detector.warnings_
-    for sentence in (*result.saved.detector.warnings_, "30 in the data and 12 in the test file."):
+    for sentence in (
+        *result.detector.warnings_,
+        "30 flows in the data are undetermined",
+        "12 flows in the test file are",
+    ):
         assert sentence in page.text
         assert sentence in console
     assert "where 0.1% was asked for" in page.text
-    assert f"Read the {len(result.warnings)} warnings below" in page.text
+    assert "Read the warning below" in page.text
 
 
 def test_a_report_without_attacks_says_what_it_cannot_know(train, flows, tmp_path):
@@ -151,7 +155,9 @@ def test_a_labelled_test_file_gives_a_novelty_detector_its_detection_rate(train,
     assert unusual_features(result.saved.verdicts, result.split.test)["attacks"].idxmax() == "size"
 
 
-@pytest.mark.parametrize(("shift", "phrase"), [(3, "traffic has changed"), (-3, "misses most")])
+@pytest.mark.parametrize(
+    ("shift", "phrase"), [(3, "traffic that training lacks"), (-3, "misses most")]
+)
 def test_a_test_file_that_has_drifted_gives_a_warning(flows, tmp_path, shift, phrase):
     drifted = replace(flows, X=flows.X.assign(size=flows.X["size"] + shift))
     test = as_file(drifted, tmp_path / "test.csv")
@@ -159,12 +165,37 @@ def test_a_test_file_that_has_drifted_gives_a_warning(flows, tmp_path, shift, ph
     assert phrase in " ".join(result.warnings)
 
 
-def test_false_alarms_that_are_copies_of_one_held_out_flow_are_explained(flows, tmp_path):
-    odd = flows.take([*range(400), *[0] * 60])
-    odd.X.iloc[400:, 1], odd.y.iloc[400:] = 13, "normal"  # the size of a typical flood
-    seed = next(seed for seed in range(50) if len(split_flows(odd, seed=seed).test) > 150)
-    result = train_detector(odd, tmp_path / "a.ids", method="elm", false_alarms=0.05, seed=seed)
-    assert re.search("60 of those 6. are copies of one flow.*split=.order", str(result.warnings))
+@pytest.mark.parametrize("split", ["random", "grouped", "time"])
+@pytest.mark.filterwarnings("ignore::ids_core.ThresholdWarning")
+def test_the_saved_detector_is_the_one_that_is_fitted_on_all_rows(flows, tmp_path, split):
+    train_detector(flows, tmp_path / "a.ids", method="elm", split=split, seed=3)
+    expected = Detector("elm", random_state=3).fit(flows).predict(flows)
+    pd.testing.assert_frame_equal(Detector.load(tmp_path / "a.ids").predict(flows), expected)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_flows_count_as_they_occur_and_distinct_new_ones_beside_that(train, flows, seed):
+    normal, floods = (np.flatnonzero(flows.y == name) for name in ("normal", "flood"))
+    flows.X.loc[floods[0], "size"] = 20
+    result, page, console = train(flows.take([*normal, *[floods[0]] * 100]), seed=seed)
+    assert "ELM caught 100.0% of the test attacks" in console
+    alerts = result.saved.verdicts["alert"][~result.split.attack]
+    sentence = f"new to it, it alerted on {percent(alerts.mean())} of {len(alerts)} normal flows."
+    assert sentence in console and sentence in page.text
+
+
+def test_a_file_without_times_is_not_advised_to_split_by_time(train, flows):
+    _, page, _ = train(replace(flows, meta=flows.X[[]], set_aside={}))
+    assert "--test later.csv" in page.text and "--split time" not in page.text
+
+
+def test_the_report_lists_attacks_that_hid_among_the_assumed_normal_flows(train, flows):
+    flows.X.loc[100:107] = [2.0, 30.0, "gre" + MARKUP]
+    flows.meta[["src_ip", "dst_ip"]] = "192.0.2.1", "192.0.2.2"
+    _, page, _ = train(replace(flows, y=None, attack=None), assume_normal=True)
+    first_kind = page.text.partition("The rarest values of that row")[2]
+    assert re.match(rf" 1018\d protocol = gre{re.escape(MARKUP)}, .*?192.0.2.1 → ", first_kind)
+    assert "script" not in page.tags
 
 
 def test_a_detector_that_misses_most_attacks_names_the_worst_kind_and_what_to_try(
