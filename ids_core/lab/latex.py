@@ -12,7 +12,6 @@ from ids_core._utils.text import escape_controls
 Row = list[str | None]  # None is a place that the cell to its left or above spans
 PACKAGES = "amsmath,amssymb,array,booktabs,longtable"
 ROWS_ON_A_PAGE = 40  # a longer table is a longtable, which breaks across pages
-LINE = 80  # about the characters in a line of a paper
 NUMERIC = re.compile(r"[-+−<>≈≤≥ \[]*\d|–?$")
 # What LaTeX's default font would print as another sign, or join to the next.
 SIGNS = {
@@ -33,20 +32,18 @@ def escape(text: str) -> str:
 
 
 def to_latex(
-    head: list[Row], body: list[Row], widths: Mapping[int, int], encode: Callable[[str], str]
+    head: list[Row],
+    body: list[Row],
+    encode: Callable[[str], str] = escape,
+    wrapped: Mapping[int, str] | None = None,
+    n_lines: int = 0,
 ) -> str:
-    """A tabular or a longtable, for \\input. The columns in `widths` wrap at so many characters."""
+    """A tabular or a longtable, for \\input. `wrapped` gives the type of each column that wraps."""
     columns = [
-        rf">{{\raggedright\arraybackslash}}p{{{widths[j] / LINE:.2f}\linewidth}}"
-        if j in widths
-        else "lr"[all(NUMERIC.match(row[j] or "") for row in body)]
+        (wrapped or {}).get(j, "lr"[all(NUMERIC.match(row[j] or "") for row in body)])
         for j in range(len(head[0]))
     ]
-    n_lines = sum(
-        1 + max((len(row[j] or "") // width for j, width in widths.items()), default=0)
-        for row in body
-    )
-    environment = "longtable" if n_lines > ROWS_ON_A_PAGE else "tabular"
+    environment = "longtable" if (n_lines or len(body)) > ROWS_ON_A_PAGE else "tabular"
     lines = [
         rf"% It needs \usepackage{{{PACKAGES}}}",
         rf"\begin{{{environment}}}{{{''.join(columns)}}}",

@@ -1,9 +1,8 @@
 """`OwnExperiment`, which runs a notebook on any data and writes into a folder of its own."""
 
-import os
-import re
 from collections.abc import Collection
 from contextlib import suppress
+from functools import cached_property
 from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -21,7 +20,7 @@ from ids_core.data.splits import grouped_split, stratified_sample
 from ids_core.io.read import read_flows
 from ids_core.lab.experiment import Experiment
 from ids_core.lab.folders import BUILD, PROVENANCE
-from ids_core.lab.latex import escape, to_latex
+from ids_core.lab.latex import to_latex
 from ids_core.lab.tables import as_rows, literal, say, show, without_formulas, write_result
 
 RARE_ROWS = 20  # a sample keeps this many rows of each class that has them
@@ -37,7 +36,7 @@ class Split(NamedTuple):
 
     def class_scores(self, predicted: ArrayLike) -> pd.DataFrame:
         """Each tested class's precision, recall and F1. One never predicted has no precision."""
-        truth = np.asarray(self.test.y, dtype=str)
+        truth, predicted = np.asarray(self.test.y, dtype=str), np.asarray(predicted, dtype=str)
         names = np.unique(truth)
         precision, recall, f1, _ = precision_recall_fscore_support(
             truth, predicted, labels=names, sample_weight=self.weights, zero_division=np.nan
@@ -47,9 +46,8 @@ class Split(NamedTuple):
     def scores(self, predicted: ArrayLike) -> dict[str, float]:
         """Accuracy and macro F1 over the classes, and the two rates of alerts of any class."""
         truth, predicted = np.asarray(self.test.y), np.asarray(predicted)
-        weights, alert = pd.Series(self.weights), predicted != NORMAL
-        rates = (weights * alert).groupby(truth != NORMAL).sum()
-        rates /= weights.groupby(truth != NORMAL).sum()
+        alerts = pd.Series(self.weights * (predicted != NORMAL)).groupby(truth != NORMAL).sum()
+        rates = alerts / pd.Series(self.weights).groupby(truth != NORMAL).sum()
         return {
             "accuracy": float(np.average(truth == predicted, weights=self.weights)),
             "f1_macro": self.class_scores(predicted)["f1"].mean(),
@@ -69,10 +67,8 @@ class OwnExperiment(Experiment):
     def __init__(
         self, name: str, size: str, data: Any, test: Any = None, *, out: Any = None, **options: Any
     ) -> None:
-        self._own_folder: Path | None = None
-        if not os.environ.get("IDS_OUTPUT_DIR"):  # `make reproduce` and `verify` choose the folder
-            parent = Path(str(out or (BUILD / "small/output" if size == "small" else "output")))
-            self._own_folder = _new_folder(parent.expanduser(), f"{name}-{Path(str(data)).stem}")
+        parent = Path(str(out or (BUILD / "small/output" if size == "small" else "output")))
+        self._stem = parent.expanduser() / f"{name}-{Path(str(data)).stem}"
         super().__init__(name, size)
         self.flows = self._read_labelled(str(data), options)
         self.test_flows = self._read_labelled(str(test), options) if test else None
@@ -115,18 +111,18 @@ class OwnExperiment(Experiment):
     def table(self, table: pd.DataFrame, name: str, digits: int = 2, *, folded: str = "") -> None:
         """Show a table, and write it as CSV and, rounded as it is shown, as LaTeX."""
         show(table, digits, folded=folded)
-        if self._own_folder:  # `make export` writes the tables of a committed run
+        if not self._redirected:  # `make export` writes the tables of a committed run
             with self._writing(Path("tables", f"{name}.csv")) as path:
                 write_result(without_formulas(table), path, simulated=self.simulated)
             head, body = as_rows(table, digits)
             if self.simulated:
                 head.insert(0, ["SIMULATED TRAFFIC: not a result", *[None] * (len(head[0]) - 1)])
             with self._writing(Path("tables", f"{name}.tex")) as path:
-                path.write_text(to_latex(head, body, {}, escape), "utf-8")
+                path.write_text(to_latex(head, body), "utf-8")
 
     def say_folder(self) -> None:
         """Say where this run's files are."""
-        folder = literal(str(self._own_folder or "a new folder in output/"))
+        folder = "a new folder in output/" if self._redirected else literal(str(self._new_folder))
         say(f"Your run's tables, figures and provenance are in {folder}.")
 
     def _read_labelled(self, source: str, options: dict[str, Any]) -> Flows:
@@ -134,7 +130,7 @@ class OwnExperiment(Experiment):
         path = Path(source).expanduser()
         if name in DATASETS and not path.is_file():
             split = split or next(s for s in DATASETS[name] if (name, s) not in ON_DEMAND)
-            return self.load(name, split).determined(warn=False)
+            return self.load(name, split, small_rows=None).determined(warn=False)
         if not source or not path.exists():
             raise ValueError(
                 f"There is no file {source!r} in {Path.cwd()}, and the public sets are "
@@ -145,24 +141,27 @@ class OwnExperiment(Experiment):
             raise ValueError(f"{source} has no column of classes that we know. Name it as label.")
         files = sorted(path.rglob("*")) if path.is_dir() else [path]
         self._data |= {str(file): sha for file in files if (sha := file_digest(file))}
-        self._write_provenance()
         return flows.determined()
 
+    @cached_property
+    def _new_folder(self) -> Path:
+        """A numbered folder that no other run has, even one that starts at the same moment."""
+        self._stem.parent.mkdir(parents=True, exist_ok=True)
+        for number in count(1):
+            with suppress(FileExistsError):
+                (folder := Path(f"{self._stem}-{number}")).mkdir()
+                break
+        return folder
+
     def _place(self, path: Path) -> Path:
-        if self._own_folder is None:
+        if self._redirected:  # `make reproduce` and `make verify` choose the folder
             return super()._place(path)
         self._check_parameters()
-        self.folder = self._own_folder
+        self.folder = self._new_folder
         if path.parent == PROVENANCE:
             return self.folder / "provenance.json"
         return self.folder / path.parent.name / path.name
 
-
-def _new_folder(parent: Path, name: str) -> Path:
-    """Make a numbered folder that no other run has, even one that starts at the same moment."""
-    parent.mkdir(parents=True, exist_ok=True)
-    numbers = count(1)
-    while True:
-        with suppress(FileExistsError):
-            (folder := parent / re.sub(r"[^\w.-]", "_", f"{name}-{next(numbers)}")).mkdir()
-            return folder
+    def _write_provenance(self) -> None:
+        if self._written:  # a run that fails before its first result leaves no folder
+            super()._write_provenance()

@@ -9,6 +9,7 @@ import pandas as pd
 from IPython.display import display
 
 SIMULATED_COLUMN = "simulated_traffic"
+MARKUP = r"[\\`*\[\]<>&$~|:@]|(?<![^\W_])_|_(?![^\W_])"  # an underscore within a word is not
 FORMULA = re.compile(r"^(?=\s*[=+\-@])")  # a spreadsheet would run text that starts like this
 
 
@@ -24,7 +25,7 @@ def literal(text: str, *, plot: bool = False) -> str:
     """Escape a user's text, so that `say`, or with `plot` a label, shows it as it is."""
     if plot:
         return text.replace("$", r"\$")
-    return re.sub(r"[\\`*_\[\]<>&$~|:@]", lambda sign: f"&#{ord(sign[0])};", text)
+    return re.sub(MARKUP, lambda sign: f"&#{ord(sign[0])};", text)
 
 
 def show(table: pd.DataFrame | pd.Series, digits: int = 2, *, folded: str = "") -> None:
@@ -34,7 +35,7 @@ def show(table: pd.DataFrame | pd.Series, digits: int = 2, *, folded: str = "") 
     """
     frame = pd.DataFrame(table)
     cells = frame.astype(object).map(lambda value: _format(value, digits))
-    index = any(frame.index.names) or not pd.api.types.is_integer_dtype(frame.index)
+    index = _has_labels(frame)
     with pd.option_context("display.max_colwidth", None):
         html, plain = cells.to_html(index=index, border=0), cells.to_string(index=index)
     if folded:
@@ -44,7 +45,8 @@ def show(table: pd.DataFrame | pd.Series, digits: int = 2, *, folded: str = "") 
 
 def write_result(table: pd.DataFrame, path: Path, *, simulated: bool) -> None:
     """Write the columns, and the index if it is named, to eight significant digits."""
-    flat = _flat(table).assign(**{SIMULATED_COLUMN: True}) if simulated else _flat(table)
+    flat = table.reset_index() if any(table.index.names) else table
+    flat = flat.assign(**{SIMULATED_COLUMN: True}) if simulated else flat
     flat.to_csv(path, index=False, float_format="%.8g", lineterminator="\n")
 
 
@@ -56,7 +58,7 @@ def read_result(path: Path) -> tuple[pd.DataFrame, bool]:
 
 def as_rows(table: pd.DataFrame, digits: int) -> tuple[list[list], list[list]]:
     """Return the headings and the cells that `show` shows. A heading spans the Nones after it."""
-    flat = _flat(table)
+    flat = table.reset_index(drop=not _has_labels(table))
     columns = [(), *flat.columns.to_frame().itertuples(index=False)]
     head = [
         [None if new[:n] == old[:n] else str(new[n - 1]) for old, new in pairwise(columns)]
@@ -67,7 +69,7 @@ def as_rows(table: pd.DataFrame, digits: int) -> tuple[list[list], list[list]]:
 
 def without_formulas(table: pd.DataFrame) -> pd.DataFrame:
     """Return a table with one row of headings, and an apostrophe before text like a formula."""
-    flat = _flat(table)
+    flat = table.reset_index(drop=not _has_labels(table))
     levels = flat.columns.to_frame().astype(str).to_numpy()
     headings = [FORMULA.sub("'", " / ".join(filter(None, names))) for names in levels]
     return flat.set_axis(headings, axis=1).map(
@@ -105,8 +107,8 @@ def duration(seconds: float) -> str:
     return f"{seconds:,.{2 if seconds < 10 else 1 if seconds < 100 else 0}f} s"
 
 
-def _flat(table: pd.DataFrame) -> pd.DataFrame:
-    return table.reset_index() if any(table.index.names) else table
+def _has_labels(table: pd.DataFrame) -> bool:
+    return any(table.index.names) or not pd.api.types.is_integer_dtype(table.index)
 
 
 def _format(value: object, digits: int) -> str:

@@ -60,6 +60,13 @@ def test_two_levels_of_headings_are_joined_in_csv_and_span_in_latex():
     ]
 
 
+def test_row_labels_are_written_even_if_their_index_has_no_name():
+    run = OwnExperiment("x", "full", "flows.csv")
+    run.table(pd.DataFrame({"rows": {"dos": 3}}), "t")
+    assert "dos,3" in (run.folder / "tables/t.csv").read_text()
+    assert "dos & 3" in (run.folder / "tables/t.tex").read_text()
+
+
 def test_scores_on_a_sample_rich_in_rare_classes_are_those_of_the_whole_file():
     run = OwnExperiment("x", "full", "flows.csv", "flows.csv")
     split = run.split(0, 100, 60)
@@ -104,15 +111,16 @@ def test_a_simulated_public_set_is_labelled_in_every_table():
         ("a,label\n1,normal\n3,dos\n", "none is left to test on"),
     ],
 )
-def test_data_that_cannot_be_studied_is_refused(write, text, message):
+def test_data_that_cannot_be_studied_is_refused(tmp_path, write, text, message):
     if text:
         write(text, "mine.csv")
     with pytest.raises(ValueError, match=message):
         OwnExperiment("x", "full", "mine.csv").split(0, 10, 10)
+    assert not (tmp_path / "output").exists()
 
 
 def test_a_class_name_stays_text_in_markdown_and_in_a_figure():
-    name = r"**a** [b](c) <i> `d` $\nonsense$"
+    name = r"**a** __e__ _f_g_ [b](c) <i> `d` $\nonsense$"
     [paragraph] = [t for t in MarkdownIt().parse(literal(name)) if t.type == "inline"]
     assert [(token.type, token.content) for token in paragraph.children] == [("text", name)]
     figure = Figure()

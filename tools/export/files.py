@@ -13,7 +13,7 @@ from PIL import Image
 
 from ids_core.lab.folders import FIGURES, NOTEBOOKS, PROVENANCE, RESULTS
 from ids_core.lab.latex import to_latex
-from tools.export.sentences import encode, wrapped_widths
+from tools.export.sentences import encode, wrapping
 from tools.export.tables import Table, read_result, shown_tables
 from tools.folders import replacing_folder
 
@@ -85,7 +85,7 @@ def _write_csv(rows: Iterable[Sequence[str]], path: Path) -> None:
 def _write_latex(table: Table, entry: Entry, folder: Path) -> None:
     try:
         latex = f"% From notebook {entry.notebook[:2]}. {encode(entry.about)}\n"
-        latex += to_latex(table.head, table.body, wrapped_widths(table.body), encode)
+        latex += to_latex(table.head, table.body, encode, *wrapping(table.body))
     except ValueError as error:
         raise ValueError(f"{entry.name}: {error}") from None
     (folder / f"{entry.name}.tex").write_text(latex, "utf-8")

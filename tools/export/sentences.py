@@ -4,9 +4,10 @@ import re
 import unicodedata
 from functools import cache
 
-from ids_core.lab.latex import LINE, Row, escape
+from ids_core.lab.latex import Row, escape
 from tools.export.tables import MATH_END, MATH_START
 
+LINE = 80  # about the characters in a line of a paper
 SENTENCE = 40  # a table with longer cells wraps its columns of text
 # The signs that pylatexenc lacks.
 SIGNS = {
@@ -28,7 +29,18 @@ def encode(text: str) -> str:
     return "".join(f"${piece}$" if i % 2 else _encode_text(piece) for i, piece in enumerate(pieces))
 
 
-def wrapped_widths(body: list[Row]) -> dict[int, int]:
+def wrapping(body: list[Row]) -> tuple[dict[int, str], int]:
+    """The LaTeX type of each column that wraps, and about how many lines the rows then take."""
+    widths = _wrapped_widths(body)
+    n_lines = sum(
+        1 + max((len(row[j] or "") // width for j, width in widths.items()), default=0)
+        for row in body
+    )
+    ragged = r">{\raggedright\arraybackslash}"
+    return {j: rf"{ragged}p{{{n / LINE:.2f}\linewidth}}" for j, n in widths.items()}, n_lines
+
+
+def _wrapped_widths(body: list[Row]) -> dict[int, int]:
     """The width in characters of each column that wraps. They share what the others leave."""
     lengths = [max(len(cell or "") for cell in cells) for cells in zip(*body, strict=True)]
     if max(lengths, default=0) <= SENTENCE:
