@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
+from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
@@ -274,7 +275,7 @@ class Experiment:
             "read": self._read,
             "written": sorted(set(self._written)),
             "varies": self._varies,
-            "versions": versions(),
+            "versions": {"ids-core": version("ids-core")} | versions(),
         }
         text = json.dumps(record, indent=1, default=parameters.describe)
         with atomic_path(self._place(PROVENANCE / f"{self.name}.json")) as temporary:
