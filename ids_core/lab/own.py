@@ -16,7 +16,7 @@ from ids_core._utils.checks import check_count
 from ids_core._utils.digests import file_digest
 from ids_core.data.flows import NORMAL, Flows
 from ids_core.data.registry import DATASETS, ON_DEMAND
-from ids_core.data.splits import grouped_split, stratified_sample
+from ids_core.data.splits import first_of_each, grouped_split, row_groups, stratified_sample
 from ids_core.io.read import read_flows
 from ids_core.lab.experiment import Experiment
 from ids_core.lab.folders import BUILD, PROVENANCE
@@ -72,6 +72,8 @@ class OwnExperiment(Experiment):
         super().__init__(name, size)
         self.flows = self._read_labelled(str(data), options)
         self.test_flows = self._read_labelled(str(test), options) if test else None
+        rows = pd.concat([self.flows.X, self.flows.y], axis=1)
+        self._distinct = self.flows.take(first_of_each(row_groups(rows)))
         if not 2 <= (n_classes := len(set(np.asarray(self.flows.y)))) <= MAX_CLASSES:
             raise ValueError(
                 f"A study needs 2 to {MAX_CLASSES} classes, and {data} has {n_classes:,}. "
@@ -87,12 +89,13 @@ class OwnExperiment(Experiment):
     def split(self, seed: int, n_rows: int, test_rows: int) -> Split:
         """Sample training and test rows by class, keeping up to 20 rows of even the rarest.
 
-        Without test flows, a quarter of the distinct flows is held out, with all their repeats.
+        A row that `flows` repeats is taken once, or a single flow could decide a score. Without
+        test flows, a quarter of the rows is held out.
         """
         check_count("n_rows", n_rows)
         check_count("test_rows", test_rows)
-        train, test = self.flows, self.test_flows
-        mix = pd.Series((test or train).y).value_counts()
+        train, test = self._distinct, self.test_flows
+        mix = pd.Series((test or self.flows).y).value_counts()
         if test is None:
             train, test = map(train.take, grouped_split(train.X, np.asarray(train.y), 0.25, seed))
         if not len(test):

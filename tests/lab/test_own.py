@@ -85,12 +85,14 @@ def test_scores_on_a_sample_rich_in_rare_classes_are_those_of_the_whole_file():
     np.testing.assert_allclose(split.class_scores(split.test.y.map(said))["precision"], expected)
 
 
-def test_a_held_out_flow_is_never_trained_on_even_if_the_file_repeats_it():
-    pd.concat([pd.read_csv("flows.csv")] * 2).to_csv("twice.csv", index=False)
-    train, test, _ = OwnExperiment("x", "full", "twice.csv").split(0, 5000, 5000)
-    assert len(train) + len(test) == 2 * sum(COUNTS.values())
-    assert not set(train.X["a"]) & set(test.X["a"])
+def test_a_repeated_flow_counts_once_in_its_class_and_is_on_one_side_only():
+    table = pd.read_csv("flows.csv")
+    table.iloc[[*range(len(table)), *[900] * 2000]].to_csv("flood.csv", index=False)
+    run = OwnExperiment("x", "full", "flood.csv")
+    train, test, weights = run.split(0, 5000, 5000)
+    assert sorted([*train.X["a"], *test.X["a"]]) == pytest.approx(sorted(table["a"]))
     assert set(train.y) == set(COUNTS)
+    assert weights[test.y == "scan"] == pytest.approx([2300 / 75] * 75)
 
 
 def test_a_simulated_public_set_is_labelled_in_every_table():
