@@ -110,9 +110,7 @@ def _train(commands: Any) -> ArgumentParser:
     add("--seed", metavar="N", type=_count, default=0, help="for the split and models (default: 0)")
 
     add = parser.add_argument_group("the test").add_argument
-    split = (
-        "the quarter to test on: random (the default), random with copies together, latest or last"
-    )
+    split = "the test quarter: random (the default), random with copies together, latest, last"
     add("--split", choices=("random", "grouped", "time", "order"), default="random", help=split)
     add("--test", metavar="FILE", help="a second file to test on; all of DATA is then trained on")
     rivals = "other methods to compare in the report (fltrelm is one too), or all (default: none)"

@@ -28,12 +28,33 @@ KINDS = ATTACK_WORDS | {
     *("exploit", "shellcode", "injection", "sqli", "xss", "brute", "bruteforce", "r2l", "u2r"),
     *("malware", "virus", "worm", "trojan", "rat", "backdoor", "rootkit", "ransomware", "spyware"),
     *("bot", "botnet", "c2", "c&c", "cnc", "beacon", "beaconing", "mirai", "okiru", "remcos"),
+    *("partofahorizontalportscan", "heartbleed", "hulk", "goldeneye", "torii", "keylogging"),
     *("infiltration", "exfiltration", "theft", "phishing", "spoofing", "mitm", "cryptomining"),
 }
 QUALIFIERS = {
     *("tcp", "udp", "icmp", "syn", "arp", "dns", "http", "ssh", "ftp", "rdp", "smb", "sql", "web"),
     *("port", "host", "network", "horizontal", "vertical", "force", "password", "data", "traffic"),
 }
+# So does a label that says "attack" or "malicious" outright, unless it has one of these words too.
+DOUBTS = (
+    NORMAL_WORDS
+    | UNSURE_WORDS
+    | {
+        *("no", "not", "non", "never", "isn't", "wasn't", "without", "false", "fake", "or", "like"),
+        *(
+            "probably",
+            "possibly",
+            "possible",
+            "likely",
+            "unlikely",
+            "perhaps",
+            "looks",
+            "but",
+            "ok",
+        ),
+        *("test", "simulated", "simulation", "authorised", "authorized", "allowed", "whitelisted"),
+    }
+)
 CODES = {"0": NORMAL, "1": ATTACK}
 HOW = "Write normal, attack or a kind of attack such as scan, or ? if you cannot tell."
 
@@ -66,10 +87,12 @@ def class_of(
         # Use the detector's own word, so that one class does not get two names. A detector
         # that has seen no attack says "anomaly", which claims less than this label does.
         return next((name for name in known if name in ATTACK_WORDS - {"anomaly"}), ATTACK)
-    words = set(re.split(r"[ _/-]+", label)) - QUALIFIERS
+    words = set(re.findall(r"[\w&']+", label.replace("_", " "))) - QUALIFIERS
+    if words & {ATTACK, "malicious"} and words.isdisjoint(DOUBTS):
+        return label
     if words and all(word in KINDS or word.removesuffix("s") in KINDS for word in words):
         return label
     raise ValueError(
-        f"the label {typed[:40]!r} does not say whether the flow is an attack. {HOW} Or name your "
+        f"the label {typed[:80]!r} does not say whether the flow is an attack. {HOW} Or name your "
         f"own labels, with {option('normal')} if they mean benign and {option('attacks')} if not."
     )

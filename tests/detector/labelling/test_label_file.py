@@ -107,6 +107,7 @@ MEANINGS = {
     "normal": [" NORMAL ", "Benign", "normal.", "false alarm", "0", "0.0"],
     "attack": ["Attack", "malicious", "abnormal", "1"],
     "undetermined": ["?", "dos?", "not sure", "-", "n/a"],
+    "external-attack-to-device": ["External-attack-to-device"],
     "Web Attack": ["web  attack"],
     **{name: [name.upper()] for name in ("dos", "c2", "worm", "port scan", "dns attack", "beacon")},
 }
@@ -123,6 +124,7 @@ def test_what_a_label_means(expected):
         *("nomral", "norm", "bening", "normal dns", "normla dns", "not normal", "no", "n", "x"),
         *("ok", "TRUE", "true positive", "2", "-1", "=A1", "false", "01/02/2024", "dos or scan"),
         *("whitelisted", "backup", "printer", "dns", "authorised scan", "no malware", "not-a-worm"),
+        *("non-malicious", "attack (simulated)", "benign, not an attack", "looks like an attack"),
     ],
 )
 def test_a_label_that_might_not_mean_an_attack_is_refused(typed):
