@@ -34,7 +34,7 @@ from ids_core.io.table import (
     quote_values,
 )
 
-_SAMPLE_VALUES = 200
+_SAMPLE_ROWS, _SAMPLE_VALUES = 1000, 200
 _MAX_REFERENCES = 3  # columns named like labels, with which the others are compared
 _COUNTS = re.compile("(orig|resp)_(ip_)?(bytes|pkts)|conn_state|pkts_tot")  # in a Zeek log of flows
 _HEX_DIGITS = re.compile("[0-9a-f]{1,4}")
@@ -73,7 +73,7 @@ def choose_columns(table: Table, options: Options) -> tuple[Table, Columns]:
     format = recognise(table.names)
     names = [format.names.get(name_key(name)) or _snake_case(name) for name in table.names]
     table = _only_flows(table, format, names)
-    first = _first_block(table)
+    first = _first_rows(table)
     if label is False:  # When scoring, the model reports all the missing columns at once.
         present = set(map(name_key, [*table.names, *names]))
         symbolic = [name for name in symbolic if name_key(name) in present]
@@ -112,10 +112,8 @@ def choose_columns(table: Table, options: Options) -> tuple[Table, Columns]:
         columns.labels, columns.finest = found
     references = columns.labels[:1] or candidates[:_MAX_REFERENCES]
     for i in unknown:
-        if (
-            reasons[i] or names[i] in formats.TABLE.spellings
-        ):  # A service may agree with it by chance.
-            continue
+        if reasons[i] or names[i] in formats.TABLE.spellings:
+            continue  # A protocol or a service may agree with the label by chance.
         if any(restates_label(first, i, names[i], samples[i], each, normal) for each in references):
             reasons[i] = formats.SECOND_LABEL
             if not columns.labels and label is None:  # It may explain a column of codes.
@@ -160,18 +158,23 @@ def _only_flows(table: Table, format: Format, names: Sequence[str]) -> Table:
     return table.map(keep_flows)
 
 
-def _first_block(table: Table) -> Block:
+def _first_rows(table: Table) -> Block:
+    blocks: list[Block] = []
     bad_lines: list[BadLine] = []
     for block in table.blocks():
-        if block and {str(column[0].as_py()).strip() for column in block.columns} == {"", "-"}:
-            raise ValueError(f"{block.where(0)} holds only dashes: it is not a flow. Delete it.")
-        if block:
-            return block
-        if len(bad_lines := [*bad_lines, *block.bad_lines]) > MAX_BAD_START:
-            bad_lines[0].refuse()
-    if bad_lines:
-        raise Incomplete(f"{bad_lines[0].reason}. {bad_lines[0].advice}")
-    raise NoFlows("it has a header but no flows.")
+        blocks += [block] if block else []
+        bad_lines += block.bad_lines
+        if sum(map(len, blocks)) >= _SAMPLE_ROWS or len(bad_lines) > MAX_BAD_START:
+            break
+    if not blocks and not bad_lines:
+        raise NoFlows("it has a header but no flows.")
+    if not blocks:
+        error = ValueError if len(bad_lines) > MAX_BAD_START else Incomplete
+        raise error(f"{bad_lines[0].reason}. {bad_lines[0].advice}")
+    if {str(column[0].as_py()).strip() for column in blocks[0].columns} == {"", "-"}:
+        raise ValueError(f"{blocks[0].where(0)} holds only dashes: it is not a flow. Delete it.")
+    columns = [pa.concat_arrays(parts) for parts in zip(*(b.columns for b in blocks), strict=True)]
+    return Block(columns, np.arange(len(columns[0])))
 
 
 def _snake_case(name: str) -> str:

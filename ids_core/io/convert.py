@@ -36,10 +36,8 @@ class Converter:
         labels, format = self.columns.labels, self.columns.format
         self.label_name = self.table.names[labels[0]] if labels else None
         title = f"{table.title} {Path(input.name).name}".casefold()
-        labeller = Labeller(
-            self.table.names, labels, self.columns.finest, format, options.normal, title
-        )
-        self.labeller = labeller if labels else None
+        given = (self.table.names, labels, self.columns.finest, format, options.normal, title)
+        self.labeller = Labeller(*given) if labels else None
         self.decimal = options.decimal  # This is None until a number has a decimal mark.
         self.proven: set[int] = set()  # the columns in which a point has been a decimal mark
         self.rescaled: dict[str, float] | None = None  # feature: the factor to our unit
@@ -92,9 +90,8 @@ class Converter:
 
     def _numbers(self, block: Block) -> dict[str, pa.Array]:
         """Convert the numeric features. A cell that is no number becomes null."""
-        features = {
-            n: i for n, i in self.columns.features.items() if n not in self.columns.symbolic
-        }
+        symbolic = self.columns.symbolic
+        features = {name: i for name, i in self.columns.features.items() if name not in symbolic}
         plain = {i for name, i in features.items() if name not in self.columns.hexadecimal}
         self.decimal = self.decimal or cells.find_decimal(block.columns[i] for i in sorted(plain))
         # Where semicolons part the columns, a point often groups thousands, so each must prove it.
@@ -118,21 +115,15 @@ class Converter:
         """Find the rows with a word among their numbers, and a spreadsheet's last row of sums."""
         bad = {}
         for feature in (name for name in reversed(list(numbers)) if numbers[name].null_count):
-            i = self.columns.features[feature]
-            name, advice = self.table.names[i], "Correct it, or leave it empty."
-            if self.options.label is not False and feature not in self.options.numeric:
-                advice += f" For a column of categories, pass {parameter('symbolic', [name])}."
-            mark = (
-                f"The decimal mark is {self.decimal!r}: keep to it, or pass {parameter('decimal')}."
-            )
+            name = self.table.names[i := self.columns.features[feature]]
             for row in np.flatnonzero(numbers[feature].is_null()).tolist():
-                value = str(block.columns[i][row].as_py())
-                reason = (
-                    f"{block.where(row)}, column {name!r}: {quote_values([value])} is not a number"
-                )
-                bad[row] = BadLine(
-                    block.row_numbers[row], reason, mark if cells.is_number(value) else advice
-                )
+                value, fix = str(block.columns[i][row].as_py()), "Correct it, or leave it empty."
+                if cells.is_number(value):
+                    fix = f"Use the decimal mark {self.decimal!r}, or pass {parameter('decimal')}."
+                elif self.options.label is not False and feature not in self.options.numeric:
+                    fix += f" For a column of categories, pass {parameter('symbolic', [name])}."
+                cell = f"{block.where(row)}, column {name!r}: {quote_values([value])}"
+                bad[row] = BadLine(block.row_numbers[row], f"{cell} is not a number", fix)
         last = [column[-1].as_py() for column in block.columns] if block else []
         words = [cell for cell in last if isinstance(cell, str) and cell.strip()]
         if words and formats.name_key(words[0]) in _TOTALS and {"", None} & set(last):

@@ -335,10 +335,7 @@ NFDUMP = Format(
     headerless_start=STARTS_WITH_TIME,
     # Version 1.6 prints six flags, and 1.7 eight.
     spellings={"proto": protocol_name, "flags": lambda flags: flags.rjust(8, ".")},
-    footer=(
-        r"(Summary|flows,bytes,packets|\d+(,\d+){5}$|Time window|Total (flows|records) processed"
-        r"|Sys:|No match)"
-    ),
+    footer="(Summary|Time window|Total (flows|records) processed|Sys:|No match)",
 )
 # A record's other keys vary with the version and the traffic.
 NFDUMP_JSON = replace(

@@ -150,7 +150,13 @@ class Body:
     def __init__(self, header: Header, needed: Mapping[int, object]) -> None:
         self.header, self.needed = header, needed
         self.footer = recognise(header.names).footer
+        self.n_summary_lines = 0  # still to come. nfdump's has a header and a row of its own.
         self.keys = self.current_keys = list(map(name_key, header.names))
+        self.absent: list[str] = []  # the needed columns that the current header lacks
+
+    @property
+    def needs_each_row(self) -> bool:
+        return self.current_keys != self.keys or self.n_summary_lines > 0
 
     def flows(self, rows: Iterable[NumberedRow | BadLine]) -> Iterator[NumberedRow | BadLine]:
         """Give flows the first header's columns. Skip blanks, comments, titles and footers."""
@@ -161,6 +167,9 @@ class Body:
                 yield self._fit(*row)
 
     def _skip(self, cells: Sequence[str]) -> bool:
+        if self.n_summary_lines:
+            self.n_summary_lines -= bool(non_empty(cells))
+            return True
         has_number = any(map(PLAIN_NUMBER.match, cells))
         is_whole = len(cells) == len(self.current_keys)
         if has_number and is_whole and cells[-1]:
@@ -170,35 +179,31 @@ class Body:
             return True
         keys = [] if has_number else [name_key(cell) for cell in cells if cell != "#fields"]
         if 2 * len(set(keys) & set(self.keys) - {""}) > len(set(self.keys) - {""}):
-            self.current_keys = keys
+            needed = [name for i, name in enumerate(self.header.names) if i in self.needed]
+            self.current_keys, self.absent = keys, [n for n in needed if name_key(n) not in keys]
             return True
         is_comment = not is_whole and _COMMENT.match(content[0]) and count_numbers(content) < 2
-        return bool(is_comment or (self.footer and re.match(self.footer, ",".join(content))))
+        is_footer = self.footer and re.match(self.footer, ",".join(content))
+        self.n_summary_lines = 2 if is_footer and content[0] == "Summary" else 0
+        return bool(is_comment or is_footer)
 
     def _fit(self, number: int, cells: Sequence[str]) -> NumberedRow | BadLine:
         keys, width = self.current_keys, len(self.current_keys)
         if len(cells) != width:  # Only empty cells at the end may be added or removed.
-            if (
-                _used_width(cells) > width
-                or any(keys[len(cells) :])
-                or (len(cells) < width // MAX_SPARSITY)
-            ):
-                cause = "the file cut short" if len(cells) < width else "a separator not in quotes"
+            is_short = any(keys[len(cells) :]) or len(cells) < width // MAX_SPARSITY
+            if is_short or _used_width(cells) > width:
                 advice = (
-                    f"Is {cause}? Correct or delete that line. If the header or separator is "
-                    f"wrong, pass {parameter('skiprows')} or {parameter('sep')}."
+                    f"Is {'the file cut short' if is_short else 'a separator not in quotes'}? "
+                    "Correct or delete that line. If the header or separator is wrong, pass "
+                    f"{parameter('skiprows')} or {parameter('sep')}."
                 )
                 reason = f"line {number:,} has {len(cells)} fields, not {width}"
                 return BadLine(number, reason, advice)
             cells = [*cells, *[""] * width][:width]
         if keys == self.keys:
             return number, cells
-        named = dict(zip(keys, cells, strict=True))
-        if absent := [
-            self.header.names[i]
-            for i, key in enumerate(self.keys)
-            if i in self.needed and key not in named
-        ]:
-            reason = f"line {number:,} is below a new header that lacks {quote_values(absent)}"
+        if self.absent:
+            reason = f"line {number:,} is below a new header that lacks {quote_values(self.absent)}"
             return BadLine(number, reason, "Read the two parts separately.")
+        named = dict(zip(keys, cells, strict=True))
         return number, [named.get(key, "") for key in self.keys]

@@ -1,5 +1,6 @@
 """Reads flows from a user's files, whole or in chunks."""
 
+import re
 import sys
 import warnings
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
@@ -23,6 +24,7 @@ from ids_core.io.times import Clock
 
 Label = str | int | float | bool
 _FILE = "source_file"
+_LOG = re.compile(r"\.(log|json)")
 _WHOLE = sys.maxsize
 
 
@@ -75,7 +77,7 @@ def read_flows(
     ValueError
         If the file cannot be read exactly. The message says where the fault is and how to fix it.
     """
-    [flows] = iter_flows(**locals(), chunk_rows=_WHOLE)
+    [flows] = iter_flows(**locals(), chunk_rows=_WHOLE, live=False)
     return flows
 
 
@@ -90,6 +92,7 @@ def iter_flows(
     symbolic: Collection[str] = (),
     names: Sequence[str] | None = None,
     chunk_rows: int = 100_000,
+    live: bool = True,
     numeric: Collection[str] = (),
     on_bad_line: Callable[[BadLine], object] | None = None,
     **times: Any,
@@ -98,7 +101,8 @@ def iter_flows(
 
     Every chunk has the same columns and dtypes, and its index continues that of the one before.
     On a pipe, the call waits for the first flow. After that, a chunk holds the flows that have
-    arrived, so it may be shorter than `chunk_rows`. `times` are the four options of `read_flows`.
+    arrived, so it may be shorter than `chunk_rows`. If `live` is False, a pipe is first copied to
+    a temporary file, so that all of it decides the columns. `times` are as in `read_flows`.
 
     If `on_bad_line` is given, it is called with each broken line, which is skipped and not refused.
     The columns in `numeric` hold numbers, even if the first line of a pipe has a word there.
@@ -111,22 +115,22 @@ def iter_flows(
     if not (label is None or label is False or isinstance(label, str)):
         raise ValueError(f"label is {label!r}: give a column's name as text, None or False.")
     sep = "\t" if sep in ("\\t", "tab") else sep
-    if sep is not None and sep not in set(map(chr, range(1, 128))) - set('\n\r"'):
+    if sep is not None and str(sep) not in set(map(chr, range(1, 128))) - set('\n\r"'):
         raise ValueError(f"sep is {sep!r}: give one character, such as ',', ';' or '\\t'.")
     if decimal not in (None, ".", ","):
         raise ValueError(f"decimal is {decimal!r}: give '.' or ','.")
     benign = None if normal is None else [standard_label(name) for name in normal]
     symbolic = _names("symbolic", [symbolic] if isinstance(symbolic, str) else symbolic)
-    names = None if names is None else _names("names", names) or _names("names", "")
-    options = Options(label, benign, sep, decimal, skiprows, symbolic, numeric, names)
+    names = None if names is None else _names("names", names, least=1)
+    options = Options(label, benign, sep, decimal, skiprows, symbolic, numeric, names, live)
     chunks = _read(path, options, Clock(**times), chunk_rows, on_bad_line or BadLine.refuse)
     next(chunks)  # This opens the files, so that their faults are raised by the call itself.
     return chunks
 
 
-def _names(option: str, given: Any) -> list[str]:
-    names: list = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [0]
-    if not all(isinstance(name, str) for name in names):
+def _names(option: str, given: Any, least: int = 0) -> list[str]:
+    names = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else None
+    if names is None or len(names) < least or not all(isinstance(name, str) for name in names):
         raise ValueError(f"{option} is {given!r}: give a list of columns' names, as text.")
     return names
 
@@ -150,7 +154,7 @@ def _read(
     """Open every file and yield None, then yield the chunks."""
     name, inputs = list_inputs(source)
     with ExitStack() as cleanup:
-        files = _open_all(name, inputs, options, chunk_rows == _WHOLE, cleanup)
+        files = _open_all(name, inputs, options, cleanup)
         _agree_on_features(files)
         for file in files if chunk_rows != _WHOLE else ():
             with errors_named_after(file.input.name):
@@ -183,24 +187,25 @@ def _read(
 
 
 def _open_all(
-    name: str, inputs: list[Input], options: Options, whole: bool, cleanup: ExitStack
+    name: str, inputs: list[Input], options: Options, cleanup: ExitStack
 ) -> list[Converter]:
     """Open the files. Leave out those without flows, and the other files in a sensor's folder."""
-    empty, unrecognised = set(), set()
+    empty: set[str] = set()
+    unrecognised: set[str] = set()  # logs that are of no known format
 
     def open_file(input: Input, options: Options) -> Converter:
         def interpret(source: Source) -> Converter:
-            unrecognised.add(input.name)
+            unrecognised.update([input.name] if _LOG.search(Path(input.name).name) else [])
             table = open_table(source)
             if formats.recognise(table.names) is not formats.TABLE:
-                unrecognised.remove(input.name)
+                unrecognised.discard(input.name)
             return Converter(input, table, options)
 
         with errors_named_after(input.name):
             try:
                 if isinstance(input.content, pd.DataFrame):
                     return Converter(input, typed.open_frame(input.content, options.names), options)
-                return when_ready(Source(input.content, options, cleanup), interpret, whole)
+                return when_ready(Source(input.content, options, cleanup), interpret)
             except NoFlows:
                 empty.add(input.name)
                 raise

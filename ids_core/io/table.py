@@ -28,6 +28,7 @@ class Options(NamedTuple):
     symbolic: Collection[str] = ()
     numeric: Collection[str] = ()
     names: Sequence[str] | None = None
+    live: bool = False
 
 
 class Incomplete(ValueError):

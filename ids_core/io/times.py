@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, timedelta, timezone, tzinfo
@@ -23,15 +24,28 @@ _MICROSECONDS = {"s": 1e6, "ms": 1e3, "us": 1.0, "ns": 1e-3, "days": 86_400e6}
 _SHEET_DAYS, _SHEET_1970 = (32_874, 54_789), 25_569  # 1990 to 2050, and 1970, in a spreadsheet
 _NUMBER = r"\d{1,19}([.,]\d*)?([eE]\+?\d\d?)?"
 _SHORT_DATE = r"^(?P<a>\d\d?)[./-](?P<b>\d\d?)[./-](?P<c>\d{4}|\d\d)\b[ T,]*"
+_HALF = r"(?i) ?(?P<half>[ap])\.?m\.?$"
+_TO_ISO = {"dmy": r"\3-\2-\1 ", "mdy": r"\3-\1-\2 ", "ymd": r"\1-\2-\3 "}
+_REWRITES = {r"^([0-6]\d-\d\d?-\d\d? )": r"20\1", r"^([7-9]\d-)": r"19\1", _HALF: "", " $": ""}
+_REWRITES |= {r"^(\d{4})[./](\d\d?)[./]": r"\1-\2-", r"(:\d\d),": r"\1."}
 _NAMED_DATE = r"(?i)[a-z]{3}.*\b\d{4}\b|\d{4}.[a-z]{3}|^\d\d?[ -][a-z]{3}[ -]\d\d\b|^\d{8}T?\d{6}"
 _ZONE = r":\d\d(?:[.,]\d+)?(?: ?[AaPp]\.?[Mm]\b\.?)? *(?P<zone>[A-Za-z+-].*?)??(?: \d{4})?$"
 _OFFSET = re.compile(r"(?i)(?:utc|gmt|z)|(?:utc|gmt)? ?([+-])([01]?\d):?([0-5]\d)?(?:[ (\[].*)?")
-# Hours from UTC. Names with several common meanings, such as CST, IST and BST, are left out.
+# Names with several common meanings, such as CST, IST and BST, are left out.
 _ZONE_NAMES = formats.pairs("""
-    WET=0 WEST=1 CET=1 CEST=2 EET=2 EEST=3 MSK=3 EST=-5 EDT=-4 MST=-7 MDT=-6 PST=-8 PDT=-7 JST=9
-    KST=9 HKT=8 SGT=8 AEST=10 AEDT=11 NZST=12 NZDT=13
+    WET=+0 WEST=+1 CET=+1 CEST=+2 EET=+2 EEST=+3 MSK=+3 EST=-5 EDT=-4 MST=-7 MDT=-6 PST=-8 PDT=-7
+    JST=+9 KST=+9 HKT=+8 SGT=+8 AEST=+10 AEDT=+11 NZST=+12 NZDT=+13
 """)
-_FIRST_SURE_HOUR = 8  # On a doubtful 12-hour clock, earlier hours may be those of the afternoon.
+# What may be wrong with a time, and the fix. Under an option's name, that is a value to try.
+_DOUBTS: dict[str, tuple] = {
+    "timezone": ("has a zone whose name is ambiguous", "Europe/London"),
+    "date_order": ("may have the day or the month first", "dmy"),
+    "first_hour": ("may be in the afternoon: no hour is above 12, and none has AM or PM", 8),
+    "time_unit": ("has no evident unit", "s"),
+    "clocks change": ("is in the hour in which the clocks change", "Export the times in UTC."),
+    "no date": ("has no date", "Export the times with their dates; Argus's ra does so with -u."),
+    "no time": ("is not a time", "Write times like 2024-03-01 10:00:00."),
+}
 _places = cache(available_timezones)
 
 
@@ -104,105 +118,96 @@ def start_times(flows: Flows, strict: bool = False, need_date: bool = True) -> p
     if date or not need_date:
         day = date[0].str.removesuffix(" 00:00:00") if date else "1970-01-01"
         text = text.mask(text.str.match(r"\d\d?:\d\d"), day + " " + text)
+    return parse_times(text, formats.named(flows.format), flows.clock, strict, names[0])
+
+
+def parse_times(
+    text: pd.Series, format: formats.Format, clock: Clock | None, strict: bool, column: str
+) -> pd.Series:
     codes, distinct = pd.factorize(text)
-    parser = _Parser(flows.clock or Clock(), formats.named(flows.format), names[0], strict)
-    return parser.parse(pd.Series(distinct)).take(codes).set_axis(flows.X.index)
+    values, clock = pd.Series(distinct), clock or Clock()
+    if not clock.shown:  # The flows may not have come from a file.
+        clock.observe(pa.array(values, pa.string()))
+    doubts: dict[str, pd.Series] = defaultdict(lambda: pd.Series(False, values.index))
+    numbers = _numbers(values).dropna()
+    parts = [_from_numbers(numbers, clock, format, doubts)] if len(numbers) else []
+    dates = values.drop(numbers.index)
+    for name, rows in dates.groupby(_extract(dates, _ZONE)["zone"].fillna("")):
+        if name:
+            rows = rows.str.replace(f" *{re.escape(name)}( \\d{{4}})?$", r"\1", regex=True)
+        parts.append(_in_zone(_from_dates(rows, clock, format, doubts), name, clock, doubts))
+    times = pd.concat(parts).sort_index() if parts else pd.Series([], dtype="M8[us, UTC]")
+    is_missing = values.isin(["", "-"])
+    doubts["no date"], doubts["no time"] = values.str.match(r"\d\d?:\d\d:"), times.isna()
+    for kind, rows in doubts.items():
+        if (rows := rows & ~is_missing).any():
+            problem, fix = _DOUBTS[kind]
+            message = f"In column {column!r}, {quote_values(values[rows][:1])} {problem}."
+            if hasattr(clock, kind):
+                fix = f"Pass {parameter(kind)}, such as {parameter(kind, fix)}."
+                if strict:
+                    raise ValueError(f"{message} {fix}")
+            if kind not in clock.warned:
+                warnings.warn(f"{message} Such flows are left without a time. {fix}", stacklevel=3)
+            clock.warned.add(kind)
+            is_missing |= rows
+    return times.mask(is_missing).take(codes).set_axis(text.index)
 
 
-@dataclass
-class _Parser:
-    clock: Clock
-    format: formats.Format
-    column: str
-    strict: bool
+def _from_numbers(
+    numbers: pd.Series, clock: Clock, format: formats.Format, doubts: dict
+) -> pd.Series:
+    """A Unix time from 1985 to 2128 shows its unit by its size. A small number does not."""
+    is_days = "not days" not in clock.shown and numbers.between(*_SHEET_DAYS).any()
+    unit = clock.time_unit or format.time_unit or ("days" if is_days else "")
+    factors = np.full(len(numbers), _MICROSECONDS.get(unit, np.nan))
+    if not clock.time_unit:
+        factors[numbers >= 5e8] = np.nan
+        for factor in (1e6, 1e3, 1, 1e-3):
+            factors[(numbers * factor).between(5e14, 5e15)] = factor
+    doubts["time_unit"] |= (numbers < 5e8) & (not unit)
+    since_1970 = ((numbers - _SHEET_1970 * (unit == "days")) * factors).round(-3 * (unit == "days"))
+    times = pd.Series(
+        since_1970.where(since_1970 < 5e15).to_numpy().astype("M8[us]"), numbers.index
+    )
+    return _in_zone(times, "" if unit == "days" else "UTC", clock, doubts)
 
-    def parse(self, text: pd.Series) -> pd.Series:
-        self.text, self.doubted = text, text.isin(["", "-"])
-        if not self.clock.shown:  # The flows may not have come from a file.
-            self.clock.observe(pa.array(text, pa.string()))
-        numbers = _numbers(text).mask(text.str.fullmatch(r"(19|20)\d{12}"))
-        times = pd.Series(pd.NaT, text.index, "datetime64[us, UTC]")
-        times = times.fillna(self._from_numbers(numbers.dropna()))
-        dates = text[numbers.isna()]
-        for name, rows in dates.groupby(_extract(dates, _ZONE)["zone"].fillna("")):
-            local = rows.str.replace(f" *{re.escape(name)}( \\d{{4}})?$", r"\1", regex=True)
-            times = times.fillna(self._in_zone(self._from_dates(local if name else rows), name))
-        is_clock = text.str.match(r"\d\d?:\d\d:")
-        self._doubt(is_clock, "has no date", "Export the times with their dates, as `ra -u` does.")
-        self._doubt(times.isna(), "is not a time", "Write times like 2024-03-01 10:00:00.")
-        return times.mask(self.doubted)
 
-    def _from_numbers(self, numbers: pd.Series) -> pd.Series:
-        """A Unix time from 1985 to 2128 shows its unit by its size. A small number does not."""
-        is_days = "not days" not in self.clock.shown and not self.format.time_unit
-        unit = self.clock.time_unit or self.format.time_unit or ("days" if is_days else "")
-        if unit == "days" and (self.clock.time_unit or numbers.between(*_SHEET_DAYS).any()):
-            days = (numbers - _SHEET_1970).where(numbers < 1e5) * _MICROSECONDS[unit]
-            return self._in_zone(_from_microseconds(days.round(-3)), "")
-        factors = pd.Series(np.nan if unit in ("", "days") else _MICROSECONDS[unit], numbers.index)
-        if not self.clock.time_unit:
-            factors = factors.where(numbers < 5e8)
-            for factor in (1e6, 1e3, 1, 1e-3):
-                factors = factors.mask((numbers * factor).between(5e14, 5e15), factor)
-        self._doubt(
-            factors.isna() & (numbers < 5e8), "has no evident unit", option=("time_unit", "s")
-        )
-        return _from_microseconds(numbers * factors).dt.tz_localize(UTC)
+def _from_dates(text: pd.Series, clock: Clock, format: formats.Format, doubts: dict) -> pd.Series:
+    """Parse dates in ISO's order as they are. Put others in that order, so that none is guessed."""
+    times = _to_datetime(text.where(text.str.match(r"\d{4}-\d\d?-\d")), "ISO8601")
+    if (text := text[times.isna()]).empty:
+        return times
+    is_short = text.str.match(_SHORT_DATE)
+    orders = clock.shown & {"dmy", "mdy"} or set(format.date_order.split())
+    order = clock.date_order or (min(orders) if len(orders) == 1 else "")
+    if not order:  # A date with points has the day first.
+        parts = _extract(text, _SHORT_DATE)[["a", "b"]].astype(float)
+        doubts["date_order"] |= is_short & (parts["a"] != parts["b"]) & ~text.str.match(r"\d\d?\.")
+    iso = text.str.replace(_SHORT_DATE, _TO_ISO.get(order, _TO_ISO["dmy"]), regex=True)
+    for pattern, replacement in _REWRITES.items():
+        iso = iso.str.replace(pattern, replacement, regex=True)
+    dated = _to_datetime(iso.where(iso.str.match(r"\d{4}-\d\d?-\d")), "ISO8601")
 
-    def _from_dates(self, text: pd.Series) -> pd.Series:
-        """Rewrite dates of digits in ISO's order, which pandas parses without guessing."""
-        shown, is_short = self.clock.shown, text.str.match(_SHORT_DATE)
-        orders = shown & {"dmy", "mdy"} or set(self.format.date_order.split())
-        order = self.clock.date_order or (min(orders) if len(orders) == 1 else None)
-        if is_short.any() and not order:  # Points are written with the day first.
-            parts = _extract(text, _SHORT_DATE)[["a", "b"]].astype(float)
-            is_open = is_short & (parts["a"] != parts["b"]) & ~text.str.match(r"\d\d?\.")
-            problem = "may have the day or the month first"
-            self._doubt(is_open, problem, option=("date_order", "dmy"))
-        iso = {"mdy": r"\3-\1-\2 ", "ymd": r"\1-\2-\3 "}.get(order or "", r"\3-\2-\1 ")
-        rewrites = {_SHORT_DATE: iso, r"^([0-6]\d-\d\d?-\d\d? )": r"20\1", r"^([7-9]\d-)": r"19\1"}
-        rewrites |= {r"^(\d{4})[./](\d\d?)[./]": r"\1-\2-", r"(:\d\d),": r"\1.", " $": ""}
-        digits, half = text, _extract(text, r"(?i)\d ?(?P<half>[ap])\.?m\.?$")["half"].str.lower()
-        for pattern, replacement in (rewrites | {r"(?i) ?[ap]\.?m\.?$": ""}).items():
-            digits = digits.str.replace(pattern, replacement, regex=True)
-        times = _to_datetime(digits.where(digits.str.match(r"\d{4}-\d\d?-\d")), "ISO8601")
-        hour, first_hour = times.dt.hour, half.map({"a": 0, "p": 12})
-        if self.clock.first_hour:
-            first_hour = first_hour.fillna(self.clock.first_hour)
-        elif self.clock.first_hour is None and "24 hours" not in shown:
-            is_doubtful = self.format.has_short_clock or {"noon", "one o'clock"} <= shown
-            problem = "may be in the afternoon: no hour is above 12, and none has AM or PM"
-            early = is_short & hour.between(1, _FIRST_SURE_HOUR - 1) & is_doubtful
-            self._doubt(early, problem, option=("first_hour", _FIRST_SURE_HOUR))
-        shift = (first_hour + (hour - first_hour) % 12 - hour).where(hour.between(1, 12))
-        times += pd.to_timedelta(shift.astype(float).fillna(0), "h")
-        rest = text[times.isna()]
-        return times.fillna(_to_datetime(rest[rest.str.contains(_NAMED_DATE)], "mixed"))
+    hour, start = dated.dt.hour, _extract(text, _HALF)["half"].str.lower().map({"a": 0, "p": 12})
+    if clock.first_hour:
+        start = start.fillna(clock.first_hour)
+    elif clock.first_hour is None and "24 hours" not in clock.shown:
+        is_doubtful = format.has_short_clock or {"noon", "one o'clock"} <= clock.shown
+        doubts["first_hour"] |= is_short & hour.between(1, 7) & is_doubtful
+    shift = (start + (hour - start) % 12 - hour).where(hour.between(1, 12))
+    dated += pd.to_timedelta(shift.astype(float).fillna(0), "h")
+    named = text[dated.isna() & text.str.contains(_NAMED_DATE)]
+    return times.fillna(dated).fillna(_to_datetime(named, "mixed"))
 
-    def _in_zone(self, local: pd.Series, name: str) -> pd.Series:
-        hours = _ZONE_NAMES.get(name.upper())
-        zone = timezone(timedelta(hours=int(hours))) if hours else _zone(name)
-        if not (zone := zone or _zone(self.clock.timezone or "")) and name:
-            problem = "has a zone whose name is ambiguous"
-            self._doubt(local.notna(), problem, option=("timezone", "Europe/London"))
-        times = local.dt.tz_localize(zone or UTC, ambiguous="NaT", nonexistent="NaT")
-        problem = "is in the hour in which the clocks change"
-        self._doubt(local.notna() & times.isna(), problem, "Export the times in UTC.")
-        return times.dt.tz_convert(UTC)
 
-    def _doubt(self, rows: pd.Series, problem: str, fix: str = "", option: tuple = ()) -> None:
-        """Leave these rows without a time, and say why, unless they are in doubt already."""
-        rows = rows.reindex(self.text.index, fill_value=False).astype(bool) & ~self.doubted
-        if not rows.any():
-            return
-        self.doubted |= rows
-        fix = fix or f"Pass {parameter(option[0])}, such as {parameter(*option)}."
-        message = f"In column {self.column!r}, {quote_values(self.text[rows][:1])} {problem}"
-        if self.strict and option:
-            raise ValueError(f"{message}. {fix}")
-        if problem not in self.clock.warned:
-            self.clock.warned.add(problem)
-            warnings.warn(f"{message}, so such flows have no time. {fix}", stacklevel=2)
+def _in_zone(local: pd.Series, name: str, clock: Clock, doubts: dict) -> pd.Series:
+    zone = _zone(_ZONE_NAMES.get(name.upper(), name)) or _zone(clock.timezone or "")
+    times = local.dt.tz_localize(zone or UTC, ambiguous="NaT", nonexistent="NaT")
+    if name and not zone:
+        doubts["timezone"] |= local.notna()
+    doubts["clocks change"] |= local.notna() & times.isna()
+    return times.dt.tz_convert(UTC)
 
 
 def _zone(name: str) -> tzinfo | None:
@@ -221,13 +226,8 @@ def _extract(text: pd.Series, pattern: str) -> pd.DataFrame:
 
 
 def _numbers(text: pd.Series) -> pd.Series:
-    return text.where(text.str.fullmatch(_NUMBER)).str.replace(",", ".").astype(float)
-
-
-def _from_microseconds(numbers: pd.Series) -> pd.Series:
-    return pd.Series(
-        numbers.where(numbers < 5e15).round().to_numpy().astype("M8[us]"), numbers.index
-    )
+    is_number = text.str.fullmatch(_NUMBER) & ~text.str.fullmatch(r"(19|20)\d{12}")  # a date
+    return text.where(is_number).str.replace(",", ".").astype(float)
 
 
 def _to_datetime(text: pd.Series, format: str) -> pd.Series:

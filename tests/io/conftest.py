@@ -25,3 +25,4 @@ def small_blocks(monkeypatch):
     monkeypatch.setattr("ids_core.io.source._PIECE", 73)
     monkeypatch.setattr("ids_core.io.table._CELLS_PER_BLOCK", 60)
     monkeypatch.setattr("ids_core.io.file_types.typed._BLOCK_ROWS", 3)
+    monkeypatch.setattr("ids_core.io.columns._SAMPLE_ROWS", 1)

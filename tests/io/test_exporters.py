@@ -205,6 +205,7 @@ def test_an_export(export, read):
 
 def test_nfdumps_summaries_are_not_flows_wherever_they_stand(read, small_blocks):
     padded = "".join(line + "," * (21 - line.count(",")) + "\n" for line in NFDUMP_CSV.splitlines())
+    assert len(read(padded.replace("\n", ",note\n"))) == 1
     assert [len(read(text * 3)) for text in (NFDUMP_CSV, padded, NFDUMP_TEXT)] == [3, 3, 6]
     assert read(NFDUMP_TEXT).meta.iloc[1].tolist()[1:5] == [
         "2001:db8::1",

@@ -254,6 +254,10 @@ def test_an_error_in_a_later_block_names_its_line(read, small_blocks):
         read("Title\na,b\n\n" + '1,"x\ny"\n' * 100 + "2,z\n" * 100 + "oops,z\n")
 
 
+def test_a_blank_line_does_not_end_the_rows_that_show_the_labels(read):
+    assert read("size,label\n1,scan\n\n2,normal\n").y.tolist() == ["scan", "normal"]
+
+
 def test_a_repeated_header_stays_out_but_a_repeated_flow_stays_in(read):
     assert len(read(CLEAN * 3)) == 9
 

@@ -178,9 +178,16 @@ def test_a_log_that_arrives_a_few_bytes_at_a_time(log, read):
     pd.testing.assert_frame_equal(pd.concat(chunk.X for chunk in chunks), read(text).X)
 
 
+def test_a_pipe_that_is_not_live_is_decided_by_all_its_rows(read, assert_same):
+    parts = ["size,method,label\n", "1,,scan\n", "2,7,normal\n"]
+    assert_same(next(iter_flows(Dribble(*parts), live=False)), read("".join(parts)))
+
+
 def test_a_quoted_line_break_may_straddle_two_writes():
     parts = ["a,b\n", '1,"x\n', 'y"\n2,"p\n', 'q"\n']
-    assert [b for chunk in iter_flows(Dribble(*parts)) for b in chunk.X["b"]] == ["x\ny", "p\nq"]
+    parts += ['3,"r\n', '""s""\n', '"\n']
+    cells = [b for chunk in iter_flows(Dribble(*parts)) for b in chunk.X["b"]]
+    assert cells == ["x\ny", "p\nq", 'r\n"s"']
 
 
 def test_flows_that_are_waiting_come_in_full_chunks(write, monkeypatch):

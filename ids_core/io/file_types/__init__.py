@@ -52,10 +52,10 @@ def open_table(source: Source) -> Table:
     return (reader or delimited.open_table)(source)
 
 
-def when_ready(source: Source, interpret: Callable[[Source], Opened], whole: bool) -> Opened:
+def when_ready(source: Source, interpret: Callable[[Source], Opened]) -> Opened:
     """Call `interpret` on a file, or on a pipe as soon as its first flow has arrived.
 
-    A pipe is first copied to a temporary file if it is wanted `whole`, or is not plain text.
+    A pipe is first copied to a temporary file unless it is `live` and plain text.
     """
     file = source.content
     if isinstance(file, Path) and file.is_fifo():
@@ -66,7 +66,7 @@ def when_ready(source: Source, interpret: Callable[[Source], Opened], whole: boo
     while pipe.is_partial and len(pipe.head) < 8:
         pipe.extend_head()
     is_text = not any(re.match(pattern, pipe.head) for pattern in (_PACKED, *WHOLE_FILE_READERS))
-    while is_text and not whole:
+    while is_text and source.options.live:
         try:
             opened = interpret(piped)
         except Incomplete:

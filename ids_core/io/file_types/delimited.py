@@ -19,18 +19,19 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from ids_core._utils.options import parameter
-from ids_core.io.header import (
-    HEAD_ROWS,
-    PLAIN_NUMBER,
-    Body,
-    Header,
-    count_numbers,
-    find_header,
-    non_empty,
-)
+from ids_core.io.header import HEAD_ROWS, PLAIN_NUMBER, Body, Header, count_numbers, find_header
 from ids_core.io.limits import MAX_LINE, MAX_SHEET_ROWS, check_skipped, check_width
 from ids_core.io.source import Source
-from ids_core.io.table import PAUSE, BadLine, Block, Incomplete, NumberedRow, Table, to_blocks
+from ids_core.io.table import (
+    PADDING,
+    PAUSE,
+    BadLine,
+    Block,
+    Incomplete,
+    NumberedRow,
+    Table,
+    to_blocks,
+)
 
 _SEPARATORS = ("\t", ";", "|", ",", " ")
 _THREAD_BYTES, _MAX_PARTS = 2**19, 100
@@ -42,17 +43,12 @@ def open_table(source: Source) -> Table:
         text, n_rows = text + line, n_rows + bool(line.strip())
         if n_rows == HEAD_ROWS or len(text) > MAX_LINE:
             break
-    heads = {
-        sep: [row for row in _split(text, skip + 1, sep, '"')[0] if non_empty(row[1])]
-        for sep in source.options.sep or _SEPARATORS
-        if sep in text
-    }
+    seps = [sep for sep in source.options.sep or _SEPARATORS if sep in text]
+    heads = {sep: _split(text, skip + 1, sep, '"')[0] for sep in seps}
     sep = max(heads, key=lambda sep: _separator_score(heads[sep]), default=",")
     head = heads.get(sep, [])
-    has_flow = any(
-        count_numbers(cells) for _, cells in head if cells[1:] and cells[0][:1] not in "#%"
-    )
-    if source.is_partial and n_rows < HEAD_ROWS and not has_flow:
+    rows = (cells for _, cells in head if len(cells) > 1 and not cells[0].startswith(("#", "%")))
+    if source.is_partial and n_rows < HEAD_ROWS and not any(map(count_numbers, rows)):
         raise Incomplete("it holds no flows.")
     if text.strip() and not heads:
         raise ValueError(f"it has one column. Pass {parameter('sep')}, the character between them.")
@@ -89,12 +85,13 @@ def table_below(
             if number <= header.skip:
                 *above, text = text.split("\n", header.skip + 1 - number)
                 number += len(above)
-            if chunk and quote and quote in text:
-                text, held = _hold_open_quote(text, sep, len(header.names))
+            if number <= header.skip:
+                continue
+            if chunk and quote and quote in text and _may_continue(text, sep, len(header.names)):
+                held = text
+                continue
             end = number + int(np.count_nonzero(np.frombuffer(text.encode(), np.uint8) == 10))
-            for block in (
-                _blocks(text, number, end, sep, quote, body) if number > header.skip else ()
-            ):
+            for block in _blocks(text, number, end, sep, quote, body):
                 n_flows += len(block) + len(block.bad_lines)
                 yield block if text.endswith("\n") else replace(block, unterminated=True)
             check_skipped((number := end) - header.skip, n_flows, MAX_SHEET_ROWS)
@@ -102,14 +99,19 @@ def table_below(
     return Table(header.names, blocks, sep, needed=needed)
 
 
-def _hold_open_quote(text: str, sep: str, width: int) -> tuple[str, str]:
-    """Split off a last row whose quote is still open, unless a whole flow has come after it."""
-    start = text.rfind("\n", 0, text.rfind('"')) + 1
-    row, *later = text[start:].split("\n")
-    is_open = row.count('"') % 2 and re.search(f'(^|{re.escape(sep)}) *"("")*([^"]|"")*$', row)
-    if is_open and len(text) - start < MAX_LINE and all(x.count(sep) < width - 1 for x in later):
-        return text[:start], text[start:]
-    return text, ""
+def _quoted(sep: str) -> re.Pattern[str]:
+    """A pattern for a field that starts with a quote. Its group is the field, if it is closed."""
+    other = f"[^{re.escape(sep)}\n]"
+    return re.compile(f'(?<!{other}) *(?:("(?:[^"\n]++|"")*+"|"(?:[^"]++|"")*+" *(?!{other}))|")')
+
+
+def _may_continue(text: str, sep: str, width: int) -> bool:
+    """Whether a quote is still open at the end, and no whole flow has come after it."""
+    fields = _quoted(sep).finditer(text) if text.count('"') % 2 else ()
+    start = max((field.start() for field in fields if not field[1]), default=None)
+    if start is None or len(text) - start > MAX_LINE:
+        return False
+    return all(line.count(sep) < width - 1 for line in text[start:].split("\n")[1:])
 
 
 def _blocks(text: str, first: int, end: int, sep: str, quote: str, body: Body) -> Iterator[Block]:
@@ -146,9 +148,9 @@ def _plain_columns(text: str, n_rows: int, sep: str, quote: str, body: Body) -> 
     width = len(body.keys)
     is_odd = quote and (f"{sep} {quote}" in text or _last_line(text).count(quote) % 2)
     # Arrow would fill each blank line with empty cells, which could take much memory.
-    if is_odd or body.current_keys != body.keys or n_rows * width > 4 * len(text):
+    if is_odd or body.needs_each_row or n_rows * width > 4 * len(text):
         return []
-    for types in (body.needed, {}):  # A cell such as "-" or "1.2 M" must arrive as text.
+    for types in (body.needed, {}):  # A cell such as "NA" or "1.2 M" must arrive as text.
         with suppress(pa.ArrowInvalid):
             columns = _parse(text, width, sep, quote, types)
             break
@@ -158,7 +160,7 @@ def _plain_columns(text: str, n_rows: int, sep: str, quote: str, body: Body) -> 
     texts = (each for each in columns if each.type == pa.string())
     plain = (pc.all(pc.match_substring_regex(c, PLAIN_NUMBER.pattern)).as_py() for c in texts)
     last = columns[-1]
-    is_padded = (body.header.titles or body.footer) and (
+    is_padded = body.header.titles and (
         last.null_count or (last.type == pa.string() and pc.index(last, "").as_py() >= 0)
     )
     # After a stray quote, Arrow joins two lines without an error.
@@ -166,13 +168,10 @@ def _plain_columns(text: str, n_rows: int, sep: str, quote: str, body: Body) -> 
 
 
 def _split(text: str, first: int, sep: str, quote: str) -> tuple[list[NumberedRow], set[int]]:
-    """Return rows of any width with their first lines' numbers, and those with a stray quote."""
+    """Return the filled rows with their first lines' numbers, and the lines with a stray quote."""
     if quote:  # Remove the spaces before a quoted field, and mark a quote that nothing closes.
-        other = f"[^{re.escape(sep)}\n]"
-        field = f'"(?:[^"\n]++|"")*+"|"(?:[^"]++|"")*+" *(?!{other})'
-        text = re.sub(f'(?<!{other}) *(?:({field})|")', lambda match: match[1] or "\r", text)
-    lines = text.split("\n")
-    unclosed = {number for number, line in enumerate(lines, first) if "\r" in line}
+        text = _quoted(sep).sub(lambda match: match[1] or "\r", text)
+    unclosed = {number for number, line in enumerate(text.split("\n"), first) if "\r" in line}
     # Arrow hands over each row that lacks the width asked for. Rows are padded to a few widths.
     uneven: dict[int, list[Any]] = defaultdict(list)
 
@@ -191,8 +190,9 @@ def _split(text: str, first: int, sep: str, quote: str) -> tuple[list[NumberedRo
     rows: list[NumberedRow] = []
     singles = iter(single.to_pylist())
     for position in range(1, len(single) + len(found) + 1):
-        rows.append((first, cells := found.get(position) or [next(singles)]))
-        first += 1 + "".join(cells).count("\n")
+        content = "".join(cells := found.get(position) or [next(singles)])
+        rows += [(first, cells)] if content.strip(PADDING) else []
+        first += 1 + content.count("\n")
     return rows, unclosed
 
 
@@ -212,6 +212,6 @@ def _parse(
             ignore_empty_lines=False,
             invalid_row_handler=keep,
         ),
-        csv.ConvertOptions(column_types=columns, null_values=[""], check_utf8=False),
+        csv.ConvertOptions(column_types=columns, null_values=["", "-"], check_utf8=False),
     )
     return [column.chunk(0) for column in table.combine_chunks().columns]

@@ -3,14 +3,14 @@
 import re
 from dataclasses import replace
 
-import pandas as pd
 import pyarrow as pa
 
 from ids_core.io.file_types.delimited import table_below
 from ids_core.io.formats import NFDUMP, NFDUMP_TIMES, name_key, recognise
 from ids_core.io.header import Header
 from ids_core.io.source import Source
-from ids_core.io.table import Block, Incomplete, Table
+from ids_core.io.table import Block, Incomplete, Table, as_text
+from ids_core.io.times import Clock, parse_times
 
 HEADER_START = f"({'|'.join(NFDUMP_TIMES)})  +\\w"
 _TITLE = re.compile(
@@ -60,11 +60,11 @@ def add_duration(table: Table) -> Table:
     if not spans or "duration" in keys or recognise(table.names).name != NFDUMP.name:
         return table
 
+    clock = Clock()
+
     def add(block: Block) -> Block:
-        texts = (block.columns[keys.index(key)].to_pandas() for key in spans[0])
-        first, last = (
-            pd.to_datetime(t, format="ISO8601", errors="coerce", utc=True) for t in texts
-        )
+        texts = {key: as_text(block.columns[keys.index(key)]).to_pandas() for key in spans[0]}
+        first, last = (parse_times(text, NFDUMP, clock, False, key) for key, text in texts.items())
         return replace(block, columns=[*block.columns, pa.array((last - first).dt.total_seconds())])
 
     return replace(table.map(add), names=[*table.names, "duration"])
