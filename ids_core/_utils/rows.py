@@ -14,8 +14,13 @@ def distinct_rows(X: NDArray) -> tuple[NDArray, NDArray]:
     """
     rows = np.ascontiguousarray(X + 0.0)  # adding zero turns -0.0 into 0.0
     as_bytes = rows.view(np.dtype((np.void, rows.itemsize * rows.shape[1]))).ravel()
-    _, first, group = np.unique(as_bytes, return_index=True, return_inverse=True)
-    return first, group
+    # This is np.unique, without its three further copies of the rows.
+    order, is_first = as_bytes.argsort(kind="stable"), np.ones(len(rows), dtype=bool)
+    for block in row_blocks(len(rows) - 1, 2048):
+        is_first[1:][block] = as_bytes[order[1:][block]] != as_bytes[order[block]]
+    group = np.empty(len(rows), np.intp)
+    group[order] = is_first.cumsum() - 1
+    return order[is_first], group
 
 
 def first_distinct(X: NDArray, n_wanted: int, order: NDArray | None = None) -> NDArray:

@@ -78,11 +78,10 @@ def find_leaves(X: NDArray, splits: NDArray) -> NDArray:
     # The compiled loops check no bounds, and the splits may come from a damaged file.
     if len(splits) and not 0 <= splits["feature"].min() <= splits["feature"].max() < X.shape[1]:
         raise ValueError("The trees test a column that the rows lack: the model is damaged.")
-    blocks = [
-        _find_leaves(np.ascontiguousarray(X[rows].T, dtype=float), splits, first)
-        for rows in row_blocks(len(X), BLOCK_ROWS)
-    ]
-    return blocks[0] if len(blocks) == 1 else np.hstack(blocks)
+    leaves = np.empty((len(first) - 1, len(X)), np.int32)
+    for rows in row_blocks(len(X), BLOCK_ROWS):
+        leaves[:, rows] = _find_leaves(np.ascontiguousarray(X[rows].T, dtype=float), splits, first)
+    return leaves
 
 
 @njit(nogil=True, cache=True)

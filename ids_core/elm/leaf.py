@@ -8,12 +8,14 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from sklearn.utils import check_random_state
 
+from ids_core._utils.blocks import row_blocks
 from ids_core._utils.checks import check_count, check_positive
 from ids_core.elm import forest
 from ids_core.elm.base import ClassWeight
 from ids_core.elm.basic import ELMClassifier
 from ids_core.elm.solver import merge_repeats, signed_targets
 
+H_BLOCK_ROWS = 20_000
 MAX_HIDDEN = 10_000  # HᵀH then takes 800 MB
 # Each split chooses among few columns, so the trees learn the weaker predictors of an attack.
 BOOSTING = {
@@ -120,9 +122,11 @@ class LeafELMClassifier(ELMClassifier):
         # Down-weighting attacks biases every score towards normal. The shift corrects that.
         shift = np.where(attack, SHIFT, -SHIFT) * (1 - lighter) / (1 + lighter)
         targets = signed_targets(labels, len(classes)) + shift
-        leaves = forest.find_leaves(X, self.splits_)
-        H = self._one_hot(leaves)
-        return forest.shared_rows(leaves, weights, H.shape[1]), H.T @ (weights[:, None] * targets)
+        leaves, weighted = forest.find_leaves(X, self.splits_), weights[:, None] * targets
+        # H takes three times the memory of the leaves, so only a block of it is built at a time.
+        blocks = row_blocks(len(X), H_BLOCK_ROWS)
+        moments = np.sum([self._one_hot(leaves[:, rows]).T @ weighted[rows] for rows in blocks], 0)
+        return forest.shared_rows(leaves, weights, len(self.splits_) + len(leaves)), moments
 
     def _is_attack(self, classes: NDArray) -> NDArray:
         return np.array([name != self.normal for name in classes.tolist()])

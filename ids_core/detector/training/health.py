@@ -12,6 +12,7 @@ from ids_core.data.splits import row_groups, stratified_sample
 from ids_core.detector.classifiers import MAX_CATEGORIES
 from ids_core.detector.training.split import Split
 from ids_core.features.encoding import FlowEncoder
+from ids_core.io.formats import named
 
 # A column leaks the label if its `single_column_accuracy` meets this condition.
 LEAK = "balanced >= 0.97 or (balanced >= 0.95 and plain >= 0.99)"
@@ -65,7 +66,8 @@ def check_health(split: Split) -> Health:
         )
     if not split.novelty_only:
         warnings += _class_warnings(classes)
-    varied = [name for name in encoder.categories_ if n_values[name] > max(100, len(train) / 10)]
+    unknown = [name for name in encoder.categories_ if name not in named(train.format).features]
+    varied = [name for name in unknown if n_values[name] > max(100, len(train) / 10)]
     if varied:
         warnings.append(
             f"These columns have so many different values that they may be identifiers: "
