@@ -37,7 +37,12 @@ from ids_core.detector.threshold import (
     place_threshold,
     plan_hold_out,
 )
-from ids_core.detector.training_rows import MAX_ROWS, check_labels, sample_within_limits
+from ids_core.detector.training_rows import (
+    MAX_ROWS,
+    check_labels,
+    sample_within_limits,
+    without_empty_columns,
+)
 from ids_core.features.encoding import FlowEncoder
 
 ANOMALY = "anomaly"  # the prediction for an alert, if the detector has learned no kind of attack
@@ -117,8 +122,12 @@ class Detector(Scoring):
         """
         self._check_parameters()
         flows = flows.determined() if isinstance(flows, Flows) else flows
-        labels, encoder = check_labels(flows, assume_normal), self._new_encoder(flows.X)
-        X, y = sample_within_limits(flows.X, labels, encoder, self.max_rows, self.random_state)
+        labels = check_labels(flows, assume_normal)
+        # A column without values teaches nothing, and would make every later value look novel.
+        X = flows.X if self.encoder is not None else without_empty_columns(flows.X)
+        X, y = sample_within_limits(
+            X, labels, self._new_encoder(X), self.max_rows, self.random_state
+        )
         self.warnings_: list[str] = []
         self.correction_ = self.exempt_ = None
         self.simulated_, self.format_ = flows.simulated, flows.format

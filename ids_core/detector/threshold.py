@@ -141,13 +141,13 @@ def expected_rate(plan: HoldOut, alert: NDArray) -> tuple[float, list[str]]:
             "false alarms."
         )
     elif observed < plan.rate / 2:  # the scores tie, or the classes are far apart
-        expected = observed + 1 / (n_rows + 1)
+        return observed + 1 / (n_rows + 1), []
 
     shares = np.bincount(plan.groups[plan.normal & ~others], minlength=1) / plan.normal.sum()
     if shares.any() and max(shares.max(), alert[others].mean()) >= 2 * plan.rate:
         warnings.append(
             f"{short_percent(shares.sum())} of the normal flows are copies of "
-            f"{np.count_nonzero(shares):,} frequent flows, and the false-alarm rate holds only "
+            f"frequent flows ({np.count_nonzero(shares):,} in all), and the rate holds only "
             "while those stay as frequent. Of the other normal flows, "
             f"{short_percent(alert[others].mean())} raise an alert. A single new flow that is as "
             f"frequent as the commonest could raise the rate to {short_percent(shares.max())}."

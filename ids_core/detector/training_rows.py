@@ -8,6 +8,7 @@ from ids_core.data.flows import NORMAL, Flows
 from ids_core.data.splits import stratified_sample
 from ids_core.detector.novelty import novelty_width
 from ids_core.features.encoding import FlowEncoder
+from ids_core.features.values import GAPS
 
 MAX_CLASSES = 100
 MAX_ROWS = 200_000  # by default
@@ -48,6 +49,11 @@ def check_labels(flows: Flows, assume_normal: bool = False) -> pd.Series:
             f"{MAX_CLASSES}. Check `label`, or merge the attacks into families."
         )
     return labels.astype(str)
+
+
+def without_empty_columns(X: pd.DataFrame) -> pd.DataFrame:
+    is_empty = [column.isna().all() or column.isin(GAPS).all() for _, column in X.items()]
+    return X.loc[:, ~np.array(is_empty)] if any(is_empty) else X
 
 
 def sample_within_limits(

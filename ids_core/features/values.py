@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 FEW_ROWS = 8
 # A reader keeps a column as text if it has nothing but these gaps, or if it was set aside.
-_GAPS = ["", "-", "--", "---", "(empty)"]
+GAPS = ["", "-", "--", "---", "(empty)"]
 
 
 class ColumnValues:
@@ -96,7 +96,7 @@ def _add_to_hashes(keys: NDArray, bits: NDArray) -> None:
 def _numbers(column: pd.Series) -> NDArray[np.float64]:
     if not pd.api.types.is_numeric_dtype(column):
         numbers = pd.to_numeric(column.astype(object), errors="coerce")
-        if len(text := column[numbers.isna() & column.notna() & ~column.isin(_GAPS)]):
+        if len(text := column[numbers.isna() & column.notna() & ~column.isin(GAPS)]):
             raise ValueError(
                 f"Column {column.name!r} held numbers in training, but now holds "
                 f"{str(text.iloc[0])[:40]!r}. Correct that value, or leave it empty."

@@ -86,3 +86,12 @@ def test_settings_that_contradict_the_flows_are_explained():
         Detector().fit(flows, assume_normal=True)
     with pytest.raises(ValueError, match="novelty_share is 0"):
         Detector(novelty_share=0).fit(flows.take(normal))
+
+
+def test_a_column_that_training_left_empty_makes_no_flow_novel(detector):
+    train = flows.take(normal)
+    with_empty = Detector(false_alarm_rate=0.05).fit(
+        replace(train, X=train.X.assign(a="-", b=np.nan))
+    )
+    filled = with_empty.predict(new.X.assign(a="T", b=500.0))
+    pd.testing.assert_frame_equal(filled, detector.predict(new))

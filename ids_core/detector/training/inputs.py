@@ -62,7 +62,9 @@ def read_inputs(
         if isinstance(source, Flows):
             chunks: Iterable[Flows] = [source]
         else:
-            chunks = iter_flows(source, symbolic=symbolic, chunk_rows=CHUNK_ROWS, **options)
+            chunks = iter_flows(
+                source, symbolic=symbolic, chunk_rows=CHUNK_ROWS, live=False, **options
+            )
         sample = sample_flows(chunks, seed)
         if sample.flows.y is None:
             return sample._replace(flows=_set_labels_aside(sample.flows, keep))
