@@ -5,7 +5,6 @@ from math import ceil
 
 import numpy as np
 import pandas as pd
-from matplotlib import pyplot
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy.stats import binom
@@ -40,7 +39,7 @@ def plot_lines(
     for ax in columns[len(problems) :].flat:
         ax.remove()
     plots.legend(figure)
-    return _shown_once(figure)
+    return figure
 
 
 def _draw_methods(ax: Axes, runs: pd.DataFrame, x: str, y: str) -> None:
@@ -93,10 +92,4 @@ def plot_ranks(mean_ranks: pd.Series, p_values: pd.DataFrame) -> Figure:
     ax.spines["top"].set_visible(True)
     ax.set_title("mean rank (1 is best); a bar joins methods that the test cannot tell apart")
     ax.grid(visible=False)
-    return _shown_once(figure)
-
-
-def _shown_once(figure: Figure) -> Figure:
-    """Take the figure from pyplot, or a notebook would show it both as open and as returned."""
-    pyplot.close(figure)
     return figure

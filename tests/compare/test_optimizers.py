@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import pandas as pd
 import pytest
+from matplotlib import pyplot
 from scikit_posthocs import posthoc_wilcoxon
 from scipy import stats
 
@@ -35,6 +36,12 @@ def study():
     return compare_optimizers(
         methods, problems, populations=(10, 4), iterations=8, seeds=8, progress=False
     )
+
+
+@pytest.fixture(autouse=True)
+def close_figures():
+    yield
+    pyplot.close("all")
 
 
 def largest(study):
