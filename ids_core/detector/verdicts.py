@@ -163,11 +163,13 @@ def score_file(
         detector._predict(pd.DataFrame(np.nan, [0], detector.encoder_.columns_))
         stream.say("Waiting for flows.")
     bad_lines = BadLines(stream)
-    chunks = read_chunks(detector, data, on_bad_line=bad_lines.add, **read_options)
+    chunks = read_chunks(detector, data, CHUNK_ROWS, on_bad_line=bad_lines.add, **read_options)
     return write_verdicts(detector, chunks, out, lines, stream, bad_lines)
 
 
-def read_chunks(detector: Detector, data: Any, **read_options: Any) -> Iterator[Flows]:
+def read_chunks(
+    detector: Detector, data: Any, chunk_rows: int, **read_options: Any
+) -> Iterator[Flows]:
     """The flows of `data` without labels, in chunks, as `detector` needs them to be read."""
     # Columns that were categories in training stay so, even if this file has only numbers in them.
     symbolic = list(detector.encoder_.categories_)
@@ -175,7 +177,7 @@ def read_chunks(detector: Detector, data: Any, **read_options: Any) -> Iterator[
         read_options["numeric"] = [c for c in detector.encoder_.columns_ if c not in symbolic]
     # This is a generator, so that it is the thread that reads that waits for a pipe's first flow.
     yield from iter_flows(
-        data, label=False, symbolic=symbolic, chunk_rows=CHUNK_ROWS, **read_options
+        data, label=False, symbolic=symbolic, chunk_rows=chunk_rows, **read_options
     )
 
 

@@ -12,8 +12,6 @@ from ids_core.detector.alerts.csv_format import csv_lines, flow_table, group_tab
 from ids_core.detector.alerts.groups import Group
 from ids_core.detector.detector import Detector
 
-FORMATS = ("csv", "jsonl")
-
 
 @dataclass(frozen=True)
 class Lines:
@@ -31,12 +29,6 @@ class Lines:
     alerts_only: bool = False
     window: float | None = None
     for_terminal: bool = False
-
-    def __post_init__(self) -> None:
-        if self.format not in FORMATS:
-            raise ValueError(f"format must be one of {', '.join(FORMATS)}, not {self.format!r}.")
-        if self.window is not None and not self.window > 0:
-            raise ValueError(f"window must be a number of seconds above 0, not {self.window!r}.")
 
     def of_flows(
         self, detector: Detector, flows: Flows, X: pd.DataFrame, verdicts: pd.DataFrame, row: int

@@ -2,11 +2,16 @@
 
 Only the columns `key` and `label` are needed from it. So it does not matter what a spreadsheet has
 done to the numbers, addresses and dates in the others, or in which order the lines now are.
+
+A key, such as `row1234-v1-3fa9c2d1e0`, holds the flow's row number, the format's version and a hash
+of its features. It starts with letters, so no spreadsheet takes it for a number, date or formula.
 """
 
 import csv
+import hashlib
 import io
 import json
+import re
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -16,12 +21,15 @@ import pyarrow as pa
 
 from ids_core.data.flows import NORMAL, UNDETERMINED, Flows
 from ids_core.detector.alerts.csv_format import csv_lines, flow_table
-from ids_core.detector.labelling.keys import KEY, position_of
 from ids_core.detector.labelling.words import ATTACK_WORDS, class_of
+from ids_core.features.encoding import FlowEncoder
+from ids_core.features.values import ColumnValues
 from ids_core.io.inputs import errors_named_after
 from ids_core.io.read import open_cells
 from ids_core.io.table import PADDING, NumberedRow, as_text
 
+VERSION = 1
+KEY = re.compile(r"row([1-9]\d{0,11})-v(\d{1,3})-[0-9a-f]{10}", re.ASCII)
 NEEDED = ("key", "label")
 VERDICT = ("prediction", "score", "alert", "reason", "unusual_features")
 SEPARATORS = ",;\t|"
@@ -39,6 +47,34 @@ class Line(NamedTuple):
     position: int  # in the pool
     typed: str  # the label, or "" if its cell is empty
     where: str  # the file and the line, for messages
+
+
+def line_keys(encoder: FlowEncoder, X: pd.DataFrame) -> list[str]:
+    """The flows' keys. `X` has the encoder's columns, and the flows' positions as its index."""
+    values, columns = ColumnValues(X), []
+    for name in sorted(encoder.columns_):
+        if name in encoder.categories_:
+            rows, symbols = values.symbols(name)
+            columns.append([symbols[row] for row in rows])
+        else:
+            # Two parsers may differ in a number's last bit. Adding zero turns -0.0 into 0.0.
+            columns.append([f"{number + 0.0:.10g}" for number in values.numbers([name])[0]])
+    hashes = (hashlib.sha256(json.dumps(flow).encode()) for flow in zip(*columns, strict=True))
+    return [
+        f"row{position + 1}-v{VERSION}-{own.hexdigest()[:10]}"
+        for position, own in zip(X.index, hashes, strict=True)
+    ]
+
+
+def _position_of(key: str) -> int:
+    """The position of the key's flow in its pool."""
+    if not (parts := KEY.fullmatch(key)):
+        raise ValueError(
+            f"{key[:40]!r} is not a key that suggest wrote. Restore it, or delete the line."
+        )
+    if int(parts[2]) != VERSION:
+        raise ValueError(f"the key {key!r} is from a newer ids-core. Upgrade ids-core.")
+    return int(parts[1]) - 1
 
 
 def label_file_text(keys: list[str], flows: Flows, verdicts: pd.DataFrame) -> bytes:
@@ -168,7 +204,7 @@ def _parse(names: list[str], cells: list[str], where: str) -> Iterator[Line]:
         return
     if not key:
         raise ValueError("it has no key. Restore the key, or delete the line.")
-    position, row = position_of(key), named.get("row", "")
+    position, row = _position_of(key), named.get("row", "")
     if row.isdecimal() and row.lstrip("0") != str(position + 1) and len(cells) <= len(names):
         raise ValueError(
             f"its key is for row {position + 1}, but it shows row {row[:20]}. Were only some of "

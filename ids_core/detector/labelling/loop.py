@@ -17,16 +17,22 @@ from ids_core._utils.files import atomic_path
 from ids_core._utils.options import command, flag, option
 from ids_core.data.flows import NORMAL, UNDETERMINED, Flows
 from ids_core.detector.detector import Detector
-from ids_core.detector.labelling.keys import flow_keys
-from ids_core.detector.labelling.label_file import Line, classes_by_key, label_file_text, read_lines
-from ids_core.detector.labelling.pool import read_pool
+from ids_core.detector.labelling.label_file import (
+    Line,
+    classes_by_key,
+    label_file_text,
+    line_keys,
+    read_lines,
+)
 from ids_core.detector.labelling.words import HOW
 from ids_core.detector.output_paths import SUGGESTIONS, check_replaceable
+from ids_core.detector.training.inputs import CHUNK_ROWS, sample_flows
+from ids_core.detector.verdicts import read_chunks
 from ids_core.io.labels import standard_label
 
 PathLike = str | os.PathLike[str]
 Labels = PathLike | Iterable[PathLike]
-N_SUGGESTED = 25
+N_SUGGESTED, POOL_ROWS = 25, 200_000
 ROWS_COMPARED = 20_000  # to count the alerts before and after adapting
 
 
@@ -167,7 +173,7 @@ def suggest_file(
     if not len(flows):
         raise ValueError("The label files already list every distinct flow. Nothing was written.")
     verdicts = chooser._predict(flows.X)
-    text = label_file_text(flow_keys(start.detector.encoder_, flows.X), flows, verdicts)
+    text = label_file_text(line_keys(start.detector.encoder_, flows.X), flows, verdicts)
     check_replaceable(Path(out), SUGGESTIONS)  # It may have been saved in the meantime.
     with atomic_path(out) as temporary:
         temporary.write_bytes(text)
@@ -223,10 +229,15 @@ def _start(
             f"and save the file. {HOW}"
         )
     positions = sorted({line.position for line in lines})
-    pool, n_flows = read_pool(detector, data, positions, **read_options)
+    # A new `Flows` has no record of conversions, which an older model would undo a second time.
+    chunks = (
+        Flows(detector._features(chunk), None, None, chunk.meta, set_aside=chunk.set_aside)
+        for chunk in read_chunks(detector, data, CHUNK_ROWS, live=False, **read_options)
+    )
+    pool, n_flows, _ = sample_flows(chunks, 0, POOL_ROWS, wanted=positions)
     listed = np.flatnonzero(pool.X.index.isin(positions))
     flows = pool.take(listed)
-    keys = flow_keys(detector.encoder_, flows.X)
+    keys = line_keys(detector.encoder_, flows.X)
     _check_same_pool(lines, set(keys), n_flows)
     y = pd.Series([decided.get(key, UNDETERMINED) for key in keys], flows.X.index, object)
     labelled = replace(flows, y=y, attack=y).determined(warn=False)

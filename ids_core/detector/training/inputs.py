@@ -1,7 +1,7 @@
 """Reading a sample of the training file and of the test file, each of which may lack labels."""
 
 import io
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -78,11 +78,14 @@ def read_inputs(
     return samples
 
 
-def sample_flows(chunks: Iterable[Flows], seed: int, max_rows: int = MAX_ROWS) -> Sample:
+def sample_flows(
+    chunks: Iterable[Flows], seed: int, max_rows: int = MAX_ROWS, wanted: Collection[int] = ()
+) -> Sample:
     """As many flows as a detector learns from, in their order, and in memory that does not grow.
 
     Normal flows and attacks are each sampled evenly, so that rates on the sample are those of the
-    file. The rarer side keeps up to a quarter of the rows, and every class keeps a few.
+    file. The rarer side keeps up to a quarter of the rows, and every class keeps a few. The flows
+    whose index is in `wanted` are kept too.
     """
     rng, n_flows, n_undetermined = np.random.default_rng(seed), 0, 0
     kept: list[Flows] = []
@@ -98,8 +101,11 @@ def sample_flows(chunks: Iterable[Flows], seed: int, max_rows: int = MAX_ROWS) -
             rows = (draws.rank() <= size) | (draws.groupby(y == NORMAL).rank() <= size // 4)
             if len(set(y)) <= MAX_CLASSES:  # otherwise training refuses the labels
                 rows |= draws.groupby(y).rank() <= ROWS_OF_EACH_CLASS
+            rows |= flows.X.index.isin(wanted)
             flows, keys = flows.take(rows), keys[rows]
         kept = [flows]
+    if not kept:
+        raise ValueError("There are no flows.")
     return Sample(kept[0], n_flows, n_undetermined)
 
 
@@ -111,13 +117,6 @@ def join_flows(parts: list[Flows]) -> Flows:
         if getattr(parts[-1], name) is not None
     }
     return replace(parts[-1], **tables)
-
-
-def unused_labels(flows: Flows) -> list[str]:
-    """The columns of unlabelled flows that look like labels."""
-    if flows.y is not None:
-        return []
-    return [name for name, reason in flows.set_aside.items() if reason == SECOND_LABEL]
 
 
 def _has_column(path: FlowSource, name: str, layout: dict[str, Any]) -> bool:

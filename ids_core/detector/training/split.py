@@ -11,8 +11,8 @@ from ids_core._utils.options import command, option
 from ids_core.data.flows import NORMAL, Flows
 from ids_core.data.splits import grouped_split
 from ids_core.detector.column_matching import match_columns
-from ids_core.detector.training.inputs import unused_labels
 from ids_core.detector.training_rows import check_labels
+from ids_core.io.formats import SECOND_LABEL
 from ids_core.io.times import Clock, start_times, time_columns
 
 TEST_SHARE = 0.25
@@ -91,7 +91,7 @@ def split_flows(
     return split._replace(
         assumed=tuple(file.y is None for file in files),
         assume_normal=assume_normal,
-        unused_labels=tuple(dict.fromkeys(name for file in files for name in unused_labels(file))),
+        unused_labels=tuple(dict.fromkeys(name for file in files for name in _unused_labels(file))),
     )
 
 
@@ -105,7 +105,7 @@ def _labelled(flows: Flows, assume_normal: bool, subject: str) -> Flows:
             )
         return flows.determined(warn=False)
     if not assume_normal:
-        names = ", ".join(map(repr, unused_labels(flows)[:3]))
+        names = ", ".join(map(repr, _unused_labels(flows)[:3]))
         guess = f" (perhaps {names})" if names else ""
         raise ValueError(
             f"{subject} no labels that were recognised. If a column holds them{guess}, name it "
@@ -114,6 +114,13 @@ def _labelled(flows: Flows, assume_normal: bool, subject: str) -> Flows:
         )
     y = pd.Series(NORMAL, flows.X.index, dtype=str)
     return replace(flows, y=y, attack=y)
+
+
+def _unused_labels(flows: Flows) -> list[str]:
+    """The columns of unlabelled flows that look like labels."""
+    if flows.y is not None:
+        return []
+    return [name for name, reason in flows.set_aside.items() if reason == SECOND_LABEL]
 
 
 def _hold_out_quarter(flows: Flows, how: str, seed: int) -> Split:

@@ -4,8 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ids_core import FlowEncoder
-from ids_core.detector.labelling.keys import flow_keys
-from ids_core.detector.labelling.label_file import classes_by_key, read_lines
+from ids_core.detector.labelling.label_file import classes_by_key, line_keys, read_lines
 from ids_core.detector.labelling.words import class_of
 
 A, B, C = "row1234-v1-3fa9c2d1e0", "row7-v1-1234567e10", "row12-v1-0000000000"
@@ -140,4 +139,4 @@ def test_users_can_name_their_own_labels():
 
 def test_a_key_stays_the_same_between_releases():
     X = pd.DataFrame({"service": ["http"], "bytes": [1.5]}, [41])
-    assert flow_keys(FlowEncoder().fit(X), X) == ["row42-v1-bb90280739"]
+    assert line_keys(FlowEncoder().fit(X), X) == ["row42-v1-bb90280739"]

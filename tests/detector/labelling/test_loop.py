@@ -9,10 +9,8 @@ import pytest
 from sklearn.naive_bayes import GaussianNB
 
 from ids_core import Detector, read_flows
-from ids_core.detector import verdicts
-from ids_core.detector.labelling import pool as pool_module
+from ids_core.detector.labelling import loop
 from ids_core.detector.labelling.loop import adapt_file, suggest_file
-from ids_core.detector.labelling.pool import read_pool
 
 pytestmark = pytest.mark.filterwarnings("ignore::ids_core.ThresholdWarning")
 
@@ -187,18 +185,16 @@ def test_only_a_file_without_labels_is_replaced():
         suggest("mine.xlsx")
 
 
-def test_a_large_pool_is_sampled_evenly_whatever_its_chunks(detector, monkeypatch):
-    monkeypatch.setattr(pool_module, "MAX_ROWS", 60)
-    whole, n_flows = read_pool(detector, "new.csv", [0, 299])
-    monkeypatch.setattr(verdicts, "CHUNK_ROWS", 41)
-    pool, _ = read_pool(detector, "new.csv", [0, 299])
+def test_a_large_pool_is_sampled_evenly_whatever_its_chunks(monkeypatch):
+    suggest(n=10)  # from all the flows, so the sample lacks most of these
+    listed = fill("a.csv").row.astype(int) - 1
+    monkeypatch.setattr(loop, "POOL_ROWS", 150)
+    whole = adapt_file("m.ids", "new.csv", "a.csv", "b.ids").round.pool
+    monkeypatch.setattr(loop, "CHUNK_ROWS", 41)
+    result = adapt_file("m.ids", "new.csv", "a.csv", "b.ids")
+    pool = result.round.pool
     pd.testing.assert_frame_equal(pool.X, whole.X)
-    assert (len(pool), n_flows, pool.X.index[0], pool.X.index[-1]) == (62, 300, 0, 299)
-    assert 20 < (pool.X.index < 150).sum() < 42
+    assert set(listed) <= set(pool.X.index) and 150 < len(pool) <= 160
+    assert 60 < (pool.X.index < 150).sum() < 95
     assert pool.meta["Src IP"].tolist() == POOL["Src IP"][pool.X.index].tolist()
-
-    suggest(n=10)
-    table = fill("a.csv")
-    assert table["Src IP"].tolist() == POOL["Src IP"][table.row.astype(int) - 1].tolist()
-    summary = adapt_file("m.ids", "new.csv", "a.csv", "b.ids").summary()
-    assert "A random 70 of the 300 flows stand for them all." in summary
+    assert f"A random {len(pool)} of the 300 flows stand for them all." in result.summary()
