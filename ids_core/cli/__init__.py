@@ -1,5 +1,8 @@
 """The command `ids-core`: `arguments` reads its command line, and `commands` makes the calls.
 
+Everything that reads or writes a user's files is here: `training` writes a model and its `report`,
+`verdicts` scores a file or a stream into `alerts`, and `labelling` suggests flows and adapts.
+
 Nothing slow is imported until the arguments have been read, so that --help answers at once.
 """
 

@@ -16,10 +16,10 @@ from typing import IO, Any
 from ids_core._utils.extras import is_installed, require
 from ids_core._utils.options import command
 from ids_core._utils.stopping import time_to_finish
+from ids_core.cli import output_paths as paths
 from ids_core.cli.arguments import DEFAULT_WINDOW
 from ids_core.cli.files import STANDARD, Data, is_special, open_output
-from ids_core.detector import output_paths as paths
-from ids_core.detector.output_paths import existing
+from ids_core.cli.output_paths import existing
 
 Say = Callable[..., None]  # prints lines for the user
 
@@ -48,8 +48,8 @@ def train(arguments: Namespace, data: Data, say: Say) -> None:
 
     say(f"Training on {data.description}.")
     _import_libraries()
+    from ids_core.cli.training.train import train_detector
     from ids_core.detector.training.methods import TITLES
-    from ids_core.detector.training.train import train_detector
 
     rivals = arguments.compare
     if rivals == ["all"]:
@@ -79,8 +79,8 @@ def detect(arguments: Namespace, data: Data, say: Say) -> int:
                 say(f"{out} is written when the input ends. To follow a log, leave out --out.")
 
         _import_libraries()
-        from ids_core.detector.alerts.lines import Lines
-        from ids_core.detector.verdicts import Stream, score_file
+        from ids_core.cli.alerts.lines import Lines
+        from ids_core.cli.verdicts import Stream, score_file
 
         lines = Lines(format, arguments.alerts_only, window, for_terminal=not isinstance(out, Path))
         stream = None
@@ -101,7 +101,7 @@ def suggest(arguments: Namespace, data: Data, say: Say) -> None:
     keep = [*data.paths, detector, *labels]
     out = paths.output_path(_file(arguments.out), paths.SUGGESTIONS, data.name, HERE, keep)
     _import_libraries()
-    from ids_core.detector.labelling.loop import suggest_file
+    from ids_core.cli.labelling.loop import suggest_file
 
     options = _options(arguments, *READING, "n", "normal", "attacks")
     say(*suggest_file(detector, data.source, out, labels=labels or None, **options).summary())
@@ -112,7 +112,7 @@ def adapt(arguments: Namespace, data: Data, say: Say) -> None:
     keep = [*data.paths, detector, *labels]
     model = paths.output_path(_file(arguments.model), paths.ADAPTED, data.name, HERE, keep)
     _import_libraries()
-    from ids_core.detector.labelling.loop import adapt_file
+    from ids_core.cli.labelling.loop import adapt_file
 
     options = _options(arguments, *READING, "normal", "attacks")
     with paths.removing_old_reports(model, say):
@@ -129,7 +129,7 @@ def _import_libraries() -> None:
     # Imports make many objects that live until the end, and the collector would scan them often.
     gc.disable()
     try:
-        import_module("ids_core.detector.verdicts")
+        import_module("ids_core.cli.verdicts")
         import_module("skops.io")
     finally:
         gc.freeze()

@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from ids_core.detector.output_paths import existing
+from ids_core.cli.output_paths import existing
 
 STANDARD = "-"
 

@@ -8,9 +8,7 @@ Start with detector.py. It puts these parts together:
 - `threshold` holds rows out, and places the threshold by their scores.
 - `column_matching` finds the trained columns in new flows, and `model_file` saves and loads.
 - `earlier_models` and `earlier_reading` keep the verdicts of older model files.
-
-Two functions work from file to file, without Jupyter. `training.train.train_detector` writes a
-model file and its `report`, and `verdicts.score_file` writes a verdict on each flow.
+- `drift` notices changed traffic, `adaptation` learns from a few labels, and `training` tests.
 """
 
 import lazy_loader

@@ -18,12 +18,12 @@ from typing import Any
 import sklearn
 
 from ids_core import __version__
+from ids_core._utils.file_kinds import HEADER
 from ids_core._utils.files import atomic_path
 
 # Raise VERSION when an older release would give wrong results from a new file, as when a model
 # gains a score. Old files lack the new attributes: see `earlier_models`.
 VERSION = 5
-HEADER = "ids-core.json"
 MAX_UNPACKED_BYTES = 4 * 2**30  # the default detector has about 4 million
 TRAINING_SUMS = ("gram_", "moments_")
 # Estimators keep rows of their training data under these names.

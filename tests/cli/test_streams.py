@@ -14,8 +14,8 @@ from pathlib import Path
 import pytest
 
 from ids_core import Detector, read_flows
-from ids_core.detector.alerts.lines import Lines
-from ids_core.detector.verdicts import Stream, score_file, write_verdicts
+from ids_core.cli.alerts.lines import Lines
+from ids_core.cli.verdicts import Stream, score_file, write_verdicts
 
 PATIENCE = 120  # seconds
 ENVIRONMENT = os.environ | {"PYTHONPATH": str(Path(__file__).parents[2])}

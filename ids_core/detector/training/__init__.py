@@ -1,1 +1,1 @@
-"""Training and testing a detector on a user's file. Start with `train.train_detector`."""
+"""Testing a detector on flows: their `split` and `health`, the `methods`, and the `evaluation`."""

@@ -5,8 +5,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from ids_core._utils.file_kinds import Kind, check_replaceable, starts_with
 from ids_core._utils.files import atomic_path
-from ids_core.detector.output_paths import Kind, check_replaceable, starts_with
 from ids_core.federated.deploy import files
 from ids_core.federated.deploy.credentials import read_party_keys
 from ids_core.federated.deploy.flower import superlink

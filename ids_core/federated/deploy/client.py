@@ -9,9 +9,9 @@ from urllib.parse import urlsplit
 
 from sklearn.pipeline import Pipeline
 
+from ids_core._utils.file_kinds import MODEL, check_replaceable
 from ids_core._utils.fingerprint import fingerprint
 from ids_core.detector.model_file import load_model, save_model
-from ids_core.detector.output_paths import MODEL, check_replaceable
 from ids_core.federated.deploy import files
 from ids_core.federated.deploy.detector_file import save_detector
 from ids_core.federated.deploy.flower import check_clock, supernode

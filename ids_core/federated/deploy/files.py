@@ -4,9 +4,9 @@ import shutil
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
+from ids_core._utils.file_kinds import MODEL, check_replaceable, first_free
 from ids_core._utils.files import atomic_path
 from ids_core.data.flows import Flows
-from ids_core.detector.output_paths import MODEL, check_replaceable, first_free
 
 SECRET_KEY, PUBLIC_KEY = "secret.key", "public.key"
 IDENTITY, IDENTITY_PUBLIC, PARTIES = "identity", "identity.pub", "parties"

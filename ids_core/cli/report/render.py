@@ -12,12 +12,12 @@ from matplotlib.figure import Figure
 
 from ids_core import __version__
 from ids_core._utils.options import as_flags, command, flag
+from ids_core.cli.report.curves import PANELS, plot_curves
+from ids_core.cli.training.result import TrainingResult, percent
 from ids_core.data.flows import NORMAL
-from ids_core.detector.report.curves import PANELS, plot_curves
 from ids_core.detector.threshold import short_percent
 from ids_core.detector.training import evaluation
 from ids_core.detector.training.health import FEW_ROWS
-from ids_core.detector.training.result import TrainingResult, percent
 
 N_FEATURES_SHOWN = 12
 

@@ -10,8 +10,8 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 from sklearn.metrics import roc_curve
 
+from ids_core.cli.training.result import TrainingResult
 from ids_core.detector.training.evaluation import precision_at
-from ids_core.detector.training.result import TrainingResult
 
 # Colours that are distinct without colour vision, and a marker and dashes for each.
 COLOURS = ("#332288", "#009E73", "#0072B2", "#E69F00", "#882255", "#D55E00", "#CC79A7")

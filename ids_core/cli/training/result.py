@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from ids_core.cli.training.inputs import Sample
 from ids_core.data.splits import first_of_each, is_new, row_groups
 from ids_core.detector.detector import Detector
 from ids_core.detector.threshold import short_percent
@@ -17,7 +18,6 @@ from ids_core.detector.training.evaluation import (
     score_methods,
 )
 from ids_core.detector.training.health import Health
-from ids_core.detector.training.inputs import Sample
 from ids_core.detector.training.methods import TrainedMethod
 from ids_core.detector.training.split import Split
 

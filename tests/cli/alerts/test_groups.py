@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ids_core.detector.alerts import groups as module
-from ids_core.detector.alerts.groups import AlertGroups
+from ids_core.cli.alerts import groups as module
+from ids_core.cli.alerts.groups import AlertGroups
 
 WINDOW = 10
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from ids_core.cli.alerts import json_format
+from ids_core.cli.alerts.attribution import driving_features
+from ids_core.cli.alerts.csv_format import csv_lines, flow_table, group_table
+from ids_core.cli.alerts.groups import Group
 from ids_core.data.flows import Flows
-from ids_core.detector.alerts import json_format
-from ids_core.detector.alerts.attribution import driving_features
-from ids_core.detector.alerts.csv_format import csv_lines, flow_table, group_table
-from ids_core.detector.alerts.groups import Group
 from ids_core.detector.detector import Detector
 
 

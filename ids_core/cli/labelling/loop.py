@@ -13,21 +13,22 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ids_core._utils.checks import check_count
+from ids_core._utils.file_kinds import check_replaceable
 from ids_core._utils.files import atomic_path
 from ids_core._utils.options import command, flag, option
-from ids_core.data.flows import NORMAL, UNDETERMINED, Flows
-from ids_core.detector.detector import Detector
-from ids_core.detector.labelling.label_file import (
+from ids_core.cli.labelling.label_file import (
     Line,
     classes_by_key,
     label_file_text,
     line_keys,
     read_lines,
 )
-from ids_core.detector.labelling.words import HOW
-from ids_core.detector.output_paths import SUGGESTIONS, check_replaceable
-from ids_core.detector.training.inputs import CHUNK_ROWS, sample_flows
-from ids_core.detector.verdicts import read_chunks
+from ids_core.cli.labelling.words import HOW
+from ids_core.cli.output_paths import SUGGESTIONS
+from ids_core.cli.training.inputs import CHUNK_ROWS, sample_flows
+from ids_core.cli.verdicts import read_chunks
+from ids_core.data.flows import NORMAL, UNDETERMINED, Flows
+from ids_core.detector.detector import Detector
 from ids_core.io.labels import standard_label
 
 PathLike = str | os.PathLike[str]

@@ -19,9 +19,9 @@ from typing import NamedTuple
 import pandas as pd
 import pyarrow as pa
 
+from ids_core.cli.alerts.csv_format import csv_lines, flow_table
+from ids_core.cli.labelling.words import ATTACK_WORDS, class_of
 from ids_core.data.flows import NORMAL, UNDETERMINED, Flows
-from ids_core.detector.alerts.csv_format import csv_lines, flow_table
-from ids_core.detector.labelling.words import ATTACK_WORDS, class_of
 from ids_core.features.encoding import FlowEncoder
 from ids_core.features.values import ColumnValues
 from ids_core.io.inputs import errors_named_after

@@ -12,10 +12,10 @@ import pandas as pd
 import pytest
 
 from ids_core import Detector
-from ids_core.detector.report import render
+from ids_core.cli.report import render
+from ids_core.cli.training.result import percent
+from ids_core.cli.training.train import save_with_report, train_detector
 from ids_core.detector.training.evaluation import unusual_features
-from ids_core.detector.training.result import percent
-from ids_core.detector.training.train import save_with_report, train_detector
 
 MARKUP = '<script src="//x">{{7*7}}$\\bad$'
 
@@ -232,8 +232,8 @@ FOR_REPORT = ["jinja2", "matplotlib"]
 NEVER = ["IPython", "ipykernel", "nbformat", "papermill", "seaborn", "ids_core.lab", "tools"]
 sys.modules.update(dict.fromkeys([*FOR_REPORT, *NEVER, "jax", "optuna", "tenseal"]))
 
-from ids_core.detector.training.train import save_with_report, train_detector
-from ids_core.detector.verdicts import score_file
+from ids_core.cli.training.train import save_with_report, train_detector
+from ids_core.cli.verdicts import score_file
 result = train_detector("flows.csv", Path("a.ids"), rivals=["fltrelm"])
 print(*result.summary(), *score_file("a.ids", "flows.csv", Path("verdicts.csv")).summary())
 

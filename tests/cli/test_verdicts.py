@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from sklearn.naive_bayes import GaussianNB
 
 from ids_core import Detector, read_flows
-from ids_core.detector import verdicts as module
-from ids_core.detector.verdicts import score_file, write_verdicts
+from ids_core.cli import verdicts as module
+from ids_core.cli.verdicts import score_file, write_verdicts
 
 pytestmark = pytest.mark.filterwarnings("ignore::ids_core.ThresholdWarning")
 

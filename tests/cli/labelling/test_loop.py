@@ -9,8 +9,8 @@ import pytest
 from sklearn.naive_bayes import GaussianNB
 
 from ids_core import Detector, read_flows
-from ids_core.detector.labelling import loop
-from ids_core.detector.labelling.loop import adapt_file, suggest_file
+from ids_core.cli.labelling import loop
+from ids_core.cli.labelling.loop import adapt_file, suggest_file
 
 pytestmark = pytest.mark.filterwarnings("ignore::ids_core.ThresholdWarning")
 

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from pyarrow import csv
 
 from ids_core._utils.text import CONTROLS, escape_controls
+from ids_core.cli.alerts.groups import Group
+from ids_core.cli.alerts.values import iso_times
 from ids_core.data.flows import Flows
-from ids_core.detector.alerts.groups import Group
-from ids_core.detector.alerts.values import iso_times
 from ids_core.io import formats
 
 OWN_COLUMNS = ("row", "prediction", "score", "alert", "reason", "unusual_features")

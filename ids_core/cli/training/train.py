@@ -10,12 +10,12 @@ from tqdm import tqdm
 
 from ids_core._utils.extras import require
 from ids_core._utils.files import atomic_paths
+from ids_core.cli.training.inputs import read_inputs
+from ids_core.cli.training.result import TrainingResult
 from ids_core.data.flows import Flows
 from ids_core.detector.classifiers import CLASSIFIERS
 from ids_core.detector.training.health import check_health
-from ids_core.detector.training.inputs import read_inputs
 from ids_core.detector.training.methods import TITLES, fit_quietly, train_method
-from ids_core.detector.training.result import TrainingResult
 from ids_core.detector.training.split import split_flows
 from ids_core.io.inputs import FlowSource
 
@@ -79,7 +79,7 @@ def train_detector(
 
 def save_with_report(result: TrainingResult, model_path: Path, report_path: Path) -> None:
     """Replace the model file and its report together, or neither of them."""
-    from ids_core.detector.report.render import render_report  # needs matplotlib and Jinja
+    from ids_core.cli.report.render import render_report  # needs matplotlib and Jinja
 
     with atomic_paths(model_path, report_path) as (model, report):
         result.detector.save(model)

@@ -1,54 +1,22 @@
-"""Naming and checking the files that the commands read and write, before the work starts.
-
-An output replaces only an earlier output of its own kind, which is told by its content.
-"""
+"""Naming and checking the files that the commands read and write, before the work starts."""
 
 import hashlib
 import os
-import re
 import tempfile
-import zipfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from itertools import count
 from pathlib import Path
-from typing import Literal, NamedTuple
 
+from ids_core._utils.file_kinds import MODEL, Kind, check_replaceable, first_free, starts_with
 from ids_core._utils.options import option
-from ids_core.detector.model_file import HEADER
 
 FOLDER = Path("output")
 
 OptionalPath = str | os.PathLike[str] | None
 
 
-class Kind(NamedTuple):
-    """A kind of output. `if_taken` applies when its default name is that of an existing file."""
-
-    name: str
-    ending: str  # of its default name
-    matches: Callable[[Path], bool]
-    if_taken: Literal["replace", "number", "refuse"] = "replace"
-
-
-def starts_with(pattern: bytes) -> Callable[[Path], bool]:
-    """A test of whether a file's first bytes match a regular expression."""
-
-    def matches(path: Path) -> bool:
-        with path.open("rb") as file:
-            return bool(re.match(pattern, file.read(2**16)))
-
-    return matches
-
-
-def _is_model(path: Path) -> bool:
-    if zipfile.is_zipfile(path):
-        return zipfile.Path(path, HEADER).exists()
-    return path.suffix == ".ids" and starts_with(b"PK")(path)  # one that was cut short
-
-
 def _is_unfilled(path: Path) -> bool:
-    from ids_core.detector.labelling.label_file import read_lines  # a slow import
+    from ids_core.cli.labelling.label_file import read_lines  # a slow import
 
     try:
         return not any(line.typed for line in read_lines(path))
@@ -58,9 +26,7 @@ def _is_unfilled(path: Path) -> bool:
 
 _CSV_VERDICTS = rb'"row",.*"score",.*"(alert|unusual_features|features)"\n'
 _JSON_VERDICTS = rb'\{.*"ids_core":\{.*\}\}\n'
-# A script that trains again must not go on with the old model unawares, so MODEL gets no number.
-MODEL = Kind("a model file", ".ids", _is_model, "refuse")
-ADAPTED = Kind("a model file", "-adapted.ids", _is_model, "number")
+ADAPTED = MODEL._replace(ending="-adapted.ids", if_taken="number")
 REPORT = Kind(
     "a report", "-report.html", starts_with(rb"(?s)\s*<!doctype.*<title>.*Detector report")
 )
@@ -124,15 +90,6 @@ def default_path(kind: Kind, data: OptionalPath, folder: Path) -> Path:
     return folder / (Path(name.removesuffix(".gz").removesuffix(".zip")).stem + kind.ending)
 
 
-def check_replaceable(path: Path, kind: Kind) -> None:
-    """Raise ValueError unless `path` is free, an empty file, or a file of this kind."""
-    if path.is_dir() or (path.is_file() and path.stat().st_size and not kind.matches(path)):
-        raise ValueError(
-            f"{path} exists and is not {kind.name}, so its content would be lost. Name another "
-            "output, or move it away."
-        )
-
-
 @contextmanager
 def removing_old_reports(
     model: Path, say: Callable[[str], None], new_report: Path | None = None
@@ -153,14 +110,6 @@ def removing_old_reports(
         if not (new_report and _same(page, new_report)):
             page.unlink()
             say(f"Removed {page}, which described an earlier model.")
-
-
-def first_free(path: Path) -> Path:
-    """`path`, or else the first of NAME-2, NAME-3 and so on that names no file."""
-    free, numbers = path, count(2)
-    while os.path.lexists(free):
-        free = path.with_stem(f"{path.stem}-{next(numbers)}")
-    return free
 
 
 def _same(one: Path, other: Path) -> bool:

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from ids_core.detector.output_paths import (
+from ids_core.cli.output_paths import (
     ADAPTED,
     MODEL,
     REPORT,

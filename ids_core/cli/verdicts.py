@@ -16,9 +16,9 @@ from tqdm import tqdm
 
 from ids_core._utils.blocks import map_ahead
 from ids_core._utils.files import atomic_path
+from ids_core.cli.alerts.groups import AlertGroups
+from ids_core.cli.alerts.lines import Lines
 from ids_core.data.flows import NORMAL, Flows
-from ids_core.detector.alerts.groups import AlertGroups
-from ids_core.detector.alerts.lines import Lines
 from ids_core.detector.detector import Detector
 from ids_core.detector.drift.monitor import DriftMonitor
 from ids_core.io.endpoints import endpoints

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ids_core.detector.alerts.attribution import driving_features
-from ids_core.detector.alerts.values import seconds_of, values_of
+from ids_core.cli.alerts.attribution import driving_features
+from ids_core.cli.alerts.values import seconds_of, values_of
 from ids_core.detector.detector import Detector
 
 # Past either limit, the oldest group is closed early.

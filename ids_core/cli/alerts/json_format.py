@@ -13,10 +13,10 @@ from typing import Any
 
 import pandas as pd
 
+from ids_core.cli.alerts.csv_format import identifying_columns
+from ids_core.cli.alerts.groups import Group
+from ids_core.cli.alerts.values import iso_times, seconds_of, values_of
 from ids_core.data.flows import Flows
-from ids_core.detector.alerts.csv_format import identifying_columns
-from ids_core.detector.alerts.groups import Group
-from ids_core.detector.alerts.values import iso_times, seconds_of, values_of
 from ids_core.io.endpoints import endpoint_columns, endpoints
 
 VERSION = 1  # raise it if a field changes its meaning

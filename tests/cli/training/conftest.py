@@ -1,0 +1,1 @@
+from tests.detector.training.conftest import flows  # noqa: F401
