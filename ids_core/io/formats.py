@@ -118,7 +118,7 @@ PROTOCOLS = pairs("""
 
 def protocol_name(written: str) -> str:
     """Return one spelling of an IP protocol's name or number, in lower case."""
-    text = re.sub(r"(_ip|\.0)$", "", written.strip().lower())
+    text = re.sub(r"^0+(?=\d)|(_ip|\.0)$", "", written.strip().lower())
     return PROTOCOLS.get(text, text)
 
 

@@ -134,7 +134,7 @@ def _records(source: Source) -> Iterator[list[tuple[int, Record | BadLine]]]:
         while content := _CONTENT.search(text, end):
             number += text.count("\n", end, start := content.start())
             try:
-                record, end = _DECODER.raw_decode(text, start)
+                record, end = _DECODER.raw_decode(text, start) if content[0] == "{" else (None, 0)
             except (json.JSONDecodeError, RecursionError) as error:
                 record = None
                 if chunk is not None and getattr(error, "pos", 0) == len(text) < start + MAX_LINE:
