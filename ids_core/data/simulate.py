@@ -32,8 +32,6 @@ _SYMBOLS = {
     "conn_state": "SF S0 REJ RSTR OTH",
     "state": "FIN INT CON REQ",
     "history": "S D Dd ShADadfF",
-    "local_orig": "-",
-    "local_resp": "-",
 }
 _PROTOCOL_NUMBERS = (6.0, 17.0, 1.0)  # TCP, UDP and ICMP
 _BINARY_PREFIXES = ("is_", "land", "logged_in", "root_shell", "su_attempted")

@@ -53,7 +53,8 @@ def _absent_columns(flows: Flows, encoder: FlowEncoder) -> Columns:
                 found[name] = pd.Series(numbers.to_numpy(), flows.X.index)
         elif key in set_aside:
             text = flows.meta[set_aside[key]].map(clean_cell)
-            found[name] = text.mask(text.str.casefold().isin(SYMBOL_GAPS))
+            unset = format.unset if name in format.symbolic else None
+            found[name] = text.mask(text.str.casefold().isin(SYMBOL_GAPS), unset)
         elif format.name == "nfdump" and name in ("icmp_type", "icmp_code"):
             found[name] = pd.Series(np.nan, flows.X.index)  # Its JSON has them only for ICMP.
         elif flows.attack is not None:

@@ -219,22 +219,24 @@ NETFLOW = Format(
     spellings={},
 )
 
-_CONN_FEATURES = words("""
+_CONN_FIELDS = words("""
     proto service duration orig_bytes resp_bytes conn_state local_orig local_resp missed_bytes
     history orig_pkts orig_ip_bytes resp_pkts resp_ip_bytes
 """)
 _CONN_LOG = (
     *words("ts uid id.orig_h id.orig_p id.resp_h id.resp_p"),
-    *_CONN_FEATURES,
+    *_CONN_FIELDS,
     "tunnel_parents",
 )
 ZEEK = Format(
     "zeek",
-    features=_CONN_FEATURES,
+    features=tuple(name for name in _CONN_FIELDS if not name.startswith("local_")),
     symbolic=words("proto service conn_state local_orig local_resp history"),
     labels=("detailed_label", "label"),
     set_aside={"ts": TIME, "uid": IDENTIFIER, "id.orig_h": ADDRESS, "id.orig_p": PORT}
-    | {"id.resp_h": ADDRESS, "id.resp_p": PORT, "tunnel_parents": IDENTIFIER}
+    | {"id.resp_h": ADDRESS, "id.resp_p": PORT}
+    # The first two come from the addresses and from the sensor's list of its own networks.
+    | dict.fromkeys(("local_orig", "local_resp", "tunnel_parents"), IDENTIFIER)
     # Newer versions and optional scripts add these, so a model must not depend on them.
     | dict.fromkeys(words("ip_proto failed_service speculative_service"), UNLISTED),
     aliases={"det_label": "detailed_label"},
@@ -242,7 +244,7 @@ ZEEK = Format(
     marks=(words("uid id.orig_h id.resp_p proto conn_state"),),
     headerless=(_CONN_LOG, (*_CONN_LOG, "ip_proto")),  # as `tail` and `zeek-cut` give them
     headerless_start=STARTS_WITH_TIME,
-    optional=_CONN_FEATURES,
+    optional=_CONN_FIELDS,
     has_other_logs=True,
     time_unit="s",
     codes=BINARY,

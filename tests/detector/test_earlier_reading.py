@@ -17,6 +17,9 @@ TABLES = {
     "bytes": KDD | {"protocol_type": ["b'tcp'", "b'udp'"]},
     "set aside": {"size": [1, 2], "in_if": [3, np.nan], "src_as": [64496, 64497]},
     "seconds": CIC,
+    "zeek's own networks": {"conn_state": ["S0", "SF"], "missed_bytes": [0, 1], "orig_pkts": [1, 2]}
+    | {"local_orig": ["-", "T"]},
+    "people": {"size": [1, 2], "user": ["ann", "bob"]},
     "now the label": {"size": [1, 2], "type": ["Normal", "XSS"], "label": [0, 1]},
     "flags as symbols": {"size": [1, 2], "flags": ["1b", "1A"]},
     "gaps alone": {"size": [1, 2], "other": [np.nan, np.nan]},
@@ -59,3 +62,11 @@ def test_a_model_of_version_4_still_finds_a_column_that_is_now_an_identifier(wri
     assert "user" not in flows.X
     restored = match_columns(as_in_training(flows, encoder, 4), encoder.columns_)
     np.testing.assert_array_equal(encoder.transform(restored), encoder.transform(table))
+
+
+@pytest.mark.parametrize("protocols", [["TCP", "ICMP6"], [6, 58]])
+def test_nfdumps_own_names_and_spellings(protocols, write):
+    table = pd.DataFrame({"td": [1, 2], "pr": protocols, "flg": [".A..S.", "......"], "cl": [0, 3]})
+    encoder = FlowEncoder().fit(table)
+    flows = read_flows(write(table.assign(ts=1e9, sa="::1", da="::2").to_csv(index=False)))
+    np.testing.assert_array_equal(scored(encoder, flows), encoder.transform(table))

@@ -169,7 +169,7 @@ EXPORTS = {
         f"1709287200.0\tC1\t{A}\t5000\t{B}\t80\ttcp\t-\t-\t-\t-\tS0\t-\t-\t0\tS\t1\t60\t0\t0\t-\n"
         "#close\t2024-03-01-11-00-00\n",
         "zeek",
-        dict.fromkeys(["service", "local_orig", "local_resp"], "-")
+        {"service": "-"}
         | dict.fromkeys(["missed_bytes", "resp_pkts", "resp_ip_bytes"], 0)
         | {"proto": "tcp", "conn_state": "S0", "history": "S", "orig_pkts": 1, "orig_ip_bytes": 60},
     ),

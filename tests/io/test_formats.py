@@ -149,7 +149,8 @@ def test_zeek_logs_and_json_lines_agree(read):
     log, lines = read(zeek_log()), read("\n".join(map(json.dumps, ZEEK_FLOWS)))
     pd.testing.assert_frame_equal(log.X, lines.X)
     assert (log.format, log.y, log.gaps["duration"]) == ("zeek", None, 1)
-    assert log.X[["service", "local_orig"]].to_numpy().tolist() == [["-", "-"], ["dns", "T"]]
+    assert log.X["service"].tolist() == ["-", "dns"]
+    assert "local_orig" not in log.X and lines.meta["local_orig"][1] == "T"
     assert log.meta["ts"].tolist() == lines.meta["ts"].tolist() == ["1700000000.25", "1700000001.5"]
 
 

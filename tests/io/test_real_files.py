@@ -34,7 +34,7 @@ def luflow(*counts):
         ("kyoto", "2015-02", (20_000, 15), {"normal": 10_000}),
         ("unsw-nb15", "test", (82_332, 42), {"normal": 37_000}),
         ("cic-ids2017", "sample", (12_000, 51), {"normal": 9_973}),
-        ("iot23", "34-1", (23_145, 14), {"normal": 1_923}),
+        ("iot23", "34-1", (23_145, 12), {"normal": 1_923}),
         ("netflow", "ton-iot", (50_822, 38), {"normal": 18_299, "scanning": 11_344}),
         ("netflow", "bot-iot", (45_317, 38), {"normal": 162, "theft": 3}),
         ("netflow", "unsw-nb15", (71_709, 38), {"normal": 68_857, "exploits": 947}),

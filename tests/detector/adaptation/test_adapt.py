@@ -144,7 +144,7 @@ def test_normal_labels_from_a_real_log_leave_its_malware_caught(data_dir, n_rows
         read_flows(data_dir / f"zeek/ctu-sme-11-{name}.conn.log").determined(warn=False)
         for name in ("quiet", "remcos")
     )
-    X, malware = (f.X.drop(columns=["local_orig", "local_resp"]) for f in (quiet, remcos))
+    X, malware = quiet.X, remcos.X
     malware = malware[remcos.attack.str.contains("remcos")]
     flows = as_flows(X, ["normal"] * len(X))
     rest = flows.take(range(n_rows, len(X)))
