@@ -33,7 +33,13 @@ PLACEHOLDERS |= {"tba", "pending", "placeholder", "undefined", "unspecified", "u
 PLACEHOLDERS |= {no + word for no in ("un", "not", "tobe") for word in ("labeled", "labelled")}
 STARTS_WITH_TIME = r"\W*(\d{9}|\d+[-/.]\d+[-/.]\d)"
 _WORD_BREAK = re.compile(r"[\W_]+|(?<=[a-z\d])(?=[A-Z])")
-_LOWER_CASE = dict.fromkeys(("proto", "protocol", "protocol_type", "service"), str.lower)
+
+
+def _lower(symbol: str) -> str:
+    return symbol.lower().rstrip(".") or symbol
+
+
+_LOWER_CASE = dict.fromkeys(("proto", "protocol", "protocol_type", "service"), _lower)
 
 
 @lru_cache(maxsize=1024)
@@ -118,7 +124,7 @@ PROTOCOLS = pairs("""
 
 def protocol_name(written: str) -> str:
     """Return one spelling of an IP protocol's name or number, in lower case."""
-    text = re.sub(r"^0+(?=\d)|(_ip|\.0)$", "", written.strip().lower())
+    text = re.sub(r"^0+(?=\d)|(_ip|\.0)$", "", _lower(written.strip()))
     return PROTOCOLS.get(text, text)
 
 
@@ -248,7 +254,7 @@ ZEEK = Format(
     has_other_logs=True,
     time_unit="s",
     codes=BINARY,
-    spellings={"proto": str.lower, "service": str.lower, "conn_state": str.upper},
+    spellings={"proto": _lower, "service": _lower, "conn_state": str.upper},
     unset="-",
 )
 
@@ -462,7 +468,7 @@ KDD = Format(
         (*_KDD_FEATURES, "label", "difficulty"),
     ),
     names_meta=True,
-    spellings={"protocol_type": str.lower, "service": str.lower, "flag": str.upper},
+    spellings={"protocol_type": _lower, "service": _lower, "flag": str.upper},
     spelling_exceptions=("IRC", "X11", "Z39_50"),
     families={
         attack: family
@@ -504,7 +510,7 @@ KYOTO = Format(
         for last in ("protocol", "second_duration")
     ),
     names_meta=True,
-    spellings={"protocol": str.lower, "service": str.lower, "flag": str.upper},
+    spellings={"protocol": _lower, "service": _lower, "flag": str.upper},
     codes={"1": "normal", "-1": "known attack", "-2": "unknown attack"},
     families={"known attack": "attack", "unknown attack": "attack"},
 )
@@ -538,7 +544,7 @@ UNSW = Format(
     ),
     names_meta=True,
     codes=BINARY,
-    spellings={"proto": str.lower, "service": str.lower, "state": str.upper},
+    spellings={"proto": _lower, "service": _lower, "state": str.upper},
     spelling_exceptions=("no",),
     families={"backdoors": "backdoor"},
 )
@@ -554,7 +560,7 @@ LUFLOW = Format(
     | {"time_end": TIME, "time_start": TIME},
     signature=words("avg_ipt total_entropy num_pkts_in num_pkts_out"),
     undetermined=("outlier",),
-    spellings={"proto": str.lower},
+    spellings={"proto": _lower},
 )
 
 ISCX = Format(

@@ -76,6 +76,7 @@ FORMS = {
     "repeated title": "Export\n" + CLEAN.replace("008", "Export\n" + HEADER + "008"),
     "wrapped name": CLEAN.replace("Flow ID", '"Flow\nID"'),
     "letter case": HEADER.upper() + ROWS.replace("benign", "BENIGN").replace("udp", "UDP"),
+    "a period after a protocol": CLEAN.replace("udp", "udp."),
     "padding": CLEAN.replace(",", " , "),
     "padding before quotes": each_line(lambda s: '"' + s.replace(",", '", "') + '"'),
     "column order": each_line(lambda s: ",".join(reversed(s.split(",")))),
