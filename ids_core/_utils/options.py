@@ -19,9 +19,6 @@ def option(name: str, value: object = None) -> str:
     return f"`{name}`" if value is None else f"`{name}={value!r}`"
 
 
-parameter = option
-
-
 def flag(name: str, value: object = None) -> str:
     """An option as it is typed in a shell. True is for a switch."""
     spelled = "--" + name.replace("_", "-")

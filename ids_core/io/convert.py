@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ids_core._utils.options import parameter
+from ids_core._utils.options import option
 from ids_core.io import cells, formats
 from ids_core.io.columns import choose_columns
 from ids_core.io.file_types.nfdump import add_duration
@@ -119,9 +119,9 @@ class Converter:
             for row in np.flatnonzero(numbers[feature].is_null()).tolist():
                 value, fix = str(block.columns[i][row].as_py()), "Correct it, or leave it empty."
                 if cells.is_number(value):
-                    fix = f"Use the decimal mark {self.decimal!r}, or pass {parameter('decimal')}."
+                    fix = f"Use the decimal mark {self.decimal!r}, or pass {option('decimal')}."
                 elif self.options.label is not False and feature not in self.options.numeric:
-                    fix += f" For a column of categories, pass {parameter('symbolic', [name])}."
+                    fix += f" For a column of categories, pass {option('symbolic', [name])}."
                 cell = f"{block.where(row)}, column {name!r}: {quote_values([value])}"
                 bad[row] = BadLine(block.row_numbers[row], f"{cell} is not a number", fix)
         last = [column[-1].as_py() for column in block.columns] if block else []

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from statistics import median, mode, multimode
 from typing import NamedTuple
 
-from ids_core._utils.options import parameter
+from ids_core._utils.options import option
 from ids_core.io.cells import is_gap, is_number
 from ids_core.io.formats import FORMATS, name_key, recognise
 from ids_core.io.limits import MAX_SPARSITY, check_width
@@ -47,7 +47,7 @@ def find_header(rows: Sequence[NumberedRow], options: Options, in_sheet: bool = 
     """
     given, allow_titles = options.names, options.skiprows is None
     if not rows:
-        raise NoFlows("it is empty." if allow_titles else f"{parameter('skiprows')} skips it all.")
+        raise NoFlows("it is empty." if allow_titles else f"{option('skiprows')} skips it all.")
     check_width(max(len(cells) for _, cells in rows))
     width = mode(_used_width(cells) for _, cells in reversed(rows))
     counts = [count_numbers(cells) for _, cells in rows]
@@ -67,8 +67,8 @@ def find_header(rows: Sequence[NumberedRow], options: Options, in_sheet: bool = 
             return Header(check_names(given, len(names)), rows[0][0] - 1)
         if given and list(map(name_key, given)) != list(map(name_key, names)):
             raise ValueError(
-                f"line {number} looks like a header. Leave out {parameter('names')}, or pass "
-                f"{parameter('skiprows', number)}."
+                f"line {number} looks like a header. Leave out {option('names')}, or pass "
+                f"{option('skiprows', number)}."
             )
         return Header(names, number + (0 if in_sheet else "".join(cells).count("\n")), titles[:at])
 
@@ -87,7 +87,7 @@ def find_header(rows: Sequence[NumberedRow], options: Options, in_sheet: bool = 
 def check_names(names: Sequence[str], width: int) -> Sequence[str]:
     if len(names) != width:
         raise Incomplete(
-            f"it has {width} columns, but {parameter('names')} has {len(names)}. Name each column."
+            f"it has {width} columns, but {option('names')} has {len(names)}. Name each column."
         )
     return names
 
@@ -106,8 +106,8 @@ def _fullest_row(rows: Sequence[NumberedRow], sizes: list[int], has_numbers: boo
         first, second = rows[best[0]][0], rows[rivals[0]][0]
         raise ValueError(
             f"lines {first} and {second} both look like a header. If it is line {second}, pass "
-            f"{parameter('skiprows', second - 1)}. If it is line {first}, delete line {second}, or "
-            f"pass {parameter('skiprows', first - 1)} if that line is a flow."
+            f"{option('skiprows', second - 1)}. If it is line {first}, delete line {second}, or "
+            f"pass {option('skiprows', first - 1)} if that line is a flow."
         )
     return best[0]
 
@@ -138,9 +138,9 @@ def headerless_names(rows: Sequence[NumberedRow]) -> Sequence[str]:
     number, cells = rows[0]
     raise (Incomplete if len(rows) < 3 else ValueError)(  # A pipe may start within a line.
         f"line {number} ({quote_values(cells, 4)}) is not a header, and no known layout has these "
-        f"{width} columns. Pass {parameter('names')}, or add a header; if it has one further "
-        f"down, pass {parameter('skiprows')}; if the columns are split wrongly, pass "
-        f"{parameter('sep')}; if the file was cut short, copy it again."
+        f"{width} columns. Pass {option('names')}, or add a header; if it has one further "
+        f"down, pass {option('skiprows')}; if the columns are split wrongly, pass "
+        f"{option('sep')}; if the file was cut short, copy it again."
     )
 
 
@@ -195,7 +195,7 @@ class Body:
                 advice = (
                     f"Is {'the file cut short' if is_short else 'a separator not in quotes'}? "
                     "Correct or delete that line. If the header or separator is wrong, pass "
-                    f"{parameter('skiprows')} or {parameter('sep')}."
+                    f"{option('skiprows')} or {option('sep')}."
                 )
                 reason = f"line {number:,} has {len(cells)} fields, not {width}"
                 return BadLine(number, reason, advice)

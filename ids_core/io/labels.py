@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ids_core._utils.options import parameter
+from ids_core._utils.options import option
 from ids_core.data.flows import NORMAL, UNDETERMINED
 from ids_core.io.cells import clean_cell, is_gap, is_number, to_number
 from ids_core.io.formats import KDD, PLACEHOLDERS, Format, name_key, name_words
@@ -88,7 +88,7 @@ def choose_labels(
     if normal is not None and values:
         choices = quote_values(names[i] for i in values)
         raise ValueError(
-            f"any of {choices} could hold the labels. Pass one of them as {parameter('label')}."
+            f"any of {choices} could hold the labels. Pass one of them as {option('label')}."
         )
     plain = [i for i, labels in values.items() if labels & BENIGN or any(map(format.knows, labels))]
     finest = sorted(plain, key=lambda i: -len(values[i]))[:1]
@@ -160,7 +160,7 @@ class Labeller:
         if len(self.seen) + len(new) > _MAX_CLASSES:
             raise ValueError(
                 f"column {self._name!r} has over {_MAX_CLASSES:,} values. "
-                f"Pass another as {parameter('label')}."
+                f"Pass another as {option('label')}."
             )
         for label in new:
             name = self._attack(label)
@@ -224,7 +224,7 @@ class Labeller:
         if is_code(label) and label not in self.format.codes:
             raise ValueError(
                 f"column {self._name!r} holds codes such as {label}. "
-                f"Pass {parameter('normal')}, the code of benign traffic."
+                f"Pass {option('normal')}, the code of benign traffic."
             )
         return self._attack_of_day(self.format.codes.get(label, label))
 
@@ -259,7 +259,7 @@ def check_normal_found(labellers: Sequence[Labeller]) -> None:
         expected = quote_values(first.normal or [NORMAL, "benign"])
         raise ValueError(
             f"no label is {expected}: column {first._name!r} holds {quote_values(sorted(seen))}. "
-            f"Pass {parameter('normal')}, the label of benign traffic."
+            f"Pass {option('normal')}, the label of benign traffic."
         )
 
 

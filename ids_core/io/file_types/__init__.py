@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import IO, TypeVar
 
-from ids_core._utils.options import parameter
+from ids_core._utils.options import option
 from ids_core.io.file_types import arff, capture, delimited, iscx, jsonl, nfdump, typed, xlsx, zeek
 from ids_core.io.limits import MAX_LINE
 from ids_core.io.source import Pipe, Source
@@ -48,7 +48,7 @@ def open_table(source: Source) -> Table:
             "archive, or a collector's own binary file?). Save it as CSV in UTF-8."
         )
     if source.options.names and reader not in (None, xlsx.open_table):
-        raise ValueError(f"it names its own columns, so do not pass {parameter('names')}.")
+        raise ValueError(f"it names its own columns, so do not pass {option('names')}.")
     return (reader or delimited.open_table)(source)
 
 

@@ -18,7 +18,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from ids_core._utils.options import parameter
+from ids_core._utils.options import option
 from ids_core.io.header import HEAD_ROWS, PLAIN_NUMBER, Body, Header, count_numbers, find_header
 from ids_core.io.limits import MAX_LINE, MAX_SHEET_ROWS, check_skipped, check_width
 from ids_core.io.source import Source
@@ -51,7 +51,7 @@ def open_table(source: Source) -> Table:
     if source.is_partial and n_rows < HEAD_ROWS and not any(map(count_numbers, rows)):
         raise Incomplete("it holds no flows.")
     if text.strip() and not heads:
-        raise ValueError(f"it has one column. Pass {parameter('sep')}, the character between them.")
+        raise ValueError(f"it has one column. Pass {option('sep')}, the character between them.")
     return table_below(find_header(head, source.options), source, sep, '"')
 
 
