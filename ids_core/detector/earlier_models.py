@@ -60,9 +60,10 @@ class Version4Correction(Correction):
         old_attack = self.classes_.searchsorted(self.old_classes)[old["attack"]]
         votes[np.arange(len(d)), old_attack] += np.where(old["margin"] > 0, 0.5, 0.02)
         attack = np.where(self.classes_ == NORMAL, -np.inf, votes).argmax(axis=1)
-        return self._scores(d, old), attack, to_attacks.min(axis=1, initial=np.inf) < 0.7
+        return self._scores(encoded, old), attack, to_attacks.min(axis=1, initial=np.inf) < 0.7
 
-    def _scores(self, d: NDArray, old: NDArray) -> NDArray:
+    def _scores(self, encoded: NDArray, old: NDArray) -> NDArray:
+        d = distances(encoded * self.scales_, self.centers_)
         mean = self.trust_ * old["opinion"] + kernel(d, self.width_) @ self.coef_
         mean += kernel(d, 0.1) @ self.copy_coef_
         # An old alert with a large margin stands, away from normal labels.

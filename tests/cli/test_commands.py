@@ -308,9 +308,14 @@ def test_two_rounds_of_labels_teach_a_detector_new_normal_traffic(run, logs):
 
     _, out, err = run("detect pool-adapted.ids pool.log --alerts-only --format jsonl")
     assert "the number that chance would raise is unknown" in err
-    alerts = records(out)
-    assert [alert["event"]["sequence"] for alert in alerts] == list(range(301, 351))
-    assert all({"orig_pkts", "orig_bytes"} & set(a["ids_core"]["features"]) for a in alerts)
+    alerts = {alert["event"]["sequence"]: alert for alert in records(out)}
+    # A false alarm that is unlike every labelled flow keeps its verdict.
+    _, out, _ = run("detect conn.ids pool.log --alerts-only --format jsonl")
+    before = {alert["event"]["sequence"] for alert in records(out)}
+    assert set(range(201, 301)) <= before
+    assert len(left := set(alerts) - set(range(301, 351))) <= 3 and left <= before
+    floods = [alerts[row]["ids_core"]["features"] for row in range(301, 351)]
+    assert all({"orig_pkts", "orig_bytes"} & set(features) for features in floods)
 
 
 def test_the_version_and_the_methods_are_those_of_the_package(run):

@@ -14,7 +14,7 @@ from sklearn.base import BaseEstimator
 from ids_core._utils.blocks import row_blocks
 from ids_core.data.flows import NORMAL
 from ids_core.detector.adaptation.pool import Pool
-from ids_core.detector.adaptation.process import distances, kernel, learn_scales
+from ids_core.detector.adaptation.process import distances, even_scales, kernel, learn_scales
 
 MAX_CENTERS, BLOCK_ROWS = 2000, 2048
 # Half of the noise is shared with near copies, so that they get a labelled flow's label.
@@ -58,6 +58,7 @@ class Correction(BaseEstimator):
     Attributes
     ----------
     encoder_, scales_ : the pool's ramps, and a factor for each, which define distances.
+    to_values_ : a matrix that turns those ramps into log values.
     unit_ : the unit of the widths and the radius, in those distances.
     keys_ : a hash of each distinct labelled flow.
     centers_, opinions_, alerts_ : those flows, encoded and scaled; the old detector's opinions of
@@ -74,7 +75,7 @@ class Correction(BaseEstimator):
 
     def fit(self, pool: Pool, keys: NDArray, encoded: NDArray, old: NDArray, y: NDArray) -> Self:
         """Learn from labelled flows: their keys, their encoding, their old scores and classes."""
-        self.encoder_ = pool.encoder
+        self.encoder_, self.to_values_ = pool.encoder, _ramps_to_values(pool)
         self.classes_ = np.array(sorted({*self.old_classes, *y}), dtype=object)
         self.keys_, first, copy_of = np.unique(keys, return_index=True, return_inverse=True)
         counts = np.zeros((len(first), len(self.classes_)))
@@ -98,7 +99,7 @@ class Correction(BaseEstimator):
         """Each flow's score, its likeliest attack in `classes_`, and whether a label named that."""
         d = distances(encoded * self.scales_, self.centers_)
         attack = self.classes_.searchsorted(self.old_classes)[old["attack"]]
-        score, named = self._scores(d, old), np.zeros(len(d), dtype=bool)
+        score, named = self._scores(encoded, old), np.zeros(len(d), dtype=bool)
         if (attacks := self.targets_ > 0).any():
             nearest = np.flatnonzero(attacks)[d[:, attacks].argmin(axis=1)]
             named = d[np.arange(len(d)), nearest] < NAME_DISTANCE * self.unit_
@@ -109,12 +110,8 @@ class Correction(BaseEstimator):
 
     def scores(self, encoded: NDArray, old: NDArray) -> NDArray:
         """The scores of `verdicts`, for any number of flows."""
-        return np.concatenate(
-            [
-                self._scores(distances(encoded[rows] * self.scales_, self.centers_), old[rows])
-                for rows in row_blocks(len(old), BLOCK_ROWS)
-            ]
-        )
+        blocks = row_blocks(len(old), BLOCK_ROWS)
+        return np.concatenate([self._scores(encoded[rows], old[rows]) for rows in blocks])
 
     def _fit_mistakes(self, encoded: NDArray, old: NDArray, targets: NDArray, pool: Pool) -> None:
         self.opinions_, self.targets_ = old["opinion"].copy(), targets
@@ -125,18 +122,31 @@ class Correction(BaseEstimator):
         wrong = (1 - np.where(self.alerts_, targets, -targets)) / 2
         for side in SIDES:
             own = self.alerts_ == side.alert
-            K = _similarity(distances(self.centers_[own], self.centers_[own]) / self.unit_, side)
+            K = _similarity(self._distances(encoded[own], old[own], side), side)
             self.coef_[own] = np.linalg.solve(K + NOISE * np.eye(len(K)), wrong[own])
 
-    def _scores(self, d: NDArray, old: NDArray) -> NDArray:
+    def _distances(self, encoded: NDArray, old: NDArray, side: Side) -> NDArray:
+        """From each flow to each labelled flow that had this side's verdict."""
+        own = self.alerts_ == side.alert
+        by_rank = distances(encoded * self.scales_, self.centers_[own]) / self.unit_
+        if not side.alert:
+            return by_rank
+        # Ranks spread out a frequent service's flows, which a few labels should clear together.
+        labelled = self.centers_[own] / self.scales_ @ self.to_values_
+        by_value = distances(encoded @ self.to_values_, labelled) / self.unit_
+        # A doubtful false alarm says little about an alert of which the old detector is sure.
+        by_opinion = old["opinion"][:, None] - self.opinions_[own]
+        return np.sqrt((0.3 * by_rank) ** 2 + (0.7 * by_value) ** 2 + by_opinion**2)
+
+    def _scores(self, encoded: NDArray, old: NDArray) -> NDArray:
         """Move each score towards the threshold as a mistake gets likelier, and then past it."""
         threshold, score = self.old_threshold, old["score"].copy()
-        d, mistaken = d / self.unit_, self.alerts_ != (self.targets_ > 0)
         for side in SIDES:
             rows, own = (old["score"] > threshold) == side.alert, self.alerts_ == side.alert
-            wrong = (_similarity(d[np.ix_(rows, own)], side) @ self.coef_[own]).clip(0, 1)
+            d = self._distances(encoded[rows], old[rows], side)
+            wrong = (_similarity(d, side) @ self.coef_[own]).clip(0, 1)
             # Many distant mistakes must not add up to a reversal.
-            nearest = d[np.ix_(rows, own & mistaken)].min(axis=1, initial=np.inf)
+            nearest = d[:, (self.targets_[own] > 0) != side.alert].min(axis=1, initial=np.inf)
             wrong = np.minimum(wrong, side.enough * RADIUS / np.maximum(nearest, 1e-9))
             # A threshold can lie just above 1, if the highest normal flows tied there.
             room = -threshold if side.alert else abs(1 - threshold)
@@ -144,6 +154,16 @@ class Correction(BaseEstimator):
             reversed = threshold + side.reach * room * (wrong - side.enough) / (1 - side.enough)
             score[rows] = np.where(wrong > side.enough, reversed, kept)
         return score
+
+
+def _ramps_to_values(pool: Pool) -> NDArray:
+    """Each number is the sum of its ramps, weighted by their widths. The total variance is 1."""
+    encoder, matrix = pool.encoder, np.diag(1.0 * pool.encoder.discrete_)
+    for name, edges in encoder.edges_.items():
+        ramps = np.flatnonzero(encoder.source_ == encoder.columns_.index(name))
+        matrix[ramps, ramps[0]] = np.diff(edges) / np.ptp(edges)
+    matrix = matrix[:, matrix.any(axis=0)]
+    return matrix * even_scales((pool.encoded @ matrix).var(axis=0))
 
 
 def _unit(flows: NDArray) -> float:

@@ -79,7 +79,8 @@ class DriftMonitor:
         rescaled, cause = self.rescaled(), None
         if rescaled or table["shifted"].any():
             quiet, _ = _compare(summary, self._counts[0], SMALLEST_QUIET_SHIFT)
-            cause = NORMAL_CHANGED if quiet["shifted"].any() else ALERTS_CHANGED
+            mostly_quiet = 2 * self._counts[0, 0].sum() > n_flows
+            cause = NORMAL_CHANGED if mostly_quiet and quiet["shifted"].any() else ALERTS_CHANGED
         elif n_flows >= MIN_FLOWS and now - before > SMALLEST_SHIFT + n_flows**-0.5:
             cause = MORE_ATTACKS
         table.loc[list(rescaled), "shifted"] = True

@@ -40,8 +40,8 @@ class Drift:
         that a hold-out of training had by chance. A feature has `shifted` if both are large, or if
         it is in `rescaled`.
     effect_size : that of the worst feature.
-    cause : for a shift, "normal traffic" if the flows without an alert have changed, and otherwise
-        "alerts". Without a shift, "more attacks" if known attacks are more common, or None.
+    cause : for a shift, "normal traffic" if most flows raise no alert and those have changed, and
+        otherwise "alerts". Without a shift, "more attacks" if known ones are commoner, or None.
     attack_share, training_attack_share : the share of attacks in the mixture of training's classes
         that is closest to the flows, and in training. After a shift, the first means little.
     n_flows, n_training_flows : the numbers compared. With under 100 flows, only `rescaled` can

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression
 
-from ids_core import Detector
+from ids_core import Detector, FlowEncoder
 from tests.made_up import as_flows, make_flows
 
 
@@ -41,3 +41,17 @@ def picked(old, pool):
 @pytest.fixture(scope="module")
 def adapted(old, pool, picked):
     return old.adapt(pool.take(picked), pool)
+
+
+@pytest.fixture(scope="module")
+def place():
+    """Flows as points between which a correction's distances are Euclidean, for an old verdict."""
+
+    def place(old, fitted, pool, X, alert):
+        logs = FlowEncoder("log").fit(pool.X)
+        values = logs.transform(X).clip(0, 1) / logs.transform(pool.X).var(axis=0).sum() ** 0.5
+        ranks = fitted.encoder_.transform(X) * fitted.scales_
+        blend = np.hstack([0.3 * ranks, 0.7 * values]) / fitted.unit_
+        return np.c_[blend, old._old_scores(X)["opinion"]] if alert else ranks / fitted.unit_
+
+    return place

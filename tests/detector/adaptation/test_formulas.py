@@ -41,15 +41,13 @@ def test_a_priority_sample_is_unbiased_and_has_the_heavy_items():
 
 
 def test_the_score_follows_a_kernel_ridge_fit_to_the_old_mistakes(
-    old, adapted, pool, picked, later
+    old, adapted, pool, picked, later, place
 ):
     fitted, attack = adapted.correction_, (pool.y.iloc[picked] != "normal").to_numpy()
-    (A, a), (B, b) = (
-        (fitted.encoder_.transform(X) * fitted.scales_, old.predict(X))
-        for X in (pool.X.iloc[picked], later.X)
-    )
+    a, b = old.predict(pool.take(picked)), old.predict(later)
     t, found = old.threshold_, adapted.predict(later)["score"].to_numpy()
     for alert, width, enough, end in [(True, 0.5, 0.5, 0.99 * t), (False, 1, 0.9, 0.9 * t + 0.1)]:
+        A, B = (place(old, fitted, pool, X, alert) for X in (pool.X.iloc[picked], later.X))
         known, rows = A[a["alert"] == alert], (b["alert"] == alert).to_numpy()
         wrong = attack[a["alert"] == alert] != alert
         K, between = (
