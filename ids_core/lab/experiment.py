@@ -55,6 +55,8 @@ class Experiment:
     of a notebook writes to a folder of its own there.
     """
 
+    _small_formats: tuple[str, ...] = ("png",)
+
     def __init__(self, name: str, size: str) -> None:
         cells = _cells_run()
         self.parameters = parameters.read_parameters(cells, _variables())
@@ -209,7 +211,7 @@ class Experiment:
             figure.suptitle(
                 f"{stamp}\n{figure.get_suptitle()}".strip(), color="#b00020", weight="bold"
             )
-        for suffix in self.pick(full=["png", "pdf"], small=["png"]):
+        for suffix in self.pick(full=("png", "pdf"), small=self._small_formats):
             with self._writing(FIGURES / f"{name}.{suffix}") as temporary:
                 figure.savefig(
                     temporary,

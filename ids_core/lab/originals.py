@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -15,10 +16,11 @@ NOTEBOOK_VARIABLE = "JPY_SESSION_NAME"  # JupyterLab puts the notebook's path in
 
 def running_notebook() -> Path | None:
     """Return this kernel's notebook, if papermill's command line or JupyterLab names it."""
-    command = psutil.Process(os.getppid()).cmdline()
-    if not any(Path(word).stem == "papermill" for word in command):
-        command = [os.environ.get(NOTEBOOK_VARIABLE, "")]
-    return next((Path(word) for word in command if word.endswith(".ipynb")), None)
+    words = [os.environ.get(NOTEBOOK_VARIABLE, "")]
+    with suppress(psutil.Error):  # the parent may be outside this container
+        command = psutil.Process(os.getppid()).cmdline()
+        words = command if any(Path(word).stem == "papermill" for word in command) else words
+    return next((Path(word) for word in words if word.endswith(".ipynb")), None)
 
 
 def is_copy(name: str, cells: Sequence[str]) -> bool:
@@ -32,9 +34,7 @@ def is_copy(name: str, cells: Sequence[str]) -> bool:
     if not original.exists():
         return False
     known = {"".join(c["source"]).strip() for c in json.loads(original.read_bytes())["cells"]}
-    return any(
-        cell.strip() not in known for cell in cells if cell and not cell.startswith(INJECTED)
-    )
+    return not {cell.strip() for cell in cells if cell and not cell.startswith(INJECTED)} <= known
 
 
 def committed_record(name: str) -> dict:

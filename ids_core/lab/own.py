@@ -64,6 +64,8 @@ class OwnExperiment(Experiment):
     and `test_flows`, without their undetermined rows.
     """
 
+    _small_formats = ("png", "pdf")
+
     def __init__(
         self, name: str, size: str, data: Any, test: Any = None, *, out: Any = None, **options: Any
     ) -> None:

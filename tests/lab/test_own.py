@@ -98,7 +98,9 @@ def test_a_repeated_flow_counts_once_in_its_class_and_is_on_one_side_only():
 def test_a_simulated_public_set_is_labelled_in_every_table():
     run = OwnExperiment("x", "small", "unsw-nb15", "nsl-kdd/test", out="runs")
     run.table(run.class_counts(), "counts")
+    run.figure(Figure(), "picture")
     record = json.loads((run.folder / "provenance.json").read_text())
+    assert "figures/picture.pdf" in record["written"]
     assert record["data"] == {"unsw-nb15 test": "simulated", "nsl-kdd test": "simulated"}
     for suffix in ("csv", "tex"):
         assert "simulated" in (run.folder / f"tables/counts.{suffix}").read_text().lower()
