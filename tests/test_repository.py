@@ -1,5 +1,6 @@
 """Checks on the committed notebooks and results that do not run them."""
 
+import ast
 import hashlib
 import json
 import re
@@ -70,6 +71,18 @@ def test_provenance_matches_the_notebook_and_its_data(path):
     else:
         assert record["read"]
     assert {"python", "numpy", "pandas", "scikit-learn", "jax"} <= set(record["versions"])
+
+
+def code_of(path):
+    return ast.parse("\n".join(c.source for c in nbformat.read(path, 4).cells if "outputs" in c))
+
+
+@pytest.mark.parametrize(
+    "path", sorted(ROOT.glob("notebooks/*_your_data.ipynb")), ids=lambda path: path.stem
+)
+def test_a_notebook_for_your_data_needs_no_checkout(path):
+    needs = r"(?m)^(?:from|import) (?:studies|tools)\b|run\.(?:published|read)\("
+    assert not re.findall(needs, ast.unparse(code_of(path)))
 
 
 def test_the_citation_names_this_version():
