@@ -58,7 +58,8 @@ class Sampler:
     """Proposes untried settings. `bayes_search` describes the fields; `method` is its `sampler`.
 
     A proposal depends only on the seed and on the settings and scores of earlier trials. So a
-    search that is resumed goes on exactly as an uninterrupted one would.
+    search that is resumed goes on exactly as an uninterrupted one would, unless its Optuna sampler
+    has no seed, or its optimiser follows a schedule and `n_trials` has changed.
     """
 
     space: Space
