@@ -1,6 +1,7 @@
 """`Experiment`, which loads a notebook's data, runs its jobs and saves its results."""
 
 import json
+import linecache
 import os
 import sys
 import tempfile
@@ -286,8 +287,13 @@ class Experiment:
 
 def _cells_run() -> list[str]:
     """Return the source of the cells that this kernel has run so far."""
-    shell = get_ipython()
-    return list(shell.history_manager.input_hist_parsed) if shell else []
+    if not (shell := get_ipython()):
+        return []
+    if any(history := shell.history_manager.input_hist_parsed):
+        return list(history)
+    # nbval keeps no history, but IPython keeps each cell's source for its tracebacks.
+    names = filter(shell.compile.format_code_name, list(linecache.cache))
+    return ["".join(linecache.getlines(name)) for name in names]
 
 
 def _variables() -> dict[str, object]:

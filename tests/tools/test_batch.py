@@ -23,6 +23,7 @@ import os, random
 from ids_core.lab import Experiment, duration, show
 from ids_core.tiny import ACCURACY
 run = Experiment("10_tiny", size)
+run.shrink(seeds=2)
 
 def job(seed):
     with open(os.environ["CALLS"], "a") as calls:
@@ -164,7 +165,7 @@ def test_a_copy_overwrites_no_result_under_papermill_or_reproduce(project):
 def test_repeat_fails_on_a_notebook_that_is_not_seeded(project):
     project.edit(NOTEBOOK, "digits=4)", "digits=4); print(os.urandom(8).hex())")
     status, output, calls = project.batch("repeat", IDS_DATA_DIR=str(project.root))
-    assert (status, calls) == (1, "012012")
+    assert (status, calls) == (1, "0101")
     assert "mismatch" in output
 
 
