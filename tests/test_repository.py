@@ -77,12 +77,33 @@ def code_of(path):
     return ast.parse("\n".join(c.source for c in nbformat.read(path, 4).cells if "outputs" in c))
 
 
+@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+def test_a_small_run_changes_a_parameter_only_through_shrink(path):
+    def names(nodes, context):
+        found = (name for node in nodes for name in ast.walk(node) if isinstance(name, ast.Name))
+        return {name.id for name in found if isinstance(name.ctx, context)}
+
+    overridden = set()
+    for node in ast.walk(code_of(path)):
+        if isinstance(node, ast.Call) and ast.unparse(node.func) == "run.pick":
+            full, small = (names([keyword.value], ast.Load) for keyword in node.keywords)
+            overridden |= full - small
+        elif isinstance(node, ast.If) and "run.small" in ast.unparse(node.test):
+            overridden |= names([node], ast.Store)
+    assert not overridden & set(read_parameters([nbformat.read(path, 4).cells[1].source]))
+
+
 @pytest.mark.parametrize(
     "path", sorted(ROOT.glob("notebooks/*_your_data.ipynb")), ids=lambda path: path.stem
 )
 def test_a_notebook_for_your_data_needs_no_checkout(path):
     needs = r"(?m)^(?:from|import) (?:studies|tools)\b|run\.(?:published|read)\("
     assert not re.findall(needs, ast.unparse(code_of(path)))
+
+
+def test_the_first_notebook_lists_every_other():
+    listed = re.findall(r"\]\((\w+\.ipynb)\) \|", NOTEBOOKS[0].read_text("utf-8"))
+    assert listed == [path.name for path in NOTEBOOKS[1:]]
 
 
 def test_the_citation_names_this_version():
