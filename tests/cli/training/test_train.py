@@ -184,6 +184,12 @@ def test_flows_count_as_they_occur_and_distinct_new_ones_beside_that(train, flow
     assert sentence in console and sentence in page.text
 
 
+def test_a_novelty_score_that_only_the_saved_detector_has_is_reported(train, flows):
+    result, page, _ = train(flows, 0.023)  # It needs 173 normal flows, of about 200.
+    assert result.saved.detector.novelty_ is None and result.detector.novelty_ is not None
+    assert "The test was made without it" in page.text
+
+
 def test_a_file_without_times_is_not_advised_to_split_by_time(train, flows):
     _, page, _ = train(replace(flows, meta=flows.X[[]], set_aside={}))
     assert "--test later.csv" in page.text and "--split time" not in page.text
