@@ -8,7 +8,13 @@ OURS = ("captions", "links", "navigation", "search")
 extensions = ["myst_nb", *(f"tools.site.{name}" for name in OURS)]
 
 root_doc = "README"
-include_patterns = ["README.md", "data/README.md", "docs/*.md", "notebooks/[0-9]*.ipynb"]
+include_patterns = [
+    "README.md",
+    "CHANGELOG.md",
+    "data/README.md",
+    "docs/*.md",
+    "notebooks/[0-9]*.ipynb",
+]
 exclude_patterns = [".*", "build", "data/raw", "output"]  # large folders, not worth a walk
 
 # Read Markdown as GitHub does: with its equations and its ids for headings, and no more.
