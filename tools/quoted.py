@@ -47,7 +47,7 @@ def _cost(seconds: float, mb: float) -> str:
 
 def default_detector() -> None:
     """The attacks caught on each set, by the default detector and by its peer."""
-    runs = _result("default_runs").query("rows != '4000'").dropna(subset="default")
+    runs = _result("default_runs").dropna(subset="default")
     tasks = {
         "Known attacks": (runs.query("left_out == 'none'"), "lightgbm"),
         "A kind left out of training": (runs.query("left_out != 'none'"), "lightgbm"),

@@ -2,7 +2,6 @@
 
 import pandas as pd
 
-from ids_core.compare.uncertainty import margin
 from studies.shifts import DESIGN_SHIFTS, SHIFTS
 from tools.quoted import _result, _table
 
@@ -48,43 +47,24 @@ def headline() -> None:
     _table({"Accuracy (%)": shift, **column} for shift, column in scores.items())
 
 
-def leads() -> None:
-    """Our lead at 100 labels on the mean of the held-out shifts, with its interval over seeds."""
-    scores = _result("adaptation_scores").query("role == 'held out' and labels == 100")
-    netflow = scores["shift"].map(lambda name: SHIFTS[name].source[0] == "netflow")
-    scores = scores.assign(main=scores["balanced_accuracy"].where(netflow, scores["accuracy"]))
-    found, rare = (scores[scores["attacks"] == attacks] for attacks in ("as found", "2%"))
-    columns = {
-        "All held-out shifts": (found, "main"),
-        "Without those into BoT": (found[~found["shift"].str.endswith("BoT")], "main"),
-        "2% attacks": (rare, "caught_at_equal_alarms"),
-    }
-
-    def lead(table: pd.DataFrame, score: str, peer: str) -> str:
-        means = 100 * table.pivot_table(score, "seed", "method")
-        points = means["ours, in rounds"] - means[peer]
-        return f"{points.mean():+.1f} ± {margin(points):.1f}"
-
-    _table(
-        {"Lead over": peer} | {name: lead(*column, peer) for name, column in columns.items()}
-        for peer in ("LightGBM retrained", "LightGBM, own picks", "new labels alone")
-    )
-
-
-def targets() -> None:
-    """Each target beside what was measured. A miss is in bold."""
-
-    def cell(value: float, least: float) -> str:
-        return f"{100 * value:.2f}" if value >= least else f"**{100 * value:.2f} (missed)**"
-
+def harm() -> None:
+    """How often each method loses ranking or adds false alarms, over all shifts and seeds."""
+    scores, keys = _result("adaptation_scores"), ["shift", "attacks", "seed"]
+    runs = scores.merge(scores.query("method == 'no adaptation'"), on=keys, suffixes=("", "_old"))
+    runs["lost"] = runs["caught_at_equal_alarms_old"] - runs["caught_at_equal_alarms"]
+    runs["added"] = runs["false_positive_rate"] - runs["false_positive_rate_old"].clip(lower=0.02)
+    runs = runs[runs["method"].isin(["ours, in rounds", "LightGBM retrained"])]
     _table(
         {
-            "With 100 labels (% or points)": target,
-            "At least": f"{100 * least:g}",
-            "In rounds": cell(rounds, least),
-            "One batch": cell(batch, least),
+            "Method": method,
+            "Labels": labels,
+            "Runs": len(own),
+            "Lost over 3 points": f"{(own['lost'] > 0.03).mean():.0%}",
+            "Most lost": f"{100 * own['lost'].max():.1f}",
+            "Added false alarms": f"{(own['added'] > 0).mean():.0%}",
+            "Most added": f"{100 * own['added'].max():.1f}",
         }
-        for target, least, rounds, batch in _result("adaptation_targets").itertuples(index=False)
+        for (method, labels), own in runs.query("labels <= 100").groupby(["method", "labels"])
     )
 
 

@@ -11,10 +11,12 @@ COSTLY = 0.05
 def _counts(
     name: str, rows: pd.DataFrame, ours: str = "flagged", peer: str = "significant"
 ) -> dict[str, str]:
+    has_size = "large" in rows and ours == "flagged"
     return {
         "Flows": name,
         "Samples": f"{len(rows):,}",
         "Flagged": f"{rows[ours].mean():.1%}",
+        "Large": f"{rows['large'].mean():.1%}" if has_size else "–",
         "By a significance test": f"{rows[peer].mean():.1%}",
     }
 
@@ -28,7 +30,6 @@ def flags() -> None:
     _table(
         [
             _counts("A shift that costs 5 points or more", shifts[costly]),
-            _counts("The same, before the correction", shifts[costly], "flagged_as_designed"),
             _counts("500 flows of such a shift", shifts[costly], "flagged_500", "significant_500"),
             _counts("A shift that costs less", shifts[~costly]),
             *(_counts(f"No shift, {n:,} flows", rows) for n, rows in same.groupby("flows")),
