@@ -13,9 +13,15 @@ N_RESAMPLES = 400
 ROUNDING = 1e-12  # two scores that are closer than this are equal
 
 
-def margin(runs: pd.Series) -> float:
-    """Half the width of the 95% t-interval for the mean of independent runs."""
-    return float(t.ppf(0.975, len(runs) - 1) * runs.sem()) if len(runs) > 1 else np.inf
+def margin(runs: pd.Series, overlap: float = 0) -> float:
+    """Half the width of the 95% t-interval for the mean of runs.
+
+    Folds or resplits of one sample share rows, so they vary less than independent runs would. For
+    those, `overlap` is the ratio of test rows to training rows, which Nadeau and Bengio's
+    correction adds to 1/n.
+    """
+    n = len(runs)
+    return float(t.ppf(0.975, n - 1) * runs.std() * np.sqrt(1 / n + overlap)) if n > 1 else np.inf
 
 
 def group_sums(values: NDArray | csr_array, groups: NDArray) -> NDArray | csr_array:

@@ -1,18 +1,21 @@
-"""How a claim gets its verdict. Scores are fractions, and are shown as percentages."""
+"""How a claim gets its verdict. Scores are fractions, and are shown as percentages.
 
-from collections.abc import Callable, Mapping
+Every interval is a 95% t-interval over the runs. Where runs are folds or resplits of the same rows,
+pass `overlap`, the ratio of test rows to training rows, which widens it as `margin` describes.
+"""
+
+from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 
 from ids_core.compare.uncertainty import margin
-from ids_core.lab.tables import mean_sd
 
-REPRODUCED, INCONCLUSIVE = "reproduced", "inconclusive"
-DIFFERS, NOT_REPRODUCED = "differs under our reconstruction", "not reproduced"
-INCONSISTENT, MISPRINT, UNCHECKED = "inconsistent", "misprint", "cannot be checked"
-VERDICTS = (REPRODUCED, INCONCLUSIVE, DIFFERS, NOT_REPRODUCED, INCONSISTENT, MISPRINT, UNCHECKED)
+REPRODUCED, EXCEEDED, INCONCLUSIVE = "reproduced", "exceeded", "inconclusive"
+NOT_REPRODUCED, INCONSISTENT = "not reproduced", "inconsistent"
+# A claim with several parts takes the last of these that any part has.
+VERDICTS = (REPRODUCED, EXCEEDED, INCONCLUSIVE, NOT_REPRODUCED, INCONSISTENT)
+NO_VERDICT = ""
 MARGIN = 0.005
 LOWER_IS_BETTER = ("false_positive_rate",)
 CAPITALS = ("f1", "r2l", "u2r")
@@ -31,8 +34,7 @@ class Finding(NamedTuple):
 class Claim(NamedTuple):
     """Something that a paper says, and what we found.
 
-    `guess` names the data or the equations that we had to supply. `settings` names lesser choices
-    that the paper leaves open, such as the number of epochs. `main` marks the three or four claims
+    `guess` names the data, equations or settings that we had to supply. `main` marks the few claims
     that the paper was written to make.
     """
 
@@ -41,87 +43,136 @@ class Claim(NamedTuple):
     finding: Finding
     notebook: int
     guess: str = ""
-    settings: str = ""
     main: bool = False
 
-    @property
-    def verdict(self) -> str:
-        """The finding's verdict, except that evidence that rests on a guess refutes nothing."""
-        refuted = self.finding.verdict == NOT_REPRODUCED
-        return DIFFERS if refuted and self.guess else self.finding.verdict
+
+class Interval(NamedTuple):
+    low: float
+    mean: float
+    high: float
+
+    @classmethod
+    def of(cls, runs: pd.Series, overlap: float = 0) -> "Interval":
+        if runs.isna().all():
+            raise ValueError(f"No stored result gives {runs.name}: run its notebook again.")
+        mean, error = runs.mean(), margin(runs.dropna(), overlap)
+        return cls(mean - error, mean, mean + error)
+
+    def shown(self, scale: float = 100, digits: int = 2, sign: str = "+") -> str:
+        low, mean, high = (scale * value for value in self)
+        return f"{mean:{sign}z.{digits}f} [{low:z.{digits}f}, {high:z.{digits}f}]"
 
 
-def reaches(runs: pd.DataFrame, paper: Mapping[str, float]) -> Finding:
-    """No mean is worse than the paper's by more than half a point or two standard deviations,
-    whichever is more. The first score is always shown, and the others where they fall short.
+def reaches(runs: pd.DataFrame, paper: Mapping[str, float], *, overlap: float = 0) -> Finding:
+    """A printed figure: each score's interval lies within half a point of it, on either side.
+
+    An interval wholly beyond that margin is exceeded if it is better, and not reproduced if it is
+    worse. The first score is always shown, and the others where they decide the verdict.
     """
-    short: list[bool] = []
-    shown: list[str] = []
+    parts = []
     for score, printed in paper.items():
-        ours = _measured(runs[score])
-        lag = (printed - ours.mean()) * (-1 if score in LOWER_IS_BETTER else 1)
-        short.append(lag > np.nanmax([MARGIN, 2 * ours.std()]))
-        if short[-1] or not shown:
-            printed_too = f" (paper {100 * printed:.2f})" if shown else ""
-            shown.append(f"{_spelled(score)} {mean_sd(ours)}{printed_too}")
-    return holds(not any(short), "; ".join(shown), "figure")
+        ours = Interval.of(runs[score], overlap)
+        sign = -1 if score in LOWER_IS_BETTER else 1
+        low, _, high = sorted(sign * (value - printed) for value in ours)
+        measured = f"{_spelled(score)} {ours.shown(sign='')} (paper {100 * printed:.2f})"
+        within = low >= -MARGIN and high <= MARGIN
+        parts.append(weighed(within, high < -MARGIN, measured, "figure", exceeded=low > MARGIN))
+    whole = all_of(parts)
+    deciding = [part for part in parts[1:] if part.verdict == whole.verdict != REPRODUCED]
+    return all_of([parts[0], *deciding])
 
 
-def beats(leads: Mapping[str, pd.Series], scale: float = 100, digits: int = 2) -> Finding:
-    """Each series of paired differences has a 95% t-interval that lies wholly above zero.
+def beats(
+    leads: Mapping[str, pd.Series], scale: float = 100, digits: int = 2, *, overlap: float = 0
+) -> Finding:
+    """A direction: each series of paired differences has its interval wholly above zero.
 
-    An interval wholly below zero is evidence against the claim. Anything else is inconclusive.
+    An interval wholly below zero is evidence against the claim.
     """
-    lows, _, highs, shown = _intervals(leads, scale, digits)
-    return weighed(min(lows) > 0, min(highs) < 0, shown, "lead")
+    return all_of(
+        weighed(lead.low > 0, lead.high < 0, f"{name} {lead.shown(scale, digits)}", "direction")
+        for name, lead in _intervals(leads, overlap)
+    )
 
 
-def matches(leads: Mapping[str, pd.Series]) -> Finding:
-    """No series of paired differences has a mean worse than minus half a point.
+def gains(
+    leads: Mapping[str, pd.Series], paper: Mapping[str, float], *, overlap: float = 0
+) -> Finding:
+    """A size: each interval of paired differences includes the paper's gain, and excludes zero.
 
-    An interval wholly below that is evidence against the claim. Anything else is inconclusive.
+    An interval wholly below the paper's gain is evidence against the claim, whatever its direction.
     """
-    _, means, highs, shown = _intervals(leads, 100, 2)
-    return weighed(min(means) >= -100 * MARGIN, min(highs) < -100 * MARGIN, shown, "parity")
+    return all_of(
+        weighed(
+            0 < lead.low <= paper[name] <= lead.high,
+            lead.high < paper[name],
+            f"{name} {lead.shown()} (paper {100 * paper[name]:+.2f})",
+            "size",
+            exceeded=lead.low > paper[name],
+        )
+        for name, lead in _intervals(leads, overlap)
+    )
 
 
-def _intervals(
-    leads: Mapping[str, pd.Series], scale: float, digits: int
-) -> tuple[list[float], list[float], list[float], str]:
-    lows, means, highs, shown = [], [], [], []
-    for name, series in leads.items():
-        lead = _measured(series)
-        low, mean, high = scale * (lead.mean() + np.array([-margin(lead), 0, margin(lead)]))
-        lows.append(low)
-        means.append(mean)
-        highs.append(high)
-        shown.append(f"{name} {mean:+z.{digits}f} [{low:z.{digits}f}, {high:z.{digits}f}]")
-    return lows, means, highs, "; ".join(shown)
+def matches(leads: Mapping[str, pd.Series], *, overlap: float = 0) -> Finding:
+    """Parity: no interval of paired differences reaches below minus half a point.
+
+    An interval wholly below that is evidence against the claim.
+    """
+    return all_of(
+        weighed(lead.low >= -MARGIN, lead.high < -MARGIN, f"{name} {lead.shown()}", "parity")
+        for name, lead in _intervals(leads, overlap)
+    )
 
 
-def weighed(supported: object, refuted: object, measured: str, rule: str) -> Finding:
+def weighed(
+    supported: object, refuted: object, measured: str, rule: str, *, exceeded: object = False
+) -> Finding:
     """A claim about a noisy quantity, which is inconclusive without evidence either way."""
-    verdict = REPRODUCED if supported else NOT_REPRODUCED if refuted else INCONCLUSIVE
-    return Finding(measured, verdict, rule)
+    outcomes = {EXCEEDED: exceeded, REPRODUCED: supported, NOT_REPRODUCED: refuted}
+    return Finding(measured, next((v for v in outcomes if outcomes[v]), INCONCLUSIVE), rule)
 
 
 def holds(condition: object, measured: str, rule: str = "as stated") -> Finding:
     """A bound or a count that our results satisfy or not, by more than chance could change."""
-    return Finding(measured, REPRODUCED if condition else NOT_REPRODUCED, rule)
+    return weighed(condition, not condition, measured, rule)
+
+
+def all_of(findings: Iterable[Finding], measured: str = "") -> Finding:
+    """A claim with several parts needs evidence for each, and fails on evidence against any."""
+    texts, verdicts, rules = zip(*findings, strict=True)
+    rule = " and ".join(dict.fromkeys(rules))
+    return Finding(measured or "; ".join(texts), max(verdicts, key=VERDICTS.index), rule)
 
 
 def self_consistent(condition: object, measured: str) -> Finding:
-    """A check of the paper against itself."""
-    return Finding(measured, REPRODUCED if condition else INCONSISTENT, "arithmetic")
-
-
-def printed_rightly(condition: object, measured: str) -> Finding:
-    """A check of a detail that changes none of the paper's conclusions if it is wrong."""
-    return Finding(measured, REPRODUCED if condition else MISPRINT, "arithmetic")
+    """A check of the paper against itself. Passing it reproduces nothing, so earns no verdict."""
+    return Finding(measured, NO_VERDICT if condition else INCONSISTENT, "arithmetic")
 
 
 def unchecked(reason: str) -> Finding:
-    return Finding(reason, UNCHECKED, "none")
+    return Finding(reason, NO_VERDICT, "none")
+
+
+def sensitivity_rows(guess: str, choice: str, findings: Mapping[str, Finding]) -> list[dict]:
+    """The rows of a paper's sensitivity result for one choice in place of one of our guesses.
+
+    `findings` is keyed by a short name for each main claim that the choice can affect. The first
+    rows of a result are those of our own choices, with "none" as their `guess`.
+    """
+    return [
+        {"guess": guess, "choice": choice, "claim": claim} | finding._asdict()
+        for claim, finding in findings.items()
+    ]
+
+
+def sensitivity_table(rows: pd.DataFrame, values: str = "verdict") -> pd.DataFrame:
+    """A row for each choice and a column for each claim. A verdict that changes is in capitals."""
+    changed = rows["verdict"] != rows.groupby("claim")["verdict"].transform("first")
+    marked = rows.assign(verdict=rows["verdict"].mask(changed, rows["verdict"].str.upper()))
+    table = marked.pivot_table(values, ["guess", "choice"], "claim", aggfunc="first", sort=False)
+    order = pd.MultiIndex.from_frame(rows[["guess", "choice"]].drop_duplicates())
+    return table.reindex(order).rename_axis(index=["guess changed", "to"], columns=None)
 
 
 def paired(runs: pd.DataFrame, score: str, on: list[str]) -> pd.DataFrame:
@@ -138,11 +189,9 @@ def listed(values: pd.Series, form: str) -> str:
     return "; ".join(f"{name} {value:{form}}" for name, value in values.items())
 
 
+def _intervals(leads: Mapping[str, pd.Series], overlap: float) -> list[tuple[str, Interval]]:
+    return [(name, Interval.of(runs, overlap)) for name, runs in leads.items()]
+
+
 def _spelled(score: str) -> str:
     return " ".join(word.upper() if word in CAPITALS else word for word in score.split("_"))
-
-
-def _measured(values: pd.Series) -> pd.Series:
-    if values.isna().all():
-        raise ValueError(f"No stored result gives {values.name}: run the papers' notebooks again.")
-    return values.dropna()
