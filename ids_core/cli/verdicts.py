@@ -173,7 +173,7 @@ def read_chunks(
     """The flows of `data` without labels, in chunks, as `detector` needs them to be read."""
     # Columns that were categories in training stay so, even if this file has only numbers in them.
     symbolic = list(detector.encoder_.categories_)
-    if detector.format_ is not None:  # An older model needs the text: see `earlier_reading`.
+    if detector.format_ is not None:  # An older model needs the text: see `upgrade`.
         read_options["numeric"] = [c for c in detector.encoder_.columns_ if c not in symbolic]
     # This is a generator, so that it is the thread that reads that waits for a pipe's first flow.
     yield from iter_flows(

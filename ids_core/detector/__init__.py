@@ -7,10 +7,6 @@ Start with detector.py. It puts these parts together:
   unknown attacks, and `combined_score` makes one score of the two.
 - `threshold` holds rows out, and places the threshold by their scores.
 - `column_matching` finds the trained columns in new flows, and `model_file` saves and loads.
-- `earlier_models` and `earlier_reading` keep the verdicts of older model files.
+- `upgrade` keeps the verdicts of older model files.
 - `drift` notices changed traffic, `adaptation` learns from a few labels, and `training` tests.
 """
-
-import lazy_loader
-
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -25,8 +25,6 @@ from ids_core.detector.drift.monitor import DriftMonitor
 from ids_core.detector.drift.result import Drift
 from ids_core.detector.drift.scales import warn_of_scales
 from ids_core.detector.drift.summary import TrainingSummary, summarise
-from ids_core.detector.earlier_models import upgrade_detector
-from ids_core.detector.earlier_reading import READER_VERSION
 from ids_core.detector.model_file import load_model, save_model
 from ids_core.detector.novelty import NoveltyModel
 from ids_core.detector.scoring import Scoring
@@ -43,6 +41,7 @@ from ids_core.detector.training_rows import (
     sample_within_limits,
     without_empty_columns,
 )
+from ids_core.detector.upgrade import READER_VERSION, upgrade_detector
 from ids_core.features.encoding import FlowEncoder
 
 ANOMALY = "anomaly"  # the prediction for an alert, if the detector has learned no kind of attack

@@ -9,7 +9,6 @@ import json
 import os
 import re
 import zipfile
-from collections.abc import Iterator
 from contextlib import suppress
 from copy import deepcopy
 from pathlib import Path
@@ -20,9 +19,10 @@ import sklearn
 from ids_core import __version__
 from ids_core._utils.file_kinds import HEADER
 from ids_core._utils.files import atomic_path
+from ids_core.detector.upgrade import estimators_in, keep_bagging_votes, with_present_paths
 
 # Raise VERSION when an older release would give wrong results from a new file, as when a model
-# gains a score. Old files lack the new attributes: see `earlier_models`.
+# gains a score. Old files lack the new attributes: see `upgrade`.
 VERSION = 5
 MAX_UNPACKED_BYTES = 4 * 2**30  # the default detector has about 4 million
 TRAINING_SUMS = ("gram_", "moments_")
@@ -30,19 +30,11 @@ TRAINING_SUMS = ("gram_", "moments_")
 STORED_FLOWS = ("centers_", "exempt_", "support_vectors_", "_fit_X", "X_", "X_train_", "X_fit_")
 OPTIMIZER_PARAMETERS = {"MKELMClassifier": "optimizer", "MetaheuristicSelector": "method"}
 
-# Files name types by module, so a type that moves must stay importable from its old path.
-MOVED = {
-    "ids_core.data.encoding.FlowEncoder": "ids_core.features.encoding.FlowEncoder",
-    "ids_core.detector.Detector": "ids_core.detector.detector.Detector",
-    "ids_core.novelty.NoveltyModel": "ids_core.detector.novelty.NoveltyModel",
-    "ids_core.relieff.ReliefF": "ids_core.features.relieff.ReliefF",
-}
 ALLOWED = (
-    *MOVED,
     "ids_core.features.encoding.FlowEncoder",
     "ids_core.detector.detector.Detector",
     "ids_core.detector.adaptation.correction.Correction",
-    "ids_core.detector.earlier_models.Version4Correction",
+    "ids_core.detector.upgrade.Version4Correction",
     "ids_core.dnn.classifier.DNNClassifier",
     "ids_core.elm.autoencoder.ELMAutoencoder",
     "ids_core.elm.basic.ELMClassifier",
@@ -93,7 +85,7 @@ def save_model(model: Any, path: str | os.PathLike[str], *, keep_sums: bool = Fa
     from skops.io.exceptions import UnsupportedTypeException
 
     model = deepcopy(model)
-    for estimator in _estimators(model, set()):
+    for estimator in estimators_in(model, set()):
         for name in () if keep_sums else TRAINING_SUMS:
             vars(estimator).pop(name, None)
         parameter = OPTIMIZER_PARAMETERS.get(type(estimator).__name__)
@@ -110,7 +102,7 @@ def save_model(model: Any, path: str | os.PathLike[str], *, keep_sums: bool = Fa
         )
     with zipfile.ZipFile(content, "a") as archive:
         archive.writestr(HEADER, json.dumps({"version": VERSION, "ids_core": __version__}))
-    private = any(map(_holds_flows, _estimators(model, set())))
+    private = any(map(_holds_flows, estimators_in(model, set())))
     with atomic_path(path, private=private) as temporary:
         temporary.write_bytes(content.getbuffer())
 
@@ -124,25 +116,29 @@ def load_model(path: str | os.PathLike[str]) -> Any:
     if not file.is_file():
         raise ValueError(f"There is no model file at {file}.")
     damaged = f"{file} is damaged, or is not an ids-core model. Copy it again, or train again."
-    with file.open("rb") as stream:
-        # Broken bytes can raise almost anything inside zipfile, json, NumPy or skops.
-        try:
-            with zipfile.ZipFile(stream) as archive:
-                size = sum(member.file_size for member in archive.infolist())
-                header = json.loads(archive.read(HEADER)) if size <= MAX_UNPACKED_BYTES else {}
+    if not zipfile.is_zipfile(file):
+        raise ValueError(damaged)
+    content = io.BytesIO(file.read_bytes())
+    # Broken bytes can raise almost anything inside zipfile, json, NumPy or skops.
+    try:
+        with zipfile.ZipFile(content) as archive:
+            size = sum(member.file_size for member in archive.infolist())
+            header = json.loads(archive.read(HEADER)) if size <= MAX_UNPACKED_BYTES else {}
             version = int(header["version"])
-            if version <= VERSION:
-                model = skops.io.load(stream, trusted=list(ALLOWED))
-                return _keep_bagging_votes(model) if version < 5 else model
-        except UntrustedTypesFoundException as error:
-            foreign = set(skops.io.get_untrusted_types(file=file)) - set(ALLOWED)
-            cause = all(name.startswith("sklearn.") for name in foreign) and _other_version(file)
-            refusal = f"{file} was refused, and nothing in it was run. {error}"
-            raise ValueError(cause or refusal) from None
-        except Exception as error:
-            if isinstance(error, ImportError) and not str(error.name).startswith("sklearn."):
-                raise ValueError(f"{file} needs the package {error.name}: install it.") from None
-            raise ValueError(_other_version(file) or damaged) from error
+            if version < 5:
+                content = with_present_paths(archive)
+        if version <= VERSION:
+            model = skops.io.load(content, trusted=list(ALLOWED))
+            return keep_bagging_votes(model) if version < 5 else model
+    except UntrustedTypesFoundException as error:
+        foreign = set(skops.io.get_untrusted_types(data=content.getvalue())) - set(ALLOWED)
+        cause = all(name.startswith("sklearn.") for name in foreign) and _other_version(file)
+        refusal = f"{file} was refused, and nothing in it was run. {error}"
+        raise ValueError(cause or refusal) from None
+    except Exception as error:
+        if isinstance(error, ImportError) and not str(error.name).startswith("sklearn."):
+            raise ValueError(f"{file} needs the package {error.name}: install it.") from None
+        raise ValueError(_other_version(file) or damaged) from error
     raise ValueError(
         f"{file} is a version-{version} model file, from a newer ids-core; this one "
         f"({__version__}) reads up to version {VERSION}. Upgrade ids-core."
@@ -164,25 +160,3 @@ def _other_version(file: Path) -> str:
                 "cannot read it. Install that version, or train again."
             )
     return ""
-
-
-def _keep_bagging_votes(model: Any) -> Any:
-    """Bagging counted the votes of ELMs while they had no `predict_proba`, and must go on so."""
-    for bagging in _estimators(model, set()):
-        if type(bagging).__name__ == "BaggingClassifier":
-            for member in _estimators(getattr(bagging, "estimators_", []), set()):
-                member._only_votes = True
-    return model
-
-
-def _estimators(value: Any, seen: set[int]) -> Iterator[Any]:
-    """Every estimator in `value`, however deeply it is wrapped."""
-    if id(value) in seen:
-        return
-    seen.add(id(value))
-    if hasattr(type(value), "get_params"):
-        yield value
-        value = list(vars(value).values())
-    if isinstance(value, list | tuple):
-        for part in value:
-            yield from _estimators(part, seen)

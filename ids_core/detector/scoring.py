@@ -18,10 +18,9 @@ from ids_core.detector.adaptation.process import OLD_SCORES, old_scores
 from ids_core.detector.classifier_score import score_and_attack
 from ids_core.detector.column_matching import match_columns
 from ids_core.detector.drift.histograms import numeric_features
-from ids_core.detector.earlier_models import is_exempt
-from ids_core.detector.earlier_reading import READER_VERSION, as_in_training
 from ids_core.detector.novelty import NoveltyModel
 from ids_core.detector.training_rows import encoded_width
+from ids_core.detector.upgrade import READER_VERSION, as_in_training, is_exempt
 from ids_core.features.encoding import FlowEncoder
 from ids_core.features.values import ColumnValues, SomeRows
 

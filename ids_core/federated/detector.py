@@ -17,9 +17,9 @@ from ids_core.data.flows import NORMAL, Flows
 from ids_core.data.splits import row_groups
 from ids_core.detector.column_matching import match_columns
 from ids_core.detector.detector import Detector
-from ids_core.detector.earlier_models import upgrade_detector
 from ids_core.detector.threshold import N_FOLDS, HoldOut, ThresholdWarning
 from ids_core.detector.training_rows import check_labels
+from ids_core.detector.upgrade import upgrade_detector
 from ids_core.features.encoding import FlowEncoder
 from ids_core.federated.own_flows import OwnFlows
 from ids_core.federated.party import Party, with_encoder

@@ -1,6 +1,5 @@
 import json
 import pickle
-import pkgutil
 import zipfile
 
 import numpy as np
@@ -206,13 +205,6 @@ def test_a_file_that_unpacks_past_the_limit_is_refused(path, monkeypatch):
 def test_a_missing_file_is_named(tmp_path):
     with pytest.raises(ValueError, match=r"no model file at .*absent"):
         load_model(tmp_path / "absent")
-
-
-@pytest.mark.parametrize(("old", "new"), model_file.MOVED.items())
-def test_a_class_that_moved_is_found_under_its_old_path(old, new):
-    found = pkgutil.resolve_name(old)
-    assert f"{found.__module__}.{found.__name__}" == new
-    assert {old, new} <= set(model_file.ALLOWED)
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,8 @@ from pkgutil import resolve_name
 
 import pytest
 
+from ids_core.detector.model_file import ALLOWED
+from ids_core.detector.upgrade import MOVED
 from tests.released.support import ROOT, SURFACE
 
 RELEASED = json.loads(SURFACE.read_text("utf-8"))
@@ -59,7 +61,9 @@ def test_the_program_uses_every_released_name_and_passes_every_argument():
 
 
 @pytest.mark.parametrize("path", [p for p in RELEASED["stored_types"] if p.startswith("ids_core.")])
-def test_a_class_is_importable_by_the_path_that_model_files_and_pickles_hold(path):
+def test_a_class_is_found_by_the_path_that_model_files_hold(path):
+    path = MOVED.get(path, path)
+    assert path in ALLOWED
     module, _, name = path.rpartition(".")
     found = resolve_name(f"{module}:{name}")
     assert inspect.isclass(found)

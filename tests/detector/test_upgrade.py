@@ -6,7 +6,7 @@ import pytest
 
 from ids_core import FlowEncoder, read_flows
 from ids_core.detector.column_matching import match_columns
-from ids_core.detector.earlier_reading import as_in_training
+from ids_core.detector.upgrade import as_in_training
 
 KDD = {"wrong_fragment": [0, 1], "logged_in": [1, 0], "srv_count": [3, 9]}
 CIC = {"flow_duration": [2.0, 0.5], "total_fwd_packets": [4, 3], "fwd_packets_s": [2, 6]}
