@@ -70,11 +70,10 @@ def test_a_new_notebook_is_rendered_linked_and_searchable(tmp_path):
     assert page.select_one(".related a")["href"] == "../docs/mkelm.html"
     assert docs.select_one(".related a")["href"] == "../notebooks/19_new.html"
 
-    assert '"caption"' in (site / "searchindex.js").read_text("utf-8")
-    assert read(site / "search.html").select('script[src^="_static/summaries.js"]')
-    passages = json.loads((site / "_static/passages.js").read_text("utf-8").split("=", 1)[1][:-2])
-    assert ["what-c-does", "It costs $5, or $6."] in passages["docs/mkelm.html"]
-    assert ["why", "x · C"] in passages["notebooks/19_new.html"]
+    assert read(site / "search.html").select('script[src^="_static/search.js"]')
+    pages = json.loads((site / "_static/pages.js").read_text("utf-8").split("=", 1)[1][:-2])
+    assert pages["docs/mkelm.html"]["what-c-does"] == ["What C does", "It costs $5, or $6."]
+    assert "x · C" in pages["notebooks/19_new.html"]["why"]
 
 
 def test_broken_links_are_named_and_the_last_site_stays(tmp_path):

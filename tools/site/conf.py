@@ -46,9 +46,9 @@ html_theme_options = {
         ["color-brand-primary", "color-brand-content", "color-brand-visited"], "#7cc4f0"
     ),
 }
-pygments_style = "friendly"
+pygments_style, pygments_dark_style = "a11y-high-contrast-light", "a11y-high-contrast-dark"
+templates_path = ["templates"]
 html_static_path = ["static"]
 html_css_files = ["site.css"]
 html_js_files = [(name, {"defer": "defer"}) for name in ("figures.js", "tables.js")]
 html_copy_source = html_show_sourcelink = html_use_index = html_show_copyright = False
-html_show_search_summary = False  # see search.py

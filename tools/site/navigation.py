@@ -14,7 +14,7 @@ class Part(NamedTuple):
 
 # The first digit of a notebook's name is its part's place in this list.
 PARTS = (
-    Part("Start", ("data/README", "docs/notebooks")),
+    Part("Start", ("docs/replication", "data/README", "docs/notebooks")),
     Part("Multiple-kernel ELM", ("docs/mkelm",)),
     Part("Federated transfer ELM", ("docs/fltrelm", "docs/federation")),
     Part("Bayesian search for a DNN", ("docs/dnn",)),
