@@ -16,9 +16,8 @@ from ids_core._utils.extras import require
 from ids_core.data.flows import NORMAL
 from ids_core.dnn.classifier import DNNClassifier
 from ids_core.elm.basic import ELMClassifier
-from ids_core.elm.forest import import_lightgbm
 from ids_core.elm.kernel import KELMClassifier
-from ids_core.elm.leaf import LeafELMClassifier
+from ids_core.elm.leaf import LeafELMClassifier, import_lightgbm
 from ids_core.elm.multikernel import MKELMClassifier
 from ids_core.federated.classifier import FederatedELMClassifier
 

@@ -12,9 +12,8 @@ from numpy.typing import NDArray
 
 from ids_core.dnn.classifier import DNNClassifier
 from ids_core.elm.basic import ELMClassifier
-from ids_core.elm.forest import import_lightgbm
 from ids_core.elm.kernel import KELMClassifier
-from ids_core.elm.leaf import FEW_ROWS, LeafELMClassifier
+from ids_core.elm.leaf import FEW_ROWS, LeafELMClassifier, import_lightgbm
 from ids_core.elm.multikernel import MKELMClassifier
 from ids_core.features.encoding import FlowEncoder
 

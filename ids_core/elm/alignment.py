@@ -14,8 +14,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from ids_core._utils.blocks import map_blocks
 from ids_core._utils.checks import check_row_weights
 from ids_core._utils.rows import distinct_rows
-from ids_core.elm.exponentials import mix_in_place
-from ids_core.elm.mixtures import MIXTURES, check_mixture
+from ids_core.elm.kernel import DISTANCES, check_mixture, mix_in_place
 
 # A distance's bin is its float32 without the last 13 bits, so a bin is at most 0.1% wide.
 # With each bin at its mean, the error is of second order: under 1e-7.
@@ -39,8 +38,8 @@ class KernelAlignment:
         kernel: str = "gaussian",
         sample_weight: ArrayLike | None = None,
     ) -> None:
-        if kernel not in list(MIXTURES):
-            raise ValueError(f"Alignment needs a kernel from {list(MIXTURES)}, not {kernel!r}.")
+        if kernel not in list(DISTANCES):
+            raise ValueError(f"Alignment needs a kernel from {list(DISTANCES)}, not {kernel!r}.")
         rows, labels = check_X_y(X, y, dtype=float)
         check_classification_targets(labels)
         labels = np.unique(labels, return_inverse=True)[1]

@@ -1,10 +1,14 @@
-"""The extreme learning machine: a random hidden layer, then ridge regression (eq. 1-6)."""
+"""The extreme learning machine: a random hidden layer, then ridge regression (eq. 1-6).
+
+Nothing here is compiled, because loading numba and compiling take longer than most fits.
+"""
 
 from collections.abc import Callable
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy.sparse import csr_array
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -18,13 +22,25 @@ from ids_core.elm.base import (
     check_class_names,
     class_numbers,
 )
-from ids_core.elm.exponentials import sigmoid_in_place
-from ids_core.elm.projection import project
 from ids_core.elm.solver import solve_ridge
+
+# Nine in ten values of one-hot encoded flows are zero. A sparse product is the quicker one
+# under this share of non-zeros, and from this number of rows.
+SPARSE_UNDER, SPARSE_FROM = 0.15, 256
+
+
+def _sigmoid(Z: NDArray) -> NDArray:
+    """1 / (1 + exp(−Z)), in place. NumPy vectorises tanh on more processors than exp."""
+    Z *= 0.5
+    np.tanh(Z, out=Z)
+    Z += 1
+    Z *= 0.5
+    return Z
+
 
 # Each may overwrite its argument.
 ACTIVATIONS: dict[str, Callable[[NDArray], NDArray]] = {
-    "sigmoid": sigmoid_in_place,
+    "sigmoid": _sigmoid,
     "tanh": lambda Z: np.tanh(Z, out=Z),
     "relu": lambda Z: np.maximum(Z, 0, out=Z),
 }
@@ -94,7 +110,10 @@ class BaseELM(ScoreModel):
         self.gram_, self.moments_ = gram, moments
 
     def _hidden(self, X: NDArray) -> NDArray:
-        return ACTIVATIONS[self.activation](project(X, self.input_weights_, self.biases_))
+        sparse = len(X) >= SPARSE_FROM and np.count_nonzero(X) < SPARSE_UNDER * X.size
+        Z = (csr_array(X) if sparse else X) @ self.input_weights_
+        Z += self.biases_
+        return ACTIVATIONS[self.activation](Z)
 
     def _scores(self, X: NDArray) -> NDArray:
         return self._scores_with(X, self.coef_)

@@ -1,4 +1,8 @@
-"""The kernel ELM (eq. 7-8): kernel ridge regression, with alpha = 1/C."""
+"""The kernel ELM (eq. 7-8): kernel ridge regression, with alpha = 1/C.
+
+Its kernel is a mixture Σ weights[s] · exp(−d(u, v) / widths[s]). The paper's Gaussians (eq. 24)
+have d = ‖u − v‖². Laplace kernels have d = ‖u − v‖₁.
+"""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -6,14 +10,15 @@ from typing import Self
 
 import numpy as np
 import psutil
+from numba import njit
 from numpy.typing import ArrayLike, NDArray
+from scipy.spatial.distance import cdist
 from sklearn.utils import Tags, check_random_state
 
 from ids_core._utils.blocks import map_blocks, row_blocks
 from ids_core._utils.checks import check_count, check_positive
 from ids_core._utils.rows import distinct_rows, first_distinct
 from ids_core.elm.base import ClassWeight, ScoreClassifier, ScoreModel, ScoreRegressor
-from ids_core.elm.mixtures import MIXTURES, check_mixture
 from ids_core.elm.solver import normal_equations, solve_in_place, solve_ridge, target_matrix
 
 CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
@@ -21,6 +26,71 @@ DRAWS = 1_000_000  # the most rows searched for centres, so that memory does not
 N_DIRECTIONS, SHRINK = 32, 0.01  # of the preconditioner: how many directions, and by what factor
 
 Kernel = str | Callable[[NDArray, NDArray], ArrayLike]
+
+
+def squared_distances(U: NDArray, V: NDArray) -> NDArray:
+    """‖u‖² − 2u·v + ‖v‖² from one matrix product. Centring limits what it loses to rounding."""
+    centre = V.mean(axis=0, dtype=float)
+    U, V = U - centre, V - centre
+    left = np.column_stack([-2 * U, np.einsum("ij,ij->i", U, U), np.ones(len(U))])
+    right = np.column_stack([V, np.ones(len(V)), np.einsum("ij,ij->i", V, V)])
+    return left @ right.T
+
+
+DISTANCES = {"gaussian": squared_distances, "laplace": lambda U, V: cdist(U, V, "cityblock")}
+
+
+@njit(inline="always", fastmath={"contract"})
+def _exp(x: float) -> float:
+    """exp(x) for x up to 0, to 12 digits, as arithmetic that any processor can vectorise.
+
+    It is a Taylor series of exp(x / 256), squared eight times. Results stop falling at exp(−80),
+    which keeps slow subnormal numbers out of the factorisation that follows.
+    """
+    r = (x if x > -80.0 else -80.0) * (1 / 256)
+    r2 = r * r
+    r4 = r2 * r2
+    # Grouped so that the processor can work on the three parts at once.
+    low = (1 + r) + r2 * (1 / 2 + r * (1 / 6))
+    middle = (1 / 24 + r * (1 / 120)) + r2 * (1 / 720 + r * (1 / 5040))
+    high = (1 / 40320 + r * (1 / 362880)) + r2 * (1 / 3628800 + r * (1 / 39916800))
+    series = low + r4 * (middle + r4 * high)
+    for _ in range(8):
+        series *= series
+    return series
+
+
+@njit(nogil=True, cache=True, fastmath={"contract"}, error_model="numpy")
+def mix_in_place(distances: NDArray, weights: NDArray, widths: NDArray) -> None:
+    """Replace each distance of a (n_rows, n_columns) array by the kernel's value."""
+    total = np.empty(distances.shape[1])
+    for i in range(len(distances)):
+        row = distances[i]  # indexed, not iterated, so that the compiler knows it is contiguous
+        total[:] = 0.0
+        for s in range(len(weights)):
+            if weights[s] > 0:
+                weight, rate = weights[s], -1.0 / widths[s]
+                for j in range(len(row)):
+                    total[j] += weight * _exp(rate * abs(row[j]))  # rounding can pass 0
+        for j in range(len(row)):
+            row[j] = total[j]
+
+
+def check_mixture(weights: ArrayLike | None, widths: ArrayLike) -> tuple[NDArray, NDArray]:
+    """Return one weight and one width a kernel. Without weights, they are equal and sum to 1."""
+    widths = np.array(widths, dtype=float, ndmin=1)
+    if widths.ndim != 1 or not len(widths) or not (np.isfinite(widths) & (widths > 0)).all():
+        raise ValueError(f"widths must be one or more finite numbers above 0, not {widths}.")
+    if weights is None:
+        return np.full(len(widths), 1 / len(widths)), widths
+    weights = np.array(weights, dtype=float, ndmin=1)
+    if weights.shape != widths.shape:
+        raise ValueError(
+            f"There are {weights.size} weights for {len(widths)} widths: give one for each."
+        )
+    if not (np.isfinite(weights) & (weights >= 0)).all():
+        raise ValueError(f"weights must be finite and not negative, not {weights}.")
+    return weights, widths
 
 
 class BaseKELM(ScoreModel):
@@ -53,7 +123,7 @@ class BaseKELM(ScoreModel):
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Solve for the output weights."""
         check_positive("C", self.C)
-        if not callable(self.kernel) and self.kernel not in (names := [*MIXTURES, "precomputed"]):
+        if not callable(self.kernel) and self.kernel not in (names := [*DISTANCES, "precomputed"]):
             raise ValueError(f"kernel must be one of {names} or a function, not {self.kernel!r}.")
         if self.n_centers is not None:
             check_count("n_centers", self.n_centers)
@@ -73,7 +143,9 @@ class BaseKELM(ScoreModel):
 
     def _kernel(self, U: NDArray, V: NDArray) -> NDArray:
         if not callable(self.kernel):
-            return MIXTURES[self.kernel](U, V, self.weights_, self.widths_)
+            matrix = DISTANCES[self.kernel](U, V)
+            mix_in_place(matrix, self.weights_, self.widths_)
+            return matrix
         matrix = np.array(self.kernel(U, V), dtype=float)
         if matrix.shape != (len(U), len(V)) or not np.isfinite(matrix).all():
             raise ValueError("kernel(U, V) must give a (len(U), len(V)) array of finite numbers.")
@@ -121,7 +193,10 @@ class BaseKELM(ScoreModel):
         centers = first_distinct(X, self.n_centers, order).astype(float)
         _refuse_if_too_large(len(centers), copies=6)
         self.centers_ = centers
-        self.directions_ = _leading_directions(self._hidden(centers))
+        kernel = self._hidden(centers)
+        # One step of subspace iteration approximates the leading eigenvectors.
+        self.directions_ = np.linalg.qr(kernel @ kernel[:, :N_DIRECTIONS])[0]
+        del kernel
         self._solve(*self._sums(X, y, self._outputs(), row_weights))
 
     def _sums(
@@ -215,11 +290,6 @@ class KELMRegressor(BaseKELM, ScoreRegressor):
 
     Its parameters and attributes are those of `KELMClassifier`, with `y` in place of ±1 targets.
     """
-
-
-def _leading_directions(kernel: NDArray) -> NDArray:
-    """Approximate the leading eigenvectors by one step of subspace iteration."""
-    return np.linalg.qr(kernel @ kernel[:, :N_DIRECTIONS])[0]
 
 
 def _free_bytes() -> float:

@@ -1,16 +1,27 @@
 """Ridge regression, which is the whole of an ELM's training. A classifier's targets are ±1."""
 
 from collections.abc import Callable
+from numbers import Real
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import LinAlgError, cho_factor, cho_solve, solve
 
 from ids_core._utils.blocks import map_blocks, row_blocks
+from ids_core._utils.checks import check_positive
 from ids_core._utils.rows import distinct_rows
 
 BLOCK_ROWS = 2048
 MERGE_FROM = 200_000  # rows; with fewer, searching for repeats costs more time than it saves
+# The transfer ELM's penalties are here so that an aggregator can load them without an estimator.
+# Chosen on hold-outs of KDDTrain+; docs/fltrelm.md has the reasons. The paper keeps C1 in [0, 1].
+DEFAULT_C1, DEFAULT_C2 = 10.0, 8.0
+
+
+def check_penalties(C1: float, C2: float) -> None:
+    if not isinstance(C1, Real) or not 0 <= C1 < float("inf"):
+        raise ValueError(f"C1 must be a finite number, 0 or more, not {C1!r}.")
+    check_positive("C2", C2)
 
 
 def signed_targets(labels: NDArray, n_classes: int) -> NDArray:

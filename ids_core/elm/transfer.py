@@ -21,8 +21,7 @@ from sklearn.utils.validation import validate_data
 
 from ids_core.elm.base import FLOATS, ClassWeight, ScoreClassifier
 from ids_core.elm.basic import ELMClassifier
-from ids_core.elm.penalties import DEFAULT_C1, DEFAULT_C2, check_penalties
-from ids_core.elm.solver import solve_ridge
+from ids_core.elm.solver import DEFAULT_C1, DEFAULT_C2, check_penalties, solve_ridge
 
 
 @dataclass(frozen=True)

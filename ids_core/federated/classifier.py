@@ -9,7 +9,7 @@ from sklearn.utils import check_random_state
 
 from ids_core.elm.base import ScoreClassifier
 from ids_core.elm.basic import ELMClassifier
-from ids_core.elm.penalties import DEFAULT_C1
+from ids_core.elm.solver import DEFAULT_C1
 from ids_core.federated.in_process import fit_fltrelm
 from ids_core.federated.protocol import DEFAULT_ROUNDS
 

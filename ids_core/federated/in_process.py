@@ -15,7 +15,7 @@ from ids_core.data.flows import Flows
 from ids_core.detector.detector import Detector
 from ids_core.elm.basic import ELMClassifier
 from ids_core.elm.leaf import LeafELMClassifier
-from ids_core.elm.penalties import DEFAULT_C1, DEFAULT_C2
+from ids_core.elm.solver import DEFAULT_C1, DEFAULT_C2
 from ids_core.elm.transfer import Sums
 from ids_core.federated.detector import party_detector, unfitted_detector
 from ids_core.federated.messages import Cipher, NoCipher

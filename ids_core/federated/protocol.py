@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from numbers import Real
 
 from ids_core._utils.checks import check_count
-from ids_core.elm.penalties import DEFAULT_C1, DEFAULT_C2, check_penalties
+from ids_core.elm.solver import DEFAULT_C1, DEFAULT_C2, check_penalties
 from ids_core.federated.messages import Cipher, EncryptedVector
 
 METHODS = ("fltrelm", "pooled")

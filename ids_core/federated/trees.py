@@ -18,11 +18,10 @@ from sklearn.utils import check_random_state
 
 from ids_core.data.flows import NORMAL
 from ids_core.data.splits import distinct_flows
-from ids_core.elm import forest
+from ids_core.elm import leaf
 from ids_core.elm.base import check_class_names
 from ids_core.elm.leaf import BOOSTING, MAX_HIDDEN, LeafELMClassifier
-from ids_core.elm.penalties import DEFAULT_C2
-from ids_core.elm.solver import merge_repeats
+from ids_core.elm.solver import DEFAULT_C2, merge_repeats
 from ids_core.features.encoding import FlowEncoder
 
 N_TREES, N_LEAVES, LEARNING_RATE = 16, 31, 0.3  # for each party
@@ -50,7 +49,7 @@ class SharedTreesELM(LeafELMClassifier):
         """Take these trees as the hidden layer, with no rows learned yet."""
         self.splits_, self.classes_, self.n_features_in_ = splits, classes, n_features
         self.attack_weight_ = 1.0
-        self._clear_sums(forest.first_leaves(splits)[-1])
+        self._clear_sums(leaf.first_leaves(splits)[-1])
         self.coef_ = np.zeros_like(self.moments_)
         return self
 
@@ -72,8 +71,8 @@ def grow_own_trees(
         settings = BOOSTING | {"learning_rate": LEARNING_RATE, "num_leaves": n_leaves, "seed": seed}
         rows, sides, weights = merge_repeats(encoded[used], attack[used].astype(int), weights)
         rounded = grid[grid.searchsorted(rows.clip(0, 1))]
-        roots = forest.grow_trees(rounded, sides, weights, n_trees, **settings)
-    splits = forest.list_splits(roots)
+        roots = leaf.grow_trees(rounded, sides, weights, n_trees, **settings)
+    splits = leaf.list_splits(roots)
     # Numbers were rounded up, so rounding a threshold down moves no row to the other side.
     splits["threshold"] = grid[grid.searchsorted(splits["threshold"], "right") - 1]
     return make_pipeline(encoder, elm._use_trees(splits, np.unique(labels), encoded.shape[1]))

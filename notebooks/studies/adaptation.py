@@ -26,7 +26,7 @@ from ids_core.detector.adaptation.steps import estimate_rates, new_correction, p
 from ids_core.detector.detector import Detector
 from ids_core.detector.threshold import ThresholdWarning
 from ids_core.elm.basic import ELMClassifier
-from ids_core.elm.forest import import_lightgbm
+from ids_core.elm.leaf import import_lightgbm
 from ids_core.elm.transfer import TransferELMClassifier
 from ids_core.features.encoding import FlowEncoder
 from ids_core.metrics import detection_scores

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 import tracemalloc
 
 import numpy as np
@@ -13,7 +15,6 @@ from threadpoolctl import threadpool_limits
 
 from ids_core import ELMClassifier, ELMRegressor
 from ids_core.elm import solver
-from ids_core.elm.projection import project
 
 X, y = make_classification(5000, 8, n_informative=5, n_classes=3, random_state=0)
 
@@ -92,12 +93,22 @@ def test_a_bad_parameter_is_named(bad):
 @given(st.integers(0, 999), st.integers(1, 30), st.floats(0, 0.6), st.sampled_from(["f4", "f8"]))
 def test_skipping_zeros_changes_nothing(seed, n_features, share, dtype):
     rng = np.random.default_rng(seed)
-    rows = (rng.normal(size=(40, n_features)) * (rng.random((40, n_features)) < share)).astype(
+    rows = (rng.normal(size=(300, n_features)) * (rng.random((300, n_features)) < share)).astype(
         dtype
     )
     rows[0] = 1
-    W, b = rng.normal(size=(n_features, 13)), rng.normal(size=13)
-    assert_allclose(project(rows, W, b), rows @ W + b, atol=1e-12)
+    model = ELMRegressor(13, random_state=seed).fit(rows, rows[:, 0])
+    expected = expit(rows @ model.input_weights_ + model.biases_)
+    assert_allclose(model.hidden(rows), expected, atol=1e-12)
+
+
+def test_a_plain_elm_loads_no_compiler():
+    program = """
+import sys, ids_core
+ids_core.ELMClassifier(5).fit([[0], [1]], [0, 1]).predict([[0]])
+sys.exit("numba" in sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
 
 
 @pytest.mark.parametrize("weighted", [False, True])

@@ -14,7 +14,6 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from ids_core import KELMClassifier, KELMRegressor
 from ids_core.elm import kernel, solver
-from ids_core.elm.mixtures import gaussian_mixture
 
 
 def repeated_rows(seed, n_rows=400):
@@ -56,7 +55,8 @@ def test_follows_scikit_learn(estimator, check):
 
 @given(st.floats(0, 700))
 def test_the_compiled_exponential_is_exp(distance):
-    value = gaussian_mixture(np.array([[distance**0.5]]), np.zeros((1, 1)), np.ones(1), np.ones(1))
+    value = np.array([[distance]])
+    kernel.mix_in_place(value, np.ones(1), np.ones(1))
     assert value[0, 0] == pytest.approx(np.exp(-distance), rel=1e-11, abs=1e-34)
 
 

@@ -12,7 +12,7 @@ from sklearn.linear_model import Ridge, RidgeClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from ids_core import LeafELMClassifier, TransferELMClassifier, load_model, save_model
-from ids_core.elm import forest, leaf
+from ids_core.elm import leaf
 from ids_core.federated import fit_pooled
 
 X, numbers = make_classification(1500, 8, n_informative=5, n_classes=3, random_state=0)
@@ -34,7 +34,7 @@ def test_rows_share_a_leaf_just_where_lightgbm_says_so(n_leaves, seed):
     rows = X.round(1)  # so that values tie, and some are 0
     trees = LGBMClassifier(num_leaves=n_leaves, n_estimators=3, min_child_samples=2, verbose=-1)
     trees.set_params(n_jobs=1, random_state=seed, colsample_bytree=0.5).fit(rows, y == "normal")
-    splits = forest.list_splits(
+    splits = leaf.list_splits(
         [t["tree_structure"] for t in trees.booster_.dump_model()["tree_info"]]
     )
     on_a_split = np.tile(rows[0], (len(splits), 1))
@@ -42,7 +42,7 @@ def test_rows_share_a_leaf_just_where_lightgbm_says_so(n_leaves, seed):
     on_a_split[np.abs(on_a_split) < 1e-30] = 0  # as LightGBM reads them
     rows = np.vstack([rows, on_a_split])
     theirs = trees.booster_.predict(rows, pred_leaf=True).T
-    for our, their in zip(forest.find_leaves(rows, splits), theirs, strict=True):
+    for our, their in zip(leaf.find_leaves(rows, splits), theirs, strict=True):
         assert len(set(zip(our, their, strict=True))) == len(set(our)) == len(set(their))
 
 
@@ -90,7 +90,7 @@ def test_damaged_trees_are_refused_and_not_followed(model):
     splits = model.splits_.copy()
     splits["feature"][0] = 8
     with pytest.raises(ValueError, match="damaged"):
-        forest.find_leaves(X, splits)
+        leaf.find_leaves(X, splits)
 
 
 def test_too_many_leaves_are_refused():
@@ -105,6 +105,6 @@ def test_a_missing_openmp_is_named(monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(ImportError, match="Install libgomp1"):
         patch.setattr(builtins, "__import__", fail)
         try:
-            forest.import_lightgbm()
+            leaf.import_lightgbm()
         finally:
             patch.undo()
