@@ -27,6 +27,8 @@ SOURCES = {
 }
 # The paper does not state its sample. These class sizes fit the rates in its Tables 5, 6 and 8.
 KDD_HALF = {"normal": 5000, "dos": 4000, "probe": 2000, "r2l": 400, "u2r": 26}
+# Two seeds' test halves share a part ρ of their rows. These are ρ / (1 − ρ), for `margin`.
+OVERLAP = {"KDD99": 0.14, "NSL-KDD": 0.12, "Kyoto": 1.0}
 SMALL_HALF = 150  # rows a class, at most
 HEADINGS = {
     "accuracy": "accuracy",

@@ -5,9 +5,10 @@ from sklearn.metrics import accuracy_score, recall_score
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import KernelCenterer
 
+from ids_core.data.splits import class_halves
 from studies.claims import mkelm as claims
-from studies.claims.rules import DIFFERS, INCONCLUSIVE, REPRODUCED
-from studies.mkelm import Halves, centred_alignment
+from studies.claims.rules import INCONCLUSIVE, NOT_REPRODUCED, REPRODUCED
+from studies.mkelm import KDD_HALF, OVERLAP, Halves, centred_alignment
 from tests.studies.test_claims import verdicts
 
 
@@ -53,7 +54,11 @@ def verdict(start, **changes):
 
 @pytest.mark.parametrize(
     ("column", "factor", "expected"),
-    [("accuracy", 1, REPRODUCED), ("accuracy", 0.9, DIFFERS), ("train_seconds", 100, DIFFERS)],
+    [
+        ("accuracy", 1.01, REPRODUCED),
+        ("accuracy", 0.9, NOT_REPRODUCED),
+        ("train_seconds", 100, NOT_REPRODUCED),
+    ],
 )
 def test_alignment_must_be_both_as_accurate_and_quicker(column, factor, expected):
     def change(rows):
@@ -64,7 +69,8 @@ def test_alignment_must_be_both_as_accurate_and_quicker(column, factor, expected
 
 
 @pytest.mark.parametrize(
-    ("shares", "expected"), [([1, 0.98], REPRODUCED), ([1, 0.89], INCONCLUSIVE), ([0.9], DIFFERS)]
+    ("shares", "expected"),
+    [([1, 0.98], REPRODUCED), ([1, 0.89], INCONCLUSIVE), ([0.9], NOT_REPRODUCED)],
 )
 def test_one_weak_optimiser_counts_against_all_five_only_on_evidence(shares, expected):
     def change(rows):
@@ -74,3 +80,27 @@ def test_one_weak_optimiser_counts_against_all_five_only_on_evidence(shares, exp
         return rows
 
     assert verdict("Any of five", mkelm_search=change) == expected
+
+
+def test_a_gain_can_be_real_and_yet_smaller_than_the_papers():
+    def change(rows):
+        rows["accuracy"] = 0.9 + (rows["method"] == claims.PROPOSED) * (0.001 + 1e-6 * rows["seed"])
+        return rows
+
+    assert verdict("Four Gaussian kernels", mkelm_tables=change) == REPRODUCED
+    assert verdict("Four kernels gain", mkelm_tables=change) == NOT_REPRODUCED
+
+
+@pytest.mark.parametrize(
+    ("dataset", "counts"),
+    [
+        ("KDD99", {"normal": 97_278, "dos": 391_458, "probe": 4107, "r2l": 1126, "u2r": 52}),
+        ("NSL-KDD", {"normal": 67_343, "dos": 45_927, "probe": 11_656, "r2l": 995, "u2r": 52}),
+        ("Kyoto", {"normal": 10_000, "attack": 10_000}),
+    ],
+)
+def test_the_overlap_is_that_of_two_seeds_test_halves(dataset, counts):
+    y = np.repeat(range(len(counts)), list(counts.values()))
+    sizes = None if dataset == "Kyoto" else dict(enumerate(KDD_HALF[name] for name in counts))
+    shared = np.isin(*(class_halves(y, sizes, seed)[1] for seed in (0, 1))).mean()
+    assert OVERLAP[dataset] == pytest.approx(shared / (1 - shared), rel=0.1)

@@ -1,37 +1,40 @@
 """The claims of the multiple-kernel ELM paper."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 
+import numpy as np
 import pandas as pd
 
-from ids_core.compare.uncertainty import margin
-from ids_core.lab.tables import mean_sd
 from studies.claims.rules import (
-    NOT_REPRODUCED,
-    REPRODUCED,
     Claim,
     Finding,
+    Interval,
     Reader,
+    all_of,
     beats,
+    gains,
     listed,
     matches,
     paired,
     per_dataset,
-    printed_rightly,
     reaches,
     self_consistent,
     unchecked,
     weighed,
 )
+from studies.mkelm import OVERLAP
 
 PROPOSED, SINGLE = "four kernels, alignment", "one kernel, alignment"
 DEPENDENT = "four kernels, accuracy"
-SAMPLE, PERIOD = "the sample and the bins", "Kyoto's period"
+SAMPLE, PERIOD = "the sample and the bins", "Kyoto's traffic of 2015, for that of 2006 to 2009"
 SEARCH = "the sample, the bins, and the widths' range and scale"
 CODING = "the widths' range and scale, and GA's coding"
 OPTIMISERS = ("pso", "ga", "gwo", "ba", "de")  # the paper's five
 NEAR_OPTIMUM, NEAR_ALIGNMENT, NEAR_SHARE = 0.95, 0.03, 0.05
 DRAW = ["dataset", "seed"]
+
+Overlap = Mapping[str, float]
 
 
 def claims(read: Reader, published: Reader) -> Iterator[Claim]:
@@ -39,75 +42,70 @@ def claims(read: Reader, published: Reader) -> Iterator[Claim]:
         yield from part(read, published)
 
 
+def judge_accuracy(runs: pd.DataFrame, table: pd.DataFrame, overlap: Overlap) -> dict[str, Finding]:
+    """The proposed method's accuracy and its lead over one kernel, against Tables 5 to 7."""
+    ours, printed = paired(runs, "accuracy", DRAW), paired(table, "accuracy", ["dataset"]) / 100
+    kdd = [
+        reaches(ours[PROPOSED][name].to_frame(name), {name: figure}, overlap=overlap[name])
+        for name, figure in printed[PROPOSED].drop("Kyoto").items()
+    ]
+    lead, claimed = ours[PROPOSED] - ours[SINGLE], printed[PROPOSED] - printed[SINGLE]
+    return {
+        "KDD accuracy": all_of(kdd),
+        "four beat one": _on_each_set(beats, lead, overlap),
+        "size of gain": _on_each_set(partial(gains, paper=dict(claimed)), lead, overlap),
+    }
+
+
+def judge_parity(runs: pd.DataFrame, overlap: Overlap) -> Finding:
+    """The search by alignment against the search by accuracy."""
+    ours = paired(runs, "accuracy", DRAW)
+    return _on_each_set(matches, ours[PROPOSED] - ours[DEPENDENT], overlap)
+
+
+def judge_optimisers(searches: pd.DataFrame) -> Finding:
+    """Whether each search finds the best kernel. No test rows are used, so none overlap."""
+    runs = _largest(_papers_five(searches))
+    share = runs["alignment"] / (runs["alignment"] + runs["shortfall"])
+    reached = [Interval.of(part) for _, part in share.groupby([runs["method"], runs["dataset"]])]
+    low, mean, high = map(min, zip(*reached, strict=True))
+    measured = f"the worst reaches {mean:.1%} of the best alignment (we ask for {NEAR_OPTIMUM:.0%})"
+    return weighed(low >= NEAR_OPTIMUM, high < NEAR_OPTIMUM, measured, "as stated")
+
+
 def _main(read: Reader, published: Reader) -> Iterator[Claim]:
-    runs = read("mkelm_tables")
-    accuracy, seconds = paired(runs, "accuracy", DRAW), paired(runs, "train_seconds", DRAW)
-    table = paired(published("mkelm_tables_5_7"), "accuracy", ["dataset"])
-    printed = table[PROPOSED]
-    ours = accuracy[PROPOSED].groupby("dataset").mean()
-    finding = _all_of(
-        [
-            reaches(accuracy.loc[[name]], {PROPOSED: theirs / 100})
-            for name, theirs in printed.items()
-        ],
-        "; ".join(f"{name} {ours[name]:.2%} (paper {printed[name]:.2f}%)" for name in ours.index),
-    )
-    says = "The multiple-kernel ELM tells attacks from normal traffic with about 99% accuracy"
-    yield Claim("Tables 5-7", says, finding, 13, f"{PERIOD}, {SAMPLE}", main=True)
-
-    lead, claimed = accuracy[PROPOSED] - accuracy[SINGLE], printed - table[SINGLE]
-    gains = 100 * lead.groupby("dataset").mean()
-    parts = [beats({name: part}) for name, part in per_dataset(lead).items()]
-    clear = sum(part.verdict == REPRODUCED for part in parts)
-    finding = _all_of(
-        parts,
-        f"accuracy changes by {gains.min():+z.2f} to {gains.max():+z.2f} points (paper "
-        f"{claimed.min():+.2f} to {claimed.max():+.2f}); the gain is beyond chance on {clear} of "
-        f"{len(parts)} data sets",
-    )
+    runs, table = read("mkelm_tables"), published("mkelm_tables_5_7")
+    accuracy, direction, size = judge_accuracy(runs, table, OVERLAP).values()
+    kyoto = "dataset == 'Kyoto' and method == @PROPOSED"
+    ours, theirs = runs.query(kyoto)["accuracy"].mean(), table.query(kyoto)["accuracy"].item()
+    beside = f"Kyoto, judged apart, is from later years: {100 * ours:.2f} (paper {theirs:.2f})"
+    accuracy = accuracy._replace(measured=f"{accuracy.measured}. {beside}")
+    says = "The multiple-kernel ELM detects attacks in KDD99 and NSL-KDD with about 99% accuracy"
+    yield Claim("Tables 5-6", says, accuracy, 13, SAMPLE, main=True)
     says = "Four Gaussian kernels classify better than one"
-    yield Claim("§5.3", says, finding, 15, SAMPLE, main=True)
+    yield Claim("§5.3", says, direction, 15, SEARCH, main=True)
+    says = "Four kernels gain 0.24 to 1.24 points of accuracy over one"
+    yield Claim("Tables 5-7", says, size, 15, SEARCH, main=True)
 
-    lead = (accuracy[PROPOSED] - accuracy[DEPENDENT]).dropna()
+    parity, seconds = judge_parity(runs, OVERLAP), paired(runs, "train_seconds", DRAW)
     saved = (1 - seconds[PROPOSED] / seconds[DEPENDENT]).dropna()
-    gains, savings = 100 * lead.groupby("dataset").mean(), saved.groupby("dataset").mean()
-    finding = _all_of(
-        [matches(per_dataset(lead)), beats(per_dataset(saved))],
-        f"accuracy changes by {gains.min():+z.2f} to {gains.max():+z.2f} points, "
-        f"in {savings.min():.0%} to {savings.max():.0%} less time",
-    )
-    says = (
-        "Choosing the kernel by its alignment with the labels is about as accurate as "
-        "training a classifier for each candidate, and quicker"
-    )
+    measured = f"{parity.measured}; in {saved.mean():.0%} less time"
+    finding = all_of([parity, beats(per_dataset(saved))], measured)
+    says = "Choosing the kernel by alignment is as accurate as training classifiers, and quicker"
     yield Claim("Abstract", says, finding, 13, "a subsample for the search by accuracy", main=True)
-
-    largest = _largest(_searches(read))
-    share = largest["alignment"] / (largest["alignment"] + largest["shortfall"])
-    reached = share.groupby([largest["method"], largest["dataset"]]).agg(["mean", margin])
-    finding = weighed(
-        (reached["mean"] - reached["margin"]).min() >= NEAR_OPTIMUM,
-        (reached["mean"] + reached["margin"]).min() < NEAR_OPTIMUM,
-        f"each reaches at least {reached['mean'].min():.1%} of the best possible alignment, "
-        "on average, with the widths on a logarithmic scale",
-        "as stated",
-    )
     says = "Any of five nature-inspired optimisers finds the best kernel, given enough tries"
-    yield Claim("Abstract", says, finding, 12, SEARCH, main=True)
+    yield Claim("Abstract", says, judge_optimisers(read("mkelm_search")), 12, SEARCH, main=True)
 
 
 def _tables(read: Reader, published: Reader) -> Iterator[Claim]:
     runs = read("mkelm_tables").groupby(["dataset", "method"])
     scores = ["accuracy", "detection_rate", "false_positive_rate", "f1"]
-    kyoto = read("mkelm_kyoto").groupby("period")["MKELM"].mean()
-    periods = ", ".join(f"{100 * accuracy:.2f} for {period}" for period, accuracy in kyoto.items())
     for _, row in published("mkelm_tables_5_7").iterrows():
-        finding = reaches(runs.get_group((row.dataset, row.method)), dict(row[scores] / 100))
+        ours = runs.get_group((row.dataset, row.method))
+        finding = reaches(ours, dict(row[scores] / 100), overlap=OVERLAP[row.dataset])
         method = row.method.replace(", ", " by ")
         says = f"{row.dataset}, {method}: accuracy {row.accuracy:.2f}, and three more rates"
-        guess = SAMPLE
-        if row.dataset == "Kyoto":
-            guess = f"{PERIOD} (we get {periods})" if row.method == PROPOSED else PERIOD
+        guess = PERIOD if row.dataset == "Kyoto" else SAMPLE
         yield Claim(f"Table {row.table}", says, finding, 13, guess)
 
 
@@ -120,56 +118,59 @@ def _kernels(read: Reader, published: Reader) -> Iterator[Claim]:
     tried = read("mkelm_alignment_accuracy").groupby(DRAW)[["alignment", "accuracy"]]
     link = tried.apply(lambda rows: rows["alignment"].corr(rows["accuracy"], method="spearman"))
     says = "A kernel with a higher alignment is a better one (rank correlation with accuracy)"
-    yield Claim("§4.2", says, beats(per_dataset(link), scale=1), 15, SEARCH)
+    yield Claim("§4.2", says, _on_each_set(partial(beats, scale=1), link, OVERLAP), 15, SEARCH)
     finding = unchecked("A derivation. We did not time the two searches as the rows grow.")
     yield Claim("§4.4", "Alignment lowers a candidate's cost from cubic to quadratic", finding, 10)
 
 
 def _baselines(read: Reader, published: Reader) -> Iterator[Claim]:
     runs, table = read("mkelm_baselines"), published("mkelm_table_8").set_index("method")
-    borrowed = "the sample, the bins and the classifiers' settings"
+    borrowed, overlap = "the sample, the bins and the classifiers' settings", OVERLAP["KDD99"]
     for method, row in table.iterrows():
-        finding = reaches(runs[runs["method"] == method], {"f1": 0} | dict(row / 100))
+        printed = {"f1": 0} | dict(row / 100)  # F1 comes first, so that it is always shown.
+        finding = reaches(runs[runs["method"] == method], printed, overlap=overlap)
         says = f"{method} on KDD99: F1 {row.f1:.2f}, two more rates and five recalls"
         yield Claim("Table 8", says, finding, 14, SAMPLE if method == "MKELM" else borrowed)
     f1 = paired(runs, "f1", ["seed"])
     leads = {f"against {name}": f1["MKELM"] - f1[name] for name in table.index.drop("MKELM")}
-    yield Claim("§5.3", "MKELM's F1 is comparable with the others'", matches(leads), 14, borrowed)
+    says = "MKELM's F1 is comparable with the others'"
+    yield Claim("§5.3", says, matches(leads, overlap=overlap), 14, borrowed)
     recalls = runs.filter(like="recall_")
     gap = recalls.drop(columns="recall_u2r").min(axis=1) - recalls["recall_u2r"]
     gaps = {str(name): part for name, part in gap.groupby(runs["method"], sort=False)}
     says = "U2R has the lowest recall (the next lowest class's lead)"
-    yield Claim("§5.3", says, beats(gaps, digits=0), 14, SAMPLE)
+    yield Claim("§5.3", says, beats(gaps, digits=0, overlap=overlap), 14, SAMPLE)
     alarms = paired(runs, "false_positive_rate", ["seed"])
     excess = {f"over {name}": alarms["SVM"] - alarms[name] for name in table.index.drop("SVM")}
-    yield Claim("§5.3", "The SVM has the most false positives", beats(excess), 14, borrowed)
+    says = "The SVM has the most false positives"
+    yield Claim("§5.3", says, beats(excess, overlap=overlap), 14, borrowed)
     best = table.filter(like="recall_").idxmax() == "SVM"
     measured = f"in Table 8 it is best in {best.sum()} of {len(best)} classes"
-    yield Claim("§5.3", "The SVM is best in each class", printed_rightly(best.all(), measured), 14)
+    yield Claim("§5.3", "The SVM is best in each class", self_consistent(best.all(), measured), 14)
 
 
 def _fitness(read: Reader, published: Reader) -> Iterator[Claim]:
-    runs = _searches(read)
+    runs = _papers_five(read("mkelm_search"))
     most, least = (
         part.groupby(DRAW)["alignment"].mean() for part in (_largest(runs), _smallest(runs))
     )
     for _, row in published("mkelm_fitness").iterrows():
-        ours = most[row.dataset]
-        gap = ours.mean() - row.alignment
-        excess = gap if row.relation == "at most" else abs(gap) - NEAR_ALIGNMENT
-        error = margin(ours)
-        finding = weighed(excess <= -error, excess > error, mean_sd(ours, 1, 3), "as stated")
+        ours = Interval.of(most[row.dataset], OVERLAP[row.dataset])
+        below, above = (np.inf, 0) if row.relation == "at most" else (NEAR_ALIGNMENT,) * 2
+        low, high = row.alignment - below, row.alignment + above
+        within, measured = low <= ours.low and ours.high <= high, ours.shown(1, 3, "")
+        finding = weighed(within, ours.high < low, measured, "as stated", exceeded=ours.low > high)
         says = f"The best alignment on {row.dataset} is {row.relation} {row.alignment:.2f}"
         yield Claim("Fig. 4", says, finding, 12, SEARCH)
-    lead = most["KDD99"] - most["NSL-KDD"]
+    finding = beats({"by": most["KDD99"] - most["NSL-KDD"]}, 1, 3, overlap=OVERLAP["KDD99"])
     says = "Alignment is lower on NSL-KDD than on KDD99"
-    yield Claim("Fig. 4", says, beats({"KDD99 leads by": lead}, 1, 3), 12, SEARCH)
+    yield Claim("Fig. 4", says, finding, 12, SEARCH)
     finding = beats(per_dataset(most - least), 1, 3)
     yield Claim("Fig. 3-4", "Alignment rises with agents and iterations", finding, 12, SEARCH)
 
     ga, linear = (
         _smallest(part).query("method == 'GA' and dataset != 'Kyoto'").set_index(DRAW)["alignment"]
-        for part in (runs, _searches(read, "mkelm_search_spaces").query("space == 'linear'"))
+        for part in (runs, _papers_five(read("mkelm_search_spaces").query("space == 'linear'")))
     )
     measured = (
         f"{listed(ga.groupby('dataset').mean(), '+.2f')}. With widths on a linear scale: "
@@ -181,7 +182,7 @@ def _fitness(read: Reader, published: Reader) -> Iterator[Claim]:
 
 
 def _optimisers(read: Reader, published: Reader) -> Iterator[Claim]:
-    by_set = _searches(read).pivot_table("alignment", DRAW, "method")
+    by_set = _papers_five(read("mkelm_search")).pivot_table("alignment", DRAW, "method")
     mean = by_set.groupby("seed").mean()
 
     def leads(name: str, others: list[str]) -> dict[str, pd.Series]:
@@ -204,14 +205,12 @@ def _optimisers(read: Reader, published: Reader) -> Iterator[Claim]:
     yield Claim("Fig. 3-4", "PSO is nearly the slowest, and GWO nearly the fastest", finding, 12)
 
 
-def _all_of(findings: list[Finding], measured: str) -> Finding:
-    """A claim with several parts needs evidence for each, and fails on evidence against any."""
-    verdicts = {finding.verdict for finding in findings}
-    return weighed(verdicts == {REPRODUCED}, NOT_REPRODUCED in verdicts, measured, findings[0].rule)
+def _on_each_set(rule: Callable[..., Finding], lead: pd.Series, overlap: Overlap) -> Finding:
+    parts = per_dataset(lead).items()
+    return all_of(rule({name: part}, overlap=overlap[name]) for name, part in parts)
 
 
-def _searches(read: Reader, name: str = "mkelm_search") -> pd.DataFrame:
-    runs = read(name)
+def _papers_five(runs: pd.DataFrame) -> pd.DataFrame:
     runs = runs[runs["method"].isin(OPTIMISERS)]
     return runs.assign(
         method=runs["method"].str.upper(), budget=runs["iterations"] * runs["population"]
