@@ -114,7 +114,7 @@ adapt: $(READY) ## MODEL=... DATA=new.csv LABELS=a.csv,b.csv: a detector adapted
 	@$(call need,MODEL DATA) $(RUN) ids_core adapt --model=$(call output,OUT) $(FLAGS) $(INPUTS)
 
 clean: ## remove the notebooks' runs, checkpoints, site and export from build/
-	rm -rf build/small build/full build/reproduce build/checkpoints build/verify-* build/report build/export
+	rm -rf build/small build/full build/reproduce build/checkpoints build/report build/export
 
 help: ## this list
 	@sed -n 's/^\([a-z]*\):.*## /\1|/p' Makefile | awk -F'|' '{printf "  make %-10s %s\n", $$1, $$2}'

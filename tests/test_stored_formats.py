@@ -10,7 +10,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from ids_core import Detector, ELMClassifier
-from ids_core._utils.fingerprint import fingerprint
+from ids_core._utils.digests import fingerprint
 
 FIXTURES = Path(__file__).parent / "fixtures"
 TEXT = {"unusual_features": str}  # the column may be empty

@@ -4,19 +4,17 @@ import argparse
 import os
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import groupby
 from pathlib import Path
 
-from ids_core._utils.stopping import clean_up_at_exit
-
-if __name__ == "__main__":  # before the slow imports, during which a signal may come
-    clean_up_at_exit("Interrupted. No committed file is half written. Run it again to continue.")
-
+import psutil
 from joblib import Parallel, cpu_count, delayed
 
+from ids_core._utils.files import exit_on_signals
 from ids_core.data.download import DataUnavailable, fetch
 from ids_core.data.registry import DATASETS, ON_DEMAND
 from ids_core.lab.experiment import SIMULATED
@@ -59,6 +57,7 @@ def run_small(notebooks: list[Path]) -> None:
 
 
 def _run_part(notebooks: list[Path]) -> None:
+    exit_on_signals(_stop_descendants)  # a worker that died first would leave its kernel behind
     with shared_kernel() as kernel:
         for notebook in notebooks:
             start, target = time.monotonic(), SMALL / NOTEBOOKS / notebook.name
@@ -115,6 +114,13 @@ def _cores() -> int:
     return min(cpu_count(), int(os.environ.get("OMP_NUM_THREADS", "4").split(",")[0]))
 
 
+def _stop_descendants() -> None:
+    """End the kernels and their workers. One that is inside a long native call would not stop."""
+    for process in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error):
+            process.terminate()
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("command", choices=["small", "repeat", "reproduce", "verify"])
@@ -141,4 +147,8 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    exit_on_signals(_stop_descendants)
+    # A kernel that is ended cannot delete its temporary files, so they all go in one folder.
+    with tempfile.TemporaryDirectory(prefix="ids-core-", ignore_cleanup_errors=True) as scratch:
+        tempfile.tempdir = os.environ["TMPDIR"] = scratch
+        main()

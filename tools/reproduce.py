@@ -6,12 +6,13 @@ Only a successful run, at full size and on real data, may replace them.
 import json
 import os
 import shutil
+from contextlib import ExitStack
 from pathlib import Path
 
 import nbformat
 
 from ids_core._utils.digests import digest, file_digest
-from ids_core._utils.files import atomic_paths
+from ids_core._utils.files import atomic_path
 from ids_core.lab.folders import BUILD, PROVENANCE, ROOT
 from tools.execute import NotebookFailed, execute
 from tools.fingerprint import fingerprint
@@ -47,9 +48,11 @@ def reproduce(notebook: Path) -> None:
     copies[notebook] = stage / notebook.name
     written_before = set(_read_provenance(ROOT / record).get("written", ()))
     unwanted = written_before - _still_wanted(record, made)
-    with atomic_paths(*copies, delete=[ROOT / path for path in unwanted]) as temporaries:
-        for staged, temporary in zip(copies.values(), temporaries, strict=True):
-            shutil.copyfile(staged, temporary)
+    with ExitStack() as stack:  # no file is replaced until all have been copied
+        for path, staged in copies.items():
+            shutil.copyfile(staged, stack.enter_context(atomic_path(path)))
+        for name in unwanted:
+            (ROOT / name).unlink(missing_ok=True)
     (STAGE / f"{notebook.stem}.stamp").write_text(_state_hash(notebook, code))
 
 

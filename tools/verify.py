@@ -16,7 +16,6 @@ from typing import Any
 
 import pytest
 
-from ids_core._utils.files import delete_at_exit
 from ids_core.lab.folders import BUILD, NOTEBOOKS, PROVENANCE, RESULTS, ROOT
 from tools.tolerance import TOLERANCE, check_result
 
@@ -78,10 +77,8 @@ class _Output(str):
 def pytest_configure(config: pytest.Config) -> None:
     """Make the notebooks compute everything again, and write to a temporary folder."""
     if config.getoption("nbval", default=False):
-        BUILD.mkdir(exist_ok=True)
-        folder = tempfile.mkdtemp(prefix="verify-", dir=BUILD)
+        folder = tempfile.mkdtemp(prefix="verify-")
         config.add_cleanup(partial(shutil.rmtree, folder, ignore_errors=True))
-        delete_at_exit(folder)  # in case `make verify` is interrupted and kills pytest
         os.environ["IDS_OUTPUT_DIR"] = folder
         os.environ.pop("IDS_CHECKPOINT_DIR", None)
         if not config.getoption("nbval_kernel_name"):

@@ -1,1 +1,1 @@
-"""General helpers: blocks of rows, checks, atomic writes, extras, and what the commands share."""
+"""General helpers: blocks and repeats of rows, checks and their messages, hashes, safe writing."""

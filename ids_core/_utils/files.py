@@ -1,99 +1,81 @@
-"""Writing files so that an interruption never leaves half of one, or half of a set."""
+"""Writing files so that none is left half written, and none replaces a file of another kind."""
 
 import os
+import re
 import signal
-import threading
-import uuid
-from collections.abc import Iterable, Iterator
+import tempfile
+import time
+import zipfile
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
 
-STOP_SIGNALS = [getattr(signal, n) for n in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, n)]
-# This environment variable names a file in which temporary paths are listed. A command sets
-# it, so that it can delete those paths after it has killed the process that made them.
-TEMPORARY_LIST = "IDS_TEMPORARY_LIST"
+HEADER = "ids-core.json"  # the member of a zip archive that makes it a model file
 
 
 @contextmanager
 def atomic_path(path: str | os.PathLike[str], *, private: bool = False) -> Iterator[Path]:
-    """Yield a temporary sibling of `path`, which replaces it only if the block succeeds.
+    """Yield a temporary path of the same name, which replaces `path` if the block succeeds.
 
-    The sibling keeps the suffix, because writers choose their format by it. A file that is replaced
-    keeps its mode and its group, except that a `private` file is open to its owner alone.
+    A replaced file keeps its mode and group, but a `private` file is open to its owner alone.
     """
-    with atomic_paths(path, private=private) as [temporary]:
+    target, mode = Path(path), 0o700 if private else 0o777
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".partial-", dir=target.parent) as folder:
+        temporary = Path(folder, target.name)
+        if target.is_file():
+            mode &= target.stat().st_mode
+            temporary.touch()
+            with suppress(OSError, AttributeError):  # no modes or groups, or a stranger's group
+                temporary.chmod(mode | 0o600)
+                os.chown(temporary, -1, target.stat().st_gid)
         yield temporary
-
-
-@contextmanager
-def atomic_paths(
-    *paths: str | os.PathLike[str], delete: Iterable[Path] = (), private: bool = False
-) -> Iterator[list[Path]]:
-    """As `atomic_path`, for files that belong together. The files in `delete` are removed first.
-
-    Ctrl-C, SIGTERM and SIGHUP wait until the last file has been replaced.
-    """
-    targets = [Path(path) for path in paths]
-    temporaries = [_sibling(target) for target in targets]
-    try:
-        modes = [_prepare(*pair, private) for pair in zip(temporaries, targets, strict=True)]
-        yield temporaries
-        for temporary, mode in zip(temporaries, modes, strict=True):
-            written = temporary.stat().st_mode  # the writer may have made it private
-            with suppress(OSError):  # not every file system has modes
-                temporary.chmod(written & mode)
-        with _signals_deferred():
-            for path in delete:
-                path.unlink(missing_ok=True)
-            for temporary, target in zip(temporaries, targets, strict=True):
-                temporary.replace(target)
-    finally:
-        for temporary in temporaries:
-            temporary.unlink(missing_ok=True)
-
-
-def _prepare(temporary: Path, target: Path, private: bool) -> int:
-    """Set who may read the temporary file before anything is in it. Return the most to allow."""
-    temporary.parent.mkdir(parents=True, exist_ok=True)
-    delete_at_exit(temporary)
-    mode = 0o700 if private else 0o777
-    if private or target.is_file():
-        temporary.touch(0o600)
-    if target.is_file():
-        mode &= target.stat().st_mode
-        with suppress(OSError, AttributeError):  # a stranger's group, or a system without groups
-            os.chown(temporary, -1, target.stat().st_gid)
         with suppress(OSError):
-            temporary.chmod(mode | 0o600)
-    return mode
+            temporary.chmod(mode & temporary.stat().st_mode)  # the writer may have made it private
+        temporary.replace(target)
 
 
-@contextmanager
-def _signals_deferred() -> Iterator[None]:
-    """Deliver Ctrl-C, SIGTERM and SIGHUP after the block. This works in the main thread only."""
-    # A signal mask would not do: another thread would take the signal.
-    arrived: list[int] = []
-    handlers = {}
-    try:
-        if threading.current_thread() is threading.main_thread():
-            for number in STOP_SIGNALS:
-                if (handler := signal.getsignal(number)) not in (None, signal.SIG_IGN):
-                    handlers[number] = handler
-                    signal.signal(number, lambda received, _: arrived.append(received))
-        yield
-    finally:
-        for number, handler in reversed(handlers.items()):
-            signal.signal(number, handler)
-        for number in dict.fromkeys(arrived):
-            signal.raise_signal(number)
+def exit_on_signals(first: Callable[[], None] = lambda: None) -> None:
+    """Make Ctrl-C, SIGTERM and SIGHUP call `first` and raise SystemExit, so blocks clean up."""
+    last = -float("inf")
+
+    def leave(number: int, _: object) -> None:
+        nonlocal last
+        if time.monotonic() > last + 1:  # make repeats a signal, which must not stop the clean-up
+            last = time.monotonic()
+            first()
+            raise SystemExit(128 + number)
+
+    for number in (signal.SIGINT, signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
+        if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+            signal.signal(number, leave)
 
 
-def delete_at_exit(path: str | os.PathLike[str]) -> None:
-    """Ask the command that this process belongs to, if any, to delete `path` when it ends."""
-    if listing := os.environ.get(TEMPORARY_LIST):
-        with suppress(OSError), Path(listing).open("ab") as stream:
-            stream.write(os.fsencode(Path(path).absolute()) + b"\0")
+def starts_with(pattern: bytes, path: Path) -> bool:
+    """Whether a file's first bytes match a regular expression."""
+    with path.open("rb") as file:
+        return bool(re.match(pattern, file.read(2**16)))
 
 
-def _sibling(target: Path) -> Path:
-    return target.with_name(f".partial-{uuid.uuid4().hex[:8]}{''.join(target.suffixes[-2:])}")
+def is_model(path: Path) -> bool:
+    if zipfile.is_zipfile(path):
+        return zipfile.Path(path, HEADER).exists()
+    return path.suffix == ".ids" and starts_with(b"PK", path)  # one that was cut short
+
+
+def check_replaceable(
+    path: Path, kind: str = "a model file", matches: Callable[[Path], bool] = is_model
+) -> None:
+    """Raise ValueError unless `path` is free, an empty file, or a file of this kind."""
+    if path.is_dir() or (path.is_file() and path.stat().st_size and not matches(path)):
+        raise ValueError(
+            f"{path} exists and is not {kind}, so its content would be lost. Name another "
+            "output, or move it away."
+        )
+
+
+def first_free(path: Path) -> Path:
+    """`path`, or else the first of NAME-2, NAME-3 and so on that names no file."""
+    names = (path.with_stem(f"{path.stem}-{n}") if n > 1 else path for n in count(1))
+    return next(name for name in names if not os.path.lexists(name))

@@ -1,7 +1,7 @@
-"""Finding repeated rows. Intrusion data has many, and one computation can serve all copies."""
+"""Row weights, and repeated rows. Flows have many repeats, which one computation can serve."""
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from ids_core._utils.blocks import row_blocks
 
@@ -32,3 +32,17 @@ def first_distinct(X: NDArray, n_wanted: int, order: NDArray | None = None) -> N
         if len(found) >= n_wanted:
             break
     return found[:n_wanted]
+
+
+def check_row_weights(sample_weight: ArrayLike | None, n_rows: int) -> NDArray | None:
+    """Return one finite, non-negative weight for each row, or None if rows are unweighted."""
+    if sample_weight is None:
+        return None
+    weights = np.asarray(sample_weight, dtype=float)
+    if weights.shape != (n_rows,):
+        raise ValueError(f"sample_weight has shape {weights.shape}, but X has {n_rows} rows.")
+    if not (np.isfinite(weights).all() and (weights >= 0).all()):
+        raise ValueError("sample_weight must be finite and not negative.")
+    if not weights.any():
+        raise ValueError("sample_weight is zero for every row: at least one must be above zero.")
+    return weights

@@ -7,18 +7,18 @@ from collections.abc import Sequence
 from typing import Any
 
 from ids_core import __version__
-from ids_core._utils.options import parse_rate, parse_words
+from ids_core._utils.checks import parse_rate, parse_words
 
-COMMANDS = ("train", "detect", "suggest", "adapt")
 # Importing the detector for these names would take seconds. A test keeps the two lists equal.
 METHODS = ("leaf-elm", "kelm", "elm", "mkelm", "dnn", "lightgbm")
 SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
-DEFAULT_WINDOW = 300.0
 
 OVERVIEW = """\
 examples:
   ids-core train flows.csv --model flows.ids
+  ids-core train quiet.pcap --assume-normal
   ids-core detect flows.ids new.csv --out verdicts.csv
+  tail -n +1 -F conn.log | ids-core detect flows.ids - --group --format jsonl
   ids-core suggest flows.ids new.csv -n 25 --out to-label.csv
   ids-core adapt flows.ids new.csv --labels to-label.csv --model adapted.ids
 
@@ -51,43 +51,26 @@ def parse_arguments(argv: Sequence[str] | None = None) -> Namespace:
     arguments = parser.parse_args(argv)
     if arguments.command is None:
         parser.exit(2, parser.format_help())
-    if arguments.command != "train" and not arguments.detector.endswith(".ids"):
-        for name in arguments.data:
-            if name.endswith(".ids"):
-                commands.choices[arguments.command].error(f"give the model, {name!r}, before DATA")
     return arguments
 
 
-def _command(commands: Any, name: str, purpose: str, *examples: str) -> ArgumentParser:
+def _command(commands: Any, name: str, purpose: str) -> ArgumentParser:
     parser = commands.add_parser(
         name,
         help=purpose,
         description=f"{purpose[0].upper()}{purpose[1:]}.",
         usage=f"%(prog)s {'' if name == 'train' else 'MODEL '}DATA... [options]",
-        epilog="\n  ".join(["examples:", *examples]),
-        formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
     )
     if name != "train":
         parser.add_argument("detector", metavar="MODEL", help="a model file from train or adapt")
-    parser.add_argument(
-        "data",
-        metavar="DATA",
-        nargs="+",
-        help="files of flows, packet captures, a folder of them, or - for standard input",
-    )
+    data = "files of flows, packet captures, a folder of them, or - for standard input"
+    parser.add_argument("data", metavar="DATA", nargs="+", help=data)
     return parser
 
 
 def _train(commands: Any) -> ArgumentParser:
-    parser = _command(
-        commands,
-        "train",
-        "train a detector, test it, and write a report",
-        "ids-core train flows.csv --model flows.ids",
-        "ids-core train mine.xlsx --label verdict --normal ok --false-alarms 0.1%",
-        "ids-core train quiet.pcap --assume-normal",
-    )
+    parser = _command(commands, "train", "train a detector, test it, and write a report")
     output = parser.add_argument_group("output")
     output.add_argument("--model", metavar="FILE", help="the model file (default: DATA.ids, here)")
     add = output.add_mutually_exclusive_group().add_argument
@@ -119,14 +102,7 @@ def _train(commands: Any) -> ArgumentParser:
 
 
 def _detect(commands: Any) -> ArgumentParser:
-    parser = _command(
-        commands,
-        "detect",
-        "give a verdict on each flow",
-        "ids-core detect flows.ids new.csv --out verdicts.csv",
-        "zcat conn.log.gz | ids-core detect flows.ids - --alerts-only --format jsonl",
-        "tail -n +1 -F conn.log | ids-core detect flows.ids - --group --format jsonl",
-    )
+    parser = _command(commands, "detect", "give a verdict on each flow")
     add = parser.add_argument_group("output").add_argument
     add("--out", metavar="FILE", help="write this file in place of standard output")
     formats = "CSV (the default), or JSON lines that name the features behind each alert"
@@ -139,27 +115,16 @@ def _detect(commands: Any) -> ArgumentParser:
 
 
 def _suggest(commands: Any) -> ArgumentParser:
-    parser = _command(
-        commands,
-        "suggest",
-        "pick the flows that are most worth labelling",
-        "ids-core suggest flows.ids new.csv -n 25 --out to-label.csv",
-        "ids-core suggest adapted.ids new.csv --labels to-label.csv --out more.csv",
-    )
+    parser = _command(commands, "suggest", "pick the flows that are most worth labelling")
     add = parser.add_argument
-    add("-n", type=_positive, default=25, help="how many flows to pick (default: %(default)s)")
+    add("-n", type=_count, default=25, help="how many flows to pick (default: %(default)s)")
     add("--out", metavar="FILE", help="the CSV file to fill in (default: DATA-to-label.csv, here)")
     _add_labels(parser, "the label files so far, whose flows are not picked again", False)
     return parser
 
 
 def _adapt(commands: Any) -> ArgumentParser:
-    parser = _command(
-        commands,
-        "adapt",
-        "make a new detector from an old one and a few labels",
-        "ids-core adapt flows.ids new.csv --labels to-label.csv --model adapted.ids",
-    )
+    parser = _command(commands, "adapt", "make a new detector from an old one and a few labels")
     _add_labels(parser, "the files from suggest, filled in: one for each round so far", True)
     model = "the new model file (default: DATA-adapted.ids, here)"
     parser.add_argument("--model", metavar="FILE", help=model)
@@ -188,14 +153,10 @@ def _add_reading(parser: ArgumentParser) -> None:
     add("--time-unit", choices=("s", "ms", "us", "ns", "days"), help=unit)
 
 
-def _count(text: str, least: int = 0) -> int:
-    if not text.isdecimal() or int(text) < least:
-        raise ArgumentTypeError(f"give a whole number of at least {least}, not {text!r}")
+def _count(text: str) -> int:
+    if not text.isdecimal():
+        raise ArgumentTypeError(f"give a whole number, not {text!r}")
     return int(text)
-
-
-def _positive(text: str) -> int:
-    return _count(text, least=1)
 
 
 def _novelty_share(text: str) -> float | str:

@@ -12,8 +12,7 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import check_random_state
 
-from ids_core._utils.checks import check_count
-from ids_core._utils.extras import require
+from ids_core._utils.checks import check_count, require
 from ids_core.cluster.jobs import Scheduler, connect, on_one_thread
 from ids_core.cluster.partitions import Partition, list_partitions
 from ids_core.data.flows import UNDETERMINED, warn_undetermined

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 from threadpoolctl import threadpool_limits
 
 from ids_core._utils.blocks import THREAD_COUNTS
-from ids_core._utils.extras import require
+from ids_core._utils.checks import require
 
 require("dask")
 

@@ -21,8 +21,7 @@ import pandas as pd
 import pooch
 from sklearn.base import clone
 
-from ids_core._utils.digests import digest, file_digest, versions
-from ids_core._utils.fingerprint import fingerprint
+from ids_core._utils.digests import digest, file_digest, fingerprint, versions
 from ids_core.compare.entrants import Entrant
 from ids_core.compare.tasks import Task
 

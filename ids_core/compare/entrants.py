@@ -11,8 +11,7 @@ from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 
-from ids_core._utils.checks import check_count
-from ids_core._utils.extras import require
+from ids_core._utils.checks import check_count, require
 from ids_core.data.flows import NORMAL
 from ids_core.dnn.classifier import DNNClassifier
 from ids_core.elm.basic import ELMClassifier

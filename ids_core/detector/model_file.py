@@ -17,8 +17,7 @@ from typing import Any
 import sklearn
 
 from ids_core import __version__
-from ids_core._utils.file_kinds import HEADER
-from ids_core._utils.files import atomic_path
+from ids_core._utils.files import HEADER, atomic_path
 from ids_core.detector.upgrade import estimators_in, keep_bagging_votes, with_present_paths
 
 # Raise VERSION when an older release would give wrong results from a new file, as when a model

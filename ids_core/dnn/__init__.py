@@ -7,7 +7,7 @@ from typing import Any
 
 import lazy_loader
 
-from ids_core._utils.extras import require
+from ids_core._utils.checks import require
 
 _load, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 

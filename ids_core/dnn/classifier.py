@@ -14,7 +14,7 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ids_core._utils.extras import require
+from ids_core._utils.checks import require
 from ids_core.dnn.network import ACTIVATIONS, cross_entropy, initial_layers, log_probabilities
 
 # An epoch on a few hundred rows is only a step or two, so early stopping also counts steps.

@@ -20,7 +20,7 @@ from sklearn.model_selection import ShuffleSplit, check_cv
 from sklearn.utils import _safe_indexing, check_random_state, indexable
 
 from ids_core._utils.checks import check_count
-from ids_core._utils.fingerprint import fingerprint
+from ids_core._utils.digests import fingerprint
 from ids_core.data.splits import grouped_split
 from ids_core.dnn.sampler import Sampler
 from ids_core.dnn.space import Setting, Space

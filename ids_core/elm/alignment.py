@@ -12,8 +12,7 @@ from sklearn.utils import check_X_y
 from sklearn.utils.multiclass import check_classification_targets
 
 from ids_core._utils.blocks import map_blocks
-from ids_core._utils.checks import check_row_weights
-from ids_core._utils.rows import distinct_rows
+from ids_core._utils.rows import check_row_weights, distinct_rows
 from ids_core.elm.kernel import DISTANCES, check_mixture, mix_in_place
 
 # A distance's bin is its float32 without the last 13 bits, so a bin is at most 0.1% wide.

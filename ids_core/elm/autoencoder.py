@@ -9,8 +9,8 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ids_core._utils.blocks import map_blocks, row_blocks
-from ids_core._utils.checks import check_count, check_positive, check_row_weights
-from ids_core._utils.rows import distinct_rows
+from ids_core._utils.checks import check_count, check_positive
+from ids_core._utils.rows import check_row_weights, distinct_rows
 from ids_core.elm.base import FLOATS
 from ids_core.elm.solver import BLOCK_ROWS, solve_ridge
 

@@ -13,7 +13,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from ids_core._utils.blocks import map_blocks, row_blocks
-from ids_core._utils.checks import check_row_weights
+from ids_core._utils.rows import check_row_weights
 from ids_core.elm.solver import BLOCK_ROWS, normal_equations
 
 # Single precision is accepted as it is, because a converted copy would grow with the rows.

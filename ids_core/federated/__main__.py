@@ -6,8 +6,7 @@ import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from ids_core._utils.extras import require
-from ids_core._utils.options import as_flags, parse_rate, parse_words
+from ids_core._utils.checks import as_flags, parse_rate, parse_words, require
 from ids_core.elm.solver import DEFAULT_C1, DEFAULT_C2
 from ids_core.federated.deploy.processes import LOOPBACK, exit_on_termination
 from ids_core.federated.protocol import DEFAULT_ROUNDS, DEFAULT_TOL, METHODS

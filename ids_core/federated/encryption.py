@@ -18,7 +18,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ids_core._utils.extras import require
+from ids_core._utils.checks import require
 from ids_core._utils.files import atomic_path
 from ids_core.federated.messages import EncryptedVector, checked_vector
 

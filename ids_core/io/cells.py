@@ -9,7 +9,7 @@ from contextlib import suppress
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ids_core._utils.options import option
+from ids_core._utils.checks import option
 
 # These are gaps in any column. The others are gaps only among numbers, as they can be symbols.
 SYMBOL_GAPS = {"", "?", "na", "n/a", "nan", "null", "<na>", "#n/a", "\\n"}

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ids_core._utils.options import option
+from ids_core._utils.checks import option
 from ids_core.io import cells, formats
 from ids_core.io.columns import choose_columns
 from ids_core.io.file_types.nfdump import add_duration

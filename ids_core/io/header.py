@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from statistics import median, mode, multimode
 from typing import NamedTuple
 
-from ids_core._utils.options import option
+from ids_core._utils.checks import option
 from ids_core.io.cells import is_gap, is_number
 from ids_core.io.formats import FORMATS, name_key, recognise
 from ids_core.io.limits import MAX_SPARSITY, check_width

@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ids_core._utils.options import option
+from ids_core._utils.checks import option
 from ids_core.data.flows import NORMAL, UNDETERMINED
 from ids_core.io.cells import clean_cell, is_gap, is_number, to_number
 from ids_core.io.formats import KDD, PLACEHOLDERS, Format, name_key, name_words

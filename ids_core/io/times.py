@@ -14,7 +14,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ids_core._utils.options import option
+from ids_core._utils.checks import option
 from ids_core.data.flows import Flows
 from ids_core.io import formats
 from ids_core.io.table import as_text, quote_values

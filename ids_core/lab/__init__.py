@@ -2,7 +2,7 @@
 
 import lazy_loader
 
-from ids_core._utils.extras import require
+from ids_core._utils.checks import require
 
 require("notebooks")
 

@@ -7,7 +7,7 @@ from functools import cache
 
 from pylatexenc.latexencode import unicode_to_latex
 
-from ids_core._utils.text import escape_controls
+from ids_core._utils.checks import escape_controls
 
 Row = list[str | None]  # None is a place that the cell to its left or above spans
 PACKAGES = "amsmath,amssymb,array,booktabs,longtable"

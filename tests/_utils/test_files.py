@@ -1,13 +1,10 @@
-import os
-import signal
 from pathlib import Path
 
 import pytest
 
-from ids_core._utils.files import STOP_SIGNALS, atomic_path, atomic_paths
+from ids_core._utils.files import atomic_path
 
-OLD = {"model": "old", "report": "old", "stale": "old"}
-NEW = {"model": "new", "copy": "new", "report": "new"}
+OLD = {"model": "old"}
 
 
 @pytest.fixture(autouse=True)
@@ -21,28 +18,16 @@ def contents():
     return {path.name: path.read_text() for path in Path().iterdir()}
 
 
-def replace_all(names=tuple(NEW)):
-    with atomic_paths(*NEW, delete=[Path("stale")]) as temporaries:
-        for name, temporary in zip(NEW, temporaries, strict=True):
-            if name in names:
-                temporary.write_text("new")
-
-
-def test_all_files_are_replaced_and_no_temporary_file_is_left():
-    replace_all()
-    assert contents() == NEW
+def test_a_file_is_replaced_and_no_temporary_file_is_left():
+    with atomic_path("model") as temporary:
+        temporary.write_text("new")
+    assert contents() == {"model": "new"}
 
 
 def test_a_block_that_fails_changes_nothing():
     with pytest.raises(KeyboardInterrupt), atomic_path("model") as temporary:
         temporary.write_text("half")
         raise KeyboardInterrupt
-    assert contents() == OLD
-
-
-def test_a_file_that_was_not_written_changes_nothing():
-    with pytest.raises(FileNotFoundError):
-        replace_all(["model", "report"])
     assert contents() == OLD
 
 
@@ -55,35 +40,13 @@ def test_a_replaced_file_keeps_its_mode_and_is_no_more_open_meanwhile(mode):
     Path("model").chmod(mode)
     with atomic_path("model") as temporary:
         temporary.write_text("new")
-        assert mode_of(temporary) & 0o077 == mode & 0o077
+        assert mode_of(temporary.parent) == 0o700
     assert mode_of("model") == mode
 
 
 @pytest.mark.parametrize("name", ["model", "new"])
 def test_a_private_file_is_its_owners_alone_even_as_one_of_a_set(name):
     Path("model").chmod(0o664)
-    with atomic_paths(name) as [outer], atomic_path(outer, private=True) as inner:
-        assert mode_of(inner) == 0o600
+    with atomic_path(name) as outer, atomic_path(outer, private=True) as inner:
         inner.write_text("new")
     assert mode_of(name) == 0o600
-
-
-@pytest.mark.parametrize("number", STOP_SIGNALS)
-def test_a_signal_between_two_renames_arrives_after_the_last(monkeypatch, number):
-    seen, rename = [], Path.replace
-
-    def rename_and_signal(source, target):
-        rename(source, target)
-        os.kill(os.getpid(), number)
-
-    def handler(*_):
-        seen.append(contents())
-
-    monkeypatch.setattr(Path, "replace", rename_and_signal)
-    before = signal.signal(number, handler)
-    try:
-        replace_all()
-        assert signal.getsignal(number) is handler
-    finally:
-        signal.signal(number, before)
-    assert seen == [NEW]

@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 from ids_core.cli import main
+from tests.detector.training.conftest import flows  # noqa: F401
 
 START = 1_709_287_200  # 1 March 2024, 10:00 UTC
 

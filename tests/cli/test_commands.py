@@ -6,18 +6,19 @@ import shlex
 import shutil
 import sys
 from collections import defaultdict
+from importlib.util import find_spec
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
 from ids_core import Detector, __version__, read_flows
-from ids_core._utils.extras import is_installed
 from ids_core.cli import arguments
 from ids_core.detector.classifiers import CLASSIFIERS
 from tools.captures import SCANNER, TARGET, write_capture
 
 ROOT = Path(__file__).parents[2]
+COMMANDS = ("train", "detect", "suggest", "adapt")
 
 
 def records(text):
@@ -44,7 +45,7 @@ def test_without_the_report_extra_the_model_is_saved_and_the_extra_is_named(run,
     monkeypatch.setitem(sys.modules, "jinja2", None)
     status, _, err = run("train conn.log --method elm --novelty-share 0 --model m.ids --out m.html")
     assert status == 0
-    assert re.search("No report was written.*report extra.*pip install", err)
+    assert re.search("No report will be written.*report extra.*pip install", err)
     assert Detector.load("m.ids").novelty_ is None
     assert not Path("m.html").exists()
 
@@ -189,7 +190,6 @@ def test_changed_flows_give_the_warnings_and_the_next_step(run, logs):
         ("train conn.log --model m.ids --out m.ids", 1, "would replace"),
         ("train conn.log --model m --test new.log --out new.log", 1, "would replace"),
         ("train conn.log --model /dev/null", 1, "must be a file"),
-        ("detect new.log conn.ids", 2, "model, 'conn.ids', before DATA"),
         ("detect new.log conn.log", 1, "not an ids-core model"),
         ("detect conn.ids conn.ids --out v.csv", 1, "conn.ids: "),
         ("detect conn.ids new.log --out ./new.log", 1, "would replace"),
@@ -264,7 +264,7 @@ def test_an_open_descriptor_is_written_to_unless_it_is_an_input(run):
 
 
 def test_a_quiet_capture_trains_a_detector_that_finds_a_scan_and_refuses_zeek(run):
-    if not is_installed("pcap"):
+    if not find_spec("nfstream"):
         pytest.skip("needs the pcap extra")
     write_capture("quiet.pcap", 300)
     write_capture("scan.pcapng", 100, n_scan=200, seed=1)
@@ -328,10 +328,8 @@ def test_the_documented_commands_parse_and_name_every_option(run):
     pages = "".join(
         path.read_text("utf-8") for path in [ROOT / "README.md", *ROOT.glob("docs/*.md")]
     )
-    helps = "".join(run(f"{name} --help").out for name in ("", *arguments.COMMANDS))
+    helps = "".join(run(f"{name} --help").out for name in ("", *COMMANDS))
     lines = re.findall(r"(?:^ *|\| )ids-core ([a-z]+ [^#|>\n]*)", pages + helps, re.M)
-    assert {arguments.parse_arguments(shlex.split(line)).command for line in lines} == set(
-        arguments.COMMANDS
-    )
+    assert {arguments.parse_arguments(shlex.split(line)).command for line in lines} == set(COMMANDS)
     manual = (ROOT / "docs/command.md").read_text("utf-8")
     assert [flag for flag in re.findall(r"--[a-z-]+", helps) if flag not in manual] == []

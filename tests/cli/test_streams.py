@@ -7,15 +7,15 @@ import select
 import signal
 import subprocess
 import sys
-import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
 from ids_core import Detector, read_flows
-from ids_core.cli.alerts.lines import Lines
-from ids_core.cli.verdicts import Stream, score_file, write_verdicts
+from ids_core.cli.lines import Lines
+from ids_core.cli.verdicts import score_file, write_verdicts
 
 PATIENCE = 120  # seconds
 ENVIRONMENT = os.environ | {"PYTHONPATH": str(Path(__file__).parents[2])}
@@ -83,9 +83,9 @@ def test_each_alert_is_written_before_the_next_line_arrives(here, logs, kind):
         os.fdopen(end, mode, 0)
         for end, mode in zip(os.pipe() + os.pipe(), ["rb", "wb"] * 2, strict=True)
     )
-    stream, lines = Stream(threading.Event().is_set, print), Lines("jsonl", alerts_only=True)
+    lines = Lines("jsonl", alerts_only=True)
     with source, alerts, out, ThreadPoolExecutor(1) as pool, log:
-        scoring = pool.submit(score_file, "conn.ids", source, out, lines, stream)
+        scoring = pool.submit(score_file, "conn.ids", source, out, lines, print)
         # The second write ends in the middle of a line, as a writer's buffer does.
         for row, piece in enumerate([b"".join(head) + first, second + third[:30], third[30:]], 1):
             log.write(piece)
@@ -124,13 +124,12 @@ def test_a_live_group_is_announced_and_ctrl_c_gives_its_count_and_the_summary(st
 def test_a_live_log_goes_on_after_a_broken_line_until_most_lines_are_broken(here, logs):
     *head, flow = logs.text(logs.make(0, 1, 1)).encode().splitlines(keepends=True)
     said, out = [], io.BytesIO()
-    stream = Stream(threading.Event().is_set, said.append)
     log = b"".join([*head, flow, b"cut\tshort\n", flow])
-    result = score_file("conn.ids", io.BytesIO(log), out, stream=stream)
+    result = score_file("conn.ids", io.BytesIO(log), out, say=said.append)
     assert (result.predictions, result.bad_lines.count) == ({"scan": 2}, 1)
     assert "line 6" in said[1]
     with pytest.raises(ValueError, match="most lines cannot be read: 1,000 of"):
-        score_file("conn.ids", io.BytesIO(log + b"cut\tshort\n" * 5000), out, stream=stream)
+        score_file("conn.ids", io.BytesIO(log + b"cut\tshort\n" * 5000), out, say=said.append)
 
 
 def test_a_closed_pipe_ends_the_command_quietly_though_its_input_is_open(start):
@@ -149,7 +148,14 @@ def test_help_imports_no_numerical_library():
     assert "numpy" not in result.stderr
 
 
-def test_a_child_that_the_shell_hands_down_outlives_the_command():
-    script = "from ids_core._utils.stopping import *; clean_up_at_exit(''); print('data')"
-    words = ["bash", "-c", 'exec "$0" -c "$1" > >(sort)', sys.executable, script]
-    assert subprocess.check_output(words, env=ENVIRONMENT, timeout=PATIENCE) == b"data\n"
+def test_sigterm_leaves_no_partial_file_and_no_traceback(start, here):
+    before = set(here.iterdir())
+    process = start("detect conn.ids - --out verdicts.csv")
+    process.stdin.write(Path("new.log").read_bytes())
+    while not list(here.glob(".partial-*/verdicts.csv")):
+        assert process.poll() is None
+        time.sleep(0.02)
+    process.terminate()
+    assert process.wait(PATIENCE) == 143
+    assert set(here.iterdir()) == before
+    assert b"Traceback" not in process.stderr.read()

@@ -26,7 +26,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 from ids_core import ELMClassifier, FlowEncoder, KELMClassifier, maximize
-from ids_core._utils.fingerprint import fingerprint
+from ids_core._utils.digests import fingerprint
 from ids_core.detector.model_file import save_model
 from ids_core.dnn import PAPER_SPACE, DNNClassifier, bayes_search
 

@@ -112,7 +112,7 @@ def test_a_damaged_capture_is_refused_and_leaves_no_process(damage, message, cap
 
 
 def test_a_missing_extra_is_named(capture, monkeypatch):
-    monkeypatch.setattr("ids_core._utils.extras.find_spec", lambda name: None)
+    monkeypatch.setattr("ids_core._utils.checks.find_spec", lambda name: None)
     with pytest.raises(ImportError, match="pcap extra"):
         read_flows(capture)
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from ids_core._utils.options import command
+from ids_core._utils.checks import command
 from ids_core.detector.drift import scales
 from ids_core.detector.drift.histograms import (
     N_BINS,

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ids_core._utils.options import option
+from ids_core._utils.checks import option
 from ids_core.data.flows import NORMAL, Flows
 from ids_core.data.splits import row_groups, stratified_sample
 from ids_core.detector.classifiers import MAX_CATEGORIES

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ids_core._utils.options import command, option
+from ids_core._utils.checks import command, option
 from ids_core.data.flows import NORMAL, Flows
 from ids_core.data.splits import grouped_split
 from ids_core.detector.column_matching import match_columns

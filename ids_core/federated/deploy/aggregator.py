@@ -2,11 +2,11 @@
 
 import json
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ids_core._utils.file_kinds import Kind, check_replaceable, starts_with
-from ids_core._utils.files import atomic_path
+from ids_core._utils.files import atomic_path, check_replaceable, starts_with
 from ids_core.federated.deploy import files
 from ids_core.federated.deploy.credentials import read_party_keys
 from ids_core.federated.deploy.flower import superlink
@@ -15,7 +15,7 @@ from ids_core.federated.encryption import Key
 from ids_core.federated.protocol import Plan, coordinate
 
 REPORT_FORMAT = 1
-REPORT = Kind("a federation's report", ".json", starts_with(rb'\{\s*"format": \d+,\s*"plan"'))
+REPORT = partial(starts_with, rb'\{\s*"format": \d+,\s*"plan"')
 
 
 def aggregate(
@@ -30,7 +30,7 @@ def aggregate(
 ) -> None:
     """Serve one run and write its report. `settings` are the fields of its `Plan`."""
     files.check_present(folder, files.PUBLIC_KEY, files.CERTIFICATE, files.CERTIFICATE_KEY)
-    check_replaceable(folder / files.REPORT, REPORT)
+    check_replaceable(folder / files.REPORT, "a federation's report", REPORT)
     key, parties = Key.load(folder / files.PUBLIC_KEY), read_party_keys(folder)
     if key.is_secret or (folder / files.SECRET_KEY).exists():
         raise ValueError(

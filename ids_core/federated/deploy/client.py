@@ -9,8 +9,8 @@ from urllib.parse import urlsplit
 
 from sklearn.pipeline import Pipeline
 
-from ids_core._utils.file_kinds import MODEL, check_replaceable
-from ids_core._utils.fingerprint import fingerprint
+from ids_core._utils.digests import fingerprint
+from ids_core._utils.files import check_replaceable
 from ids_core.detector.model_file import load_model, save_model
 from ids_core.federated.deploy import files
 from ids_core.federated.deploy.detector_file import save_detector
@@ -36,7 +36,7 @@ class PartyClient:
         needed = (files.CLOUD_MODEL, files.SECRET_KEY, files.IDENTITY, files.CERTIFICATE)
         files.check_present(folder, *needed)
         for name in (files.PERSONAL_MODEL, files.SHARED_MODEL, files.DETECTOR):
-            check_replaceable(folder / name, MODEL)
+            check_replaceable(folder / name)
         self.folder, self.method = folder, method
         self.model = load_model(folder / files.CLOUD_MODEL)
         key = Key.load(key_file := folder / files.SECRET_KEY)

@@ -4,8 +4,7 @@ import shutil
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from ids_core._utils.file_kinds import MODEL, check_replaceable, first_free
-from ids_core._utils.files import atomic_path
+from ids_core._utils.files import atomic_path, check_replaceable, first_free
 from ids_core.data.flows import Flows
 
 SECRET_KEY, PUBLIC_KEY = "secret.key", "public.key"
@@ -28,7 +27,7 @@ def keep_earlier(path: Path, log: Callable[[str], None] = print) -> Path:
 
     The user names only the folder, so no model in it may be lost.
     """
-    check_replaceable(path, MODEL)
+    check_replaceable(path)
     if path.exists():
         copy = first_free(path.with_stem(f"{path.stem}-earlier"))
         with atomic_path(copy, private=True) as temporary:

@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import IO, TypeVar
 
-from ids_core._utils.options import option
+from ids_core._utils.checks import option
 from ids_core.io.file_types import arff, capture, delimited, iscx, jsonl, nfdump, typed, xlsx, zeek
 from ids_core.io.limits import MAX_LINE
 from ids_core.io.source import Pipe, Source

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from ids_core._utils.extras import require
+from ids_core._utils.checks import require
 from ids_core.io.file_types import delimited
 from ids_core.io.source import Source
 from ids_core.io.table import NoFlows, Options, Table, printable

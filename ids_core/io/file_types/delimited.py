@@ -18,7 +18,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from ids_core._utils.options import option
+from ids_core._utils.checks import option
 from ids_core.io.header import HEAD_ROWS, PLAIN_NUMBER, Body, Header, count_numbers, find_header
 from ids_core.io.limits import MAX_LINE, MAX_SHEET_ROWS, check_skipped, check_width
 from ids_core.io.source import Source

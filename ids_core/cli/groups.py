@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from ids_core.cli.alerts.attribution import driving_features
-from ids_core.cli.alerts.values import seconds_of, values_of
+from ids_core.cli.attribution import driving_features
 from ids_core.detector.detector import Detector
 
+GROUPED_BY = {"source_ip": "source address", "time": "time"}
 # Past either limit, the oldest group is closed early.
 MAX_OPEN = 20_000
 MAX_VALUES = 300_000  # the distinct addresses and ports that all open groups hold
@@ -85,6 +86,7 @@ class AlertGroups:
     def __init__(self, detector: Detector, window: float) -> None:
         self.detector, self.window = detector, window
         self.n_groups = 0
+        self.lacking: tuple[str, ...] = ()  # what the flows would be grouped by, if they had it
         # The last part of a key is the time in whole windows, in which at most one group can open.
         self._open: OrderedDict[tuple[str | None, str, int | None], Group] = OrderedDict()
         self._latest, self._n_values = -math.inf, 0
@@ -93,6 +95,7 @@ class AlertGroups:
         self, X: pd.DataFrame, ends: pd.DataFrame, verdicts: pd.DataFrame, row: int, clock: float
     ) -> list[Group]:
         """Add flows that are numbered from `row`. `ends` holds their `endpoints`."""
+        self.lacking = tuple(word for name, word in GROUPED_BY.items() if name not in ends)
         times = seconds_of(ends)
         latest = np.fmax.accumulate(np.append(self._latest, times))[1:]
         alerts = np.flatnonzero(verdicts["alert"])
@@ -190,3 +193,18 @@ def _changed(groups: list[Group]) -> list[Group]:
     for group in changed:
         group.n_written = group.n_flows
     return changed
+
+
+def values_of(table: pd.DataFrame, name: str) -> list[Any]:
+    """A column as plain values, with None for a gap, and for every row if it is absent."""
+    if name not in table:
+        return [None] * len(table)
+    return table[name].astype(object).where(table[name].notna(), None).tolist()
+
+
+def seconds_of(ends: pd.DataFrame) -> NDArray:
+    """The times of `endpoints` as seconds since 1970, with NaN where they are unknown."""
+    if "time" not in ends:
+        return np.full(len(ends), np.nan)
+    times = ends["time"].dt.tz_localize(None).to_numpy("datetime64[us]")
+    return (times - np.datetime64(0, "us")) / np.timedelta64(1, "s")

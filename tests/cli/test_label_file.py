@@ -4,8 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ids_core import FlowEncoder
-from ids_core.cli.labelling.label_file import classes_by_key, line_keys, read_lines
-from ids_core.cli.labelling.words import class_of
+from ids_core.cli.label_file import class_of, classes_by_key, line_keys, read_lines
 
 A, B, C = "row1234-v1-3fa9c2d1e0", "row7-v1-1234567e10", "row12-v1-0000000000"
 HEADER = "key,label,score,row,time"

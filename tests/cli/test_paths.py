@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from ids_core.cli.output_paths import (
+from ids_core.cli.paths import (
     ADAPTED,
     MODEL,
     REPORT,
@@ -22,8 +22,8 @@ def folder(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("given", "kind", "data", "expected"),
     [
-        (None, MODEL, "in/monday.csv.gz", "output/monday.ids"),
-        (None, REPORT, "in/week/", "output/week-report.html"),
+        (None, MODEL, "in/monday.csv.gz", "monday.ids"),
+        (None, REPORT, "in/week/", "week-report.html"),
         ("new/", VERDICTS, "a.b.csv", "new/a.b-verdicts.csv"),
         (".", MODEL, "flows.csv", "flows.ids"),
         ("deep/er/mine.html", REPORT, "flows.csv", "deep/er/mine.html"),
@@ -59,7 +59,7 @@ def test_suggestions_named_after_the_data_never_take_an_earlier_files_name():
     assert [path.name for path in names] == [f"flows-to-label{n}.csv" for n in ("", "-2", "-3")]
 
 
-@pytest.mark.parametrize("given", [None, "output", "output/"])
+@pytest.mark.parametrize("given", ["output", "output/"])
 def test_a_model_that_was_not_named_is_kept(given):
     Path("output").mkdir()
     for name in ("flows.ids", "flows-adapted.ids"):

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ids_core.cli.alerts import groups as module
-from ids_core.cli.alerts.groups import AlertGroups
+from ids_core.cli import groups as module
+from ids_core.cli.groups import AlertGroups
 
 WINDOW = 10
 

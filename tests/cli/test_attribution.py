@@ -6,8 +6,8 @@ import pytest
 from scipy.special import expit
 
 from ids_core import Detector
-from ids_core.cli.alerts import attribution
-from ids_core.cli.alerts.attribution import contributions, driving_features
+from ids_core.cli import attribution
+from ids_core.cli.attribution import contributions, driving_features
 from ids_core.federated import as_detector, fit_pooled, share_trees
 from tests.made_up import make_flows
 

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ids_core.cli.training.inputs import read_inputs, sample_flows
+from ids_core.cli.sampling import read_inputs, sample_flows
 from ids_core.detector.training.health import check_health
 from ids_core.detector.training.split import split_flows
 from tests.made_up import as_flows

@@ -12,9 +12,8 @@ import pandas as pd
 import pytest
 
 from ids_core import Detector
-from ids_core.cli.report import render
-from ids_core.cli.training.result import percent
-from ids_core.cli.training.train import save_with_report, train_detector
+from ids_core.cli import report
+from ids_core.cli.training import percent, save_with_report, train_detector
 from ids_core.detector.training.evaluation import unusual_features
 
 MARKUP = '<script src="//x">{{7*7}}$\\bad$'
@@ -85,7 +84,7 @@ def test_the_users_text_stays_text_and_simulation_is_labelled(flows, tmp_path):
         simulated=True,
     )
     result = train_detector(flows, tmp_path / "a.ids", method="elm", false_alarms=0.05)
-    html = render.render_report(replace(result, source=f"file{MARKUP}"), f"model{MARKUP}", "0")
+    html = report.render_report(replace(result, source=f"file{MARKUP}"), f"model{MARKUP}", "0")
     (tmp_path / "a.html").write_text(html, "utf-8")
     page = Page(tmp_path / "a.html")
     assert "script" not in page.tags
@@ -101,7 +100,7 @@ def test_the_report_names_its_model_and_a_failed_report_keeps_both_files(
     before = {path.name: path.read_bytes() for path in tmp_path.iterdir()}
     assert hashlib.sha256(before["a.ids"]).hexdigest() in page.text
     result.detector.threshold_ = 0.123  # so that the new model file would differ
-    monkeypatch.setattr(render, "plot_curves", lambda *_: 1 / 0)
+    monkeypatch.setattr(report, "plot_curves", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         save_with_report(result, tmp_path / "a.ids", tmp_path / "a.html")
     assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == before
@@ -238,7 +237,7 @@ FOR_REPORT = ["jinja2", "matplotlib"]
 NEVER = ["IPython", "ipykernel", "nbformat", "papermill", "seaborn", "ids_core.lab", "tools"]
 sys.modules.update(dict.fromkeys([*FOR_REPORT, *NEVER, "jax", "optuna", "tenseal"]))
 
-from ids_core.cli.training.train import save_with_report, train_detector
+from ids_core.cli.training import save_with_report, train_detector
 from ids_core.cli.verdicts import score_file
 result = train_detector("flows.csv", Path("a.ids"), rivals=["fltrelm"])
 print(*result.summary(), *score_file("a.ids", "flows.csv", Path("verdicts.csv")).summary())

@@ -9,8 +9,8 @@ import pytest
 from sklearn.naive_bayes import GaussianNB
 
 from ids_core import Detector, read_flows
-from ids_core.cli.labelling import loop
-from ids_core.cli.labelling.loop import adapt_file, suggest_file
+from ids_core.cli import labelling
+from ids_core.cli.labelling import LabellingRound
 
 pytestmark = pytest.mark.filterwarnings("ignore::ids_core.ThresholdWarning")
 
@@ -60,8 +60,12 @@ def fill(path, n_filled=None):
     return table
 
 
-def suggest(out="a.csv", **options):
-    return suggest_file("m.ids", "new.csv", out, **options)
+def suggest(out="a.csv", n=25, model="m.ids", **options):
+    return LabellingRound(model, "new.csv", **options).suggest(out, n)
+
+
+def adapt(labels="a.csv", model="m.ids", out="b.ids", **options):
+    return LabellingRound(model, "new.csv", [labels], **options).adapt(out)
 
 
 def test_a_line_shows_its_flow_and_verdict_and_an_empty_label(detector):
@@ -83,7 +87,7 @@ def test_labels_that_come_back_sorted_and_half_filled_adapt_the_detector(detecto
     table = fill("a.csv", n_filled=20)
     table.loc[29, "label"] = "?"
     table.sort_values("bytes").iloc[:, ::-1].to_csv("a.csv", sep=";", index=False)
-    result = adapt_file("m.ids", "new.csv", "a.csv", "b.ids")
+    summary = "\n".join(adapt())
 
     flows = read_flows("new.csv")
     labelled = flows.take(np.sort(table.row[:20].astype(int) - 1))
@@ -91,7 +95,6 @@ def test_labels_that_come_back_sorted_and_half_filled_adapt_the_detector(detecto
     pd.testing.assert_frame_equal(found.predict(flows), expected.predict(flows))
     assert (detector.predict(flows).prediction == flows.y).mean() < 0.8
     assert (found.predict(flows).prediction == flows.y).mean() > 0.9
-    summary = "\n".join(result.summary())
     assert "Labels used: 20 (" in summary
     assert "9 empty and 1 unsure" in summary
 
@@ -99,13 +102,12 @@ def test_labels_that_come_back_sorted_and_half_filled_adapt_the_detector(detecto
 def test_rounds_never_repeat_a_flow_or_a_copy_of_it():
     files, features = [], ["bytes", "input_key", "service"]
     for name in ("a.csv", "b.csv", "c.csv"):
-        result = suggest(name, n=20, labels=files)
+        *_, last = suggest(name, n=20, labels=files)
         fill(name, n_filled=10)
         files.append(name)
     listed = pd.concat(map(pd.read_csv, files))
     assert len(listed) == 60
     assert not listed.duplicated(features).any()
-    *_, last = result.summary()
     assert last == "Then run: ids-core adapt m.ids new.csv " + " ".join(
         f"--labels {f}" for f in files
     )
@@ -114,20 +116,20 @@ def test_rounds_never_repeat_a_flow_or_a_copy_of_it():
 def test_a_round_from_the_adapted_model_with_only_its_own_labels_says_what_is_lost():
     suggest(n=20)
     fill("a.csv")
-    adapt_file("m.ids", "new.csv", "a.csv", "b.ids")
+    adapt()
     warning = "adapting it again forgets"
-    assert warning in " ".join(suggest_file("b.ids", "new.csv", "b.csv", n=20).summary())
-    with_all = suggest_file("b.ids", "new.csv", "d.csv", n=1, labels="a.csv")
-    assert warning not in " ".join(with_all.summary())
+    assert warning in " ".join(suggest("b.csv", 20, "b.ids"))
+    with_all = suggest("d.csv", 1, "b.ids", labels=["a.csv"])
+    assert warning not in " ".join(with_all)
     fill("b.csv")
-    suggest_file("b.ids", "new.csv", "c.csv", n=20, labels="b.csv")
+    suggest("c.csv", 20, "b.ids", labels=["b.csv"])
     assert len({line["key"] for name in "abc" for line in lines(f"{name}.csv")}) == 60
-    summary = " ".join(adapt_file("b.ids", "new.csv", "b.csv", "c.ids").summary())
+    summary = " ".join(adapt("b.csv", "b.ids", "c.ids"))
     assert "Warning: 20 flows from which this detector was adapted" in summary
 
 
 def test_the_next_command_repeats_the_options():
-    *_, last = suggest("a b.csv", sep=",", normal=["ok"]).summary()
+    *_, last = suggest("a b.csv", sep=",", normal=["ok"])
     expected = ["m.ids", "new.csv", "--sep", ",", "--normal", "ok", "--labels", "a b.csv"]
     assert shlex.split(last)[4:] == expected
 
@@ -136,17 +138,17 @@ def test_a_word_that_the_detector_does_not_know_is_never_taken_for_an_attack():
     suggest()
     fill("a.csv").replace({"label": {"normal": "Gutartig"}}).to_csv("a.csv")
     with pytest.raises(ValueError, match=r"a\.csv, line \d+: the label 'Gutartig' does not say"):
-        adapt_file("m.ids", "new.csv", "a.csv", "b.ids")
-    result = adapt_file("m.ids", "new.csv", "a.csv", "b.ids", normal="gutartig")
-    assert set(result.round.labelled.y) == {"normal", "flood"}
+        adapt()
+    step = LabellingRound("m.ids", "new.csv", ["a.csv"], normal="gutartig")
+    assert set(step.labelled.y) == {"normal", "flood"}
 
 
 def test_a_pool_that_runs_out_of_distinct_flows_says_so():
     POOL.iloc[[0, 1, 1, 0]].to_csv("new.csv", index=False)
-    assert "no more distinct flows" in " ".join(suggest().summary())
+    assert "no more distinct flows" in " ".join(suggest())
     assert len(lines("a.csv")) == 2
     with pytest.raises(ValueError, match="already list every distinct flow"):
-        suggest("b.csv", labels="a.csv")
+        suggest("b.csv", labels=["a.csv"])
     assert not Path("b.csv").exists()
 
 
@@ -156,7 +158,7 @@ def test_a_file_for_another_pool_is_refused(other):
     fill("a.csv")
     other.to_csv("new.csv", index=False)
     with pytest.raises(ValueError, match=r"a\.csv, line \d+: this was suggested for other flows"):
-        adapt_file("m.ids", "new.csv", "a.csv", "b.ids")
+        adapt()
     assert not Path("b.ids").exists()
 
 
@@ -166,13 +168,13 @@ def test_the_same_pool_matches_in_another_form_or_after_it_has_grown():
     grown = io.BytesIO()
     pd.concat([POOL, POOL[:9]]).iloc[:, ::-1].to_parquet(grown, index=False)
     grown.seek(0)
-    assert len(adapt_file("m.ids", grown, "a.csv", "b.ids").round.labelled) == 25
+    assert len(LabellingRound("m.ids", grown, ["a.csv"]).labelled) == 25
 
 
 def test_only_a_file_without_labels_is_replaced():
     suggest(n=5)
     with pytest.raises(ValueError, match=r"No flow has a label in a\.csv"):
-        adapt_file("m.ids", "new.csv", "a.csv", "b.ids")
+        adapt()
     suggest(n=7)
     assert len(fill("a.csv", n_filled=1)) == 7
     Path("notes.csv").write_text("mine")
@@ -188,13 +190,12 @@ def test_only_a_file_without_labels_is_replaced():
 def test_a_large_pool_is_sampled_evenly_whatever_its_chunks(monkeypatch):
     suggest(n=10)  # from all the flows, so the sample lacks most of these
     listed = fill("a.csv").row.astype(int) - 1
-    monkeypatch.setattr(loop, "POOL_ROWS", 150)
-    whole = adapt_file("m.ids", "new.csv", "a.csv", "b.ids").round.pool
-    monkeypatch.setattr(loop, "CHUNK_ROWS", 41)
-    result = adapt_file("m.ids", "new.csv", "a.csv", "b.ids")
-    pool = result.round.pool
+    monkeypatch.setattr(labelling, "POOL_ROWS", 150)
+    whole = LabellingRound("m.ids", "new.csv", ["a.csv"]).pool
+    monkeypatch.setattr(labelling, "CHUNK_ROWS", 41)
+    pool = LabellingRound("m.ids", "new.csv", ["a.csv"]).pool
     pd.testing.assert_frame_equal(pool.X, whole.X)
     assert set(listed) <= set(pool.X.index) and 150 < len(pool) <= 160
     assert 60 < (pool.X.index < 150).sum() < 95
     assert pool.meta["Src IP"].tolist() == POOL["Src IP"][pool.X.index].tolist()
-    assert f"A random {len(pool)} of the 300 flows stand for them all." in result.summary()
+    assert f"A random {len(pool)} of the 300 flows stand for all." in adapt()

@@ -1,1 +1,0 @@
-from tests.detector.training.conftest import flows  # noqa: F401
