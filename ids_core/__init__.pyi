@@ -4,7 +4,7 @@ from .data.flows import Flows as Flows
 from .data.simulate import simulate_dataset as simulate_dataset
 from .detector.detector import Detector as Detector
 from .detector.drift.result import Drift as Drift
-from .detector.drift.scales import ScaleWarning as ScaleWarning
+from .detector.drift.result import ScaleWarning as ScaleWarning
 from .detector.model_file import load_model as load_model
 from .detector.model_file import save_model as save_model
 from .detector.threshold import ThresholdWarning as ThresholdWarning

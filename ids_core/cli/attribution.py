@@ -19,7 +19,7 @@ from scipy.special import logit
 
 from ids_core._utils.blocks import row_blocks
 from ids_core.data.splits import distinct_flows
-from ids_core.detector.adaptation.process import SUREST
+from ids_core.detector.combined_score import SUREST
 from ids_core.detector.detector import Detector
 from ids_core.features.values import ColumnValues
 
@@ -105,7 +105,7 @@ def _contributions(detector: Detector, X: pd.DataFrame, typical: dict[str, Any])
     table = {
         name: values.take(own) for name, (_, values), own in zip(X, columns, probes, strict=True)
     }
-    f = logit(detector._classifier_score(pd.DataFrame(table)).clip(1 - SUREST, SUREST))
+    f = logit(detector.classifier_score(pd.DataFrame(table)).clip(1 - SUREST, SUREST))
     f_flows, f_typical, f_without, f_alone = np.split(f, np.cumsum([len(X), 1, len(rows)]))
     result = np.zeros(X.shape)
     result[rows, features] = (f_flows[rows] - f_without + f_alone[pair_of] - f_typical) / 2

@@ -76,7 +76,7 @@ class LabellingRound:
         positions = sorted({line.position for line in lines})
         # A new `Flows` has no record of conversions, which an older model would undo a second time.
         chunks = (
-            Flows(detector._features(chunk), None, None, chunk.meta, set_aside=chunk.set_aside)
+            Flows(detector.features(chunk), None, None, chunk.meta, set_aside=chunk.set_aside)
             for chunk in read_chunks(detector, data, CHUNK_ROWS, live=False, **read_options)
         )
         self.pool, self.n_flows, _ = sample_flows(chunks, 0, POOL_ROWS, wanted=positions)
@@ -100,7 +100,7 @@ class LabellingRound:
         flows = self.pool.take(chooser.suggest(self.pool, n, exclude=self.listed))
         if not len(flows):
             raise ValueError("The label files already list every distinct flow.")
-        verdicts = chooser._predict(flows.X)
+        verdicts = chooser.predict(flows.X, check_scales=False)
         text = label_file_text(line_keys(self.detector.encoder_, flows.X), flows, verdicts)
         check_replaceable(Path(out), SUGGESTIONS.name, SUGGESTIONS.matches)  # it may be filled now
         with atomic_path(out) as temporary:
@@ -126,9 +126,13 @@ class LabellingRound:
                 f"column 'label', and save the file. {HOW}"
             )
         old, (new, forgets) = self.detector, self._adapted()
-        n_wrong = (old._predict(labelled.X)["alert"] != (labelled.y != NORMAL)).sum()
+        n_wrong = (
+            old.predict(labelled.X, check_scales=False)["alert"] != (labelled.y != NORMAL)
+        ).sum()
         sample = self.pool.X.sample(min(len(self.pool), ROWS_COMPARED), random_state=0)
-        before, after = (each._predict(sample)["alert"].mean() for each in (old, new))
+        before, after = (
+            each.predict(sample, check_scales=False)["alert"].mean() for each in (old, new)
+        )
         new.save(out)
 
         counts = (f"{n:,} {name!r}" for name, n in Counter(np.asarray(labelled.y)).most_common())

@@ -23,7 +23,7 @@ from ids_core.data.flows import NORMAL
 from ids_core.detector.threshold import short_percent
 from ids_core.detector.training import evaluation
 from ids_core.detector.training.evaluation import precision_at
-from ids_core.detector.training.health import FEW_ROWS
+from ids_core.detector.training.split import FEW_ROWS
 
 N_FEATURES_SHOWN = 12
 # Colours that are distinct without colour vision, and a marker and dashes for each.

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ids_core.data.flows import NORMAL, Flows
-from ids_core.detector.training_rows import MAX_CELLS, MAX_CLASSES, MAX_ROWS
+from ids_core.detector.inputs import MAX_CELLS, MAX_CLASSES, MAX_ROWS
 from ids_core.io.formats import SECOND_LABEL, name_key
 from ids_core.io.inputs import FlowSource
 from ids_core.io.labels import BENIGN, standard_label

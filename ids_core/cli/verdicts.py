@@ -18,6 +18,7 @@ import pandas as pd
 from tqdm import tqdm
 
 from ids_core._utils.blocks import blas, thread_count
+from ids_core._utils.checks import command
 from ids_core._utils.files import atomic_path
 from ids_core.cli.groups import AlertGroups
 from ids_core.cli.lines import Lines
@@ -146,7 +147,7 @@ class ScoringResult:
         for (column, kind), count in self.repairs.most_common(N_REPAIRS_SHOWN):
             yield f"In {column!r}, {REPAIRS[kind]}: {count:,}"
         if n_flows:
-            yield from self.drift.summary(model, data)
+            yield from self.drift.summary(command("suggest", model=model, data=data))
 
 
 def score_file(
@@ -167,7 +168,7 @@ def score_file(
     detector = Detector.load(model_path)
     if say:
         # The first prediction loads or compiles code, which must not delay the first alert.
-        detector._predict(pd.DataFrame(np.nan, [0], detector.encoder_.columns_))
+        detector.predict(pd.DataFrame(np.nan, [0], detector.encoder_.columns_))
         say("Waiting for flows.")
     bad_lines = BadLines(say)
     chunks = read_chunks(detector, data, CHUNK_ROWS, on_bad_line=bad_lines.add, **read_options)
@@ -242,8 +243,8 @@ def write_verdicts(
 
 
 def _score(detector: Detector, lines: Lines, is_stream: bool, row: int, flows: Flows) -> _Scored:
-    X = detector._features(flows)
-    verdicts = detector._predict(X)
+    X = detector.features(flows)
+    verdicts = detector.predict(X, check_scales=False)
     repairs = Counter(detector.count_repairs(X).stack().to_dict())
     if lines.window is not None:
         # Groups rest on times, so a file with ambiguous ones is refused. A stream gets a warning.

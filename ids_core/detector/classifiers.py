@@ -77,5 +77,3 @@ CLASSIFIERS: dict[str, Callable[[NDArray, int | None], Any]] = {
     "dnn": dnn,
     "lightgbm": lightgbm,
 }
-# These are quick enough to be fitted again on all the rows, once the held-out rows are scored.
-ALWAYS_REFITTED = ("leaf-elm",)

@@ -18,6 +18,7 @@ NOVELTY_WEIGHTS = (0.02, 0.1, 0.25, 0.5, 1.0)
 # gains. Gains count only up to MAX_GAIN, because a larger one is mostly luck on a steep ROC curve.
 MAX_LOSS, MAX_GAIN = 0.002, 0.005
 EXCESS_WEIGHT = 3.0  # the extra weight of a score above that of every held-out normal flow
+SUREST = 1 - 1e-15  # a score of exactly 0 or 1 has no log-odds
 
 
 def tail_of(normal_scores: ArrayLike) -> NDArray:

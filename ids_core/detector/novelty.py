@@ -1,17 +1,18 @@
 """The novelty score: how unlike normal traffic a flow is, and in which features."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.stats import binom
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from ids_core._utils.blocks import row_blocks
-from ids_core._utils.checks import check_count
 from ids_core.elm.autoencoder import ELMAutoencoder
+from ids_core.elm.solver import solve_ridge
 from ids_core.features.encoding import FlowEncoder
 from ids_core.features.values import ColumnValues
 
@@ -21,6 +22,10 @@ MAX_CATEGORIES = 32
 MIN_RESIDUAL_SHARE = 0.1
 ADDED_VARIANCE = 1e-3  # for each encoded column, so that a constant one can be standardised
 ADDED_SHARE = 0.01  # for each bin, so that one very rare value does not decide a flow's rarity
+N_PERIODS, MIN_ROWS_FOR_BURSTS = 10, 1000
+UNUSUAL = 0.01  # the share of a typical period's flows that count as unusual
+BURST = 0.03  # a period has a burst if its share of unusual flows is significantly greater
+MAX_IN_BURSTS = 0.1  # a greater share of all flows is taken for a lasting change of traffic
 
 
 class NoveltyModel(BaseEstimator):
@@ -38,9 +43,8 @@ class NoveltyModel(BaseEstimator):
     ----------
     encoders_, autoencoder_ : the fitted parts.
     columns_ : the names of the features.
-    gram_, n_rows_ : XᵀX of the centred, encoded flows, and their number.
-    departures_ : a matrix that maps such a flow to its standardised residuals: how far each column
-        is from its linear prediction by the other features.
+    departures_ : a matrix that maps an encoded flow to its standardised residuals: how far each
+        column is from its linear prediction by the other features.
     """
 
     trim = 0.0  # for model files from before this parameter
@@ -66,40 +70,29 @@ class NoveltyModel(BaseEstimator):
             rare = rarity(X).sum(axis=1).round(9)  # so that the last bit decides no tie
             encoded = encoded[rare <= np.quantile(rare, 1 - self.trim, method="higher")]
         self.autoencoder_ = ELMAutoencoder(self.n_hidden, self.C, self.random_state).fit(encoded)
-        self.gram_, self.n_rows_ = np.zeros((len(source), len(source))), 0
-        return self._fit_regressions(encoded, source)
-
-    def partial_fit(self, X: pd.DataFrame, y: object = None) -> Self:
-        """Add normal flows. The first call fixes the encoding, so its flows must be typical."""
-        if not hasattr(self, "autoencoder_"):
-            return self.fit(X)
-        encoded, source = self._encode(X)
-        self.autoencoder_.partial_fit(encoded)
-        return self._fit_regressions(encoded, source)
+        self.departures_ = _regressions(encoded - self.autoencoder_.center_, source)
+        return self
 
     def novelty(self, X: pd.DataFrame) -> NDArray:
         """A number from 0 up for each flow. Only its rank among normal flows has a meaning."""
-        return np.concatenate([np.empty(0), *(self._errors(block) for block, _ in self._blocks(X))])
+        check_is_fitted(self)
+        blocks = (X.iloc[rows] for rows in row_blocks(len(X), BLOCK_ROWS))
+        return np.concatenate([np.empty(0), *map(self.errors, blocks)])
 
-    def unusual_features(self, X: pd.DataFrame, n_features: int = 3) -> list[list[str]]:
-        """For each flow, the features furthest from what its other features predict, worst first.
+    def errors(self, X: pd.DataFrame | ColumnValues) -> NDArray:
+        """The `novelty` of a block of flows, which is encoded all at once."""
+        return self.autoencoder_._squared_errors(self._encode(X)[0]).sum(axis=1)
+
+    def unusual_features(self, X: pd.DataFrame | ColumnValues) -> list[list[str]]:
+        """For each flow, up to three features that are furthest from what the others predict.
 
         The prediction is a linear regression. The autoencoder is not used for this, because one
         unusual value raises its errors on ordinary features too.
         """
-        check_count("n_features", n_features)
-        blocks = self._blocks(X)
-        return [top for block in blocks for top in self._unusual_features(*block, n_features)]
-
-    def _errors(self, encoded: NDArray) -> NDArray:
-        return self.autoencoder_._squared_errors(encoded).sum(axis=1)
-
-    def _unusual_features(
-        self, encoded: NDArray, source: NDArray, n_features: int = 3
-    ) -> list[list[str]]:
+        encoded, source = self._encode(X)
         squares = ((encoded - self.autoencoder_.center_) @ self.departures_) ** 2
         residuals = squares @ (source[:, None] == np.arange(len(self.columns_)))
-        worst = np.argsort(-residuals, axis=1, kind="stable")[:, :n_features]
+        worst = np.argsort(-residuals, axis=1, kind="stable")[:, :3]
         sizes = np.take_along_axis(residuals, worst, axis=1)
         counts = (sizes >= MIN_RESIDUAL_SHARE * sizes[:, :1]).sum(axis=1)
         names = np.array(self.columns_, dtype=object)[worst].tolist()
@@ -113,25 +106,6 @@ class NoveltyModel(BaseEstimator):
         ]
         self.columns_ = self.encoders_[0].columns_
         return self
-
-    def _fit_regressions(self, encoded: NDArray, source: NDArray) -> Self:
-        """Regress each feature on all the others, through the inverse covariance matrix P.
-
-        The residual of the feature that has the columns j is P[j, j]⁻¹ (P x)[j].
-        """
-        centred = encoded - self.autoencoder_.center_
-        self.gram_, self.n_rows_ = self.gram_ + centred.T @ centred, self.n_rows_ + len(centred)
-        precision = np.linalg.inv(self.gram_ / self.n_rows_ + ADDED_VARIANCE * np.eye(len(source)))
-        self.departures_ = np.empty_like(precision)
-        for own in pd.Series(source).groupby(source).indices.values():
-            root = np.linalg.cholesky(precision[np.ix_(own, own)])
-            self.departures_[:, own] = np.linalg.solve(root, precision[own]).T
-        return self
-
-    def _blocks(self, X: pd.DataFrame) -> Iterator[tuple[NDArray, NDArray]]:
-        check_is_fitted(self)
-        table = pd.DataFrame(X)
-        return (self._encode(table.iloc[rows]) for rows in row_blocks(len(table), BLOCK_ROWS))
 
     def _encode(self, X: pd.DataFrame | ColumnValues) -> tuple[NDArray, NDArray]:
         """The autoencoder's input, and the number of the feature behind each of its columns."""
@@ -150,6 +124,20 @@ class NoveltyModel(BaseEstimator):
         return np.hstack(parts), np.concatenate(sources)
 
 
+def _regressions(centred: NDArray, source: NDArray) -> NDArray:
+    """Regress each feature on all the others, through the inverse covariance matrix P.
+
+    The residual of the feature that has the columns j is P[j, j]⁻¹ (P x)[j].
+    """
+    covariance = centred.T @ centred / len(centred)
+    precision = np.linalg.inv(covariance + ADDED_VARIANCE * np.eye(len(source)))
+    departures = np.empty_like(precision)
+    for own in pd.Series(source).groupby(source).indices.values():
+        root = np.linalg.cholesky(precision[np.ix_(own, own)])
+        departures[:, own] = np.linalg.solve(root, precision[own]).T
+    return departures
+
+
 def rarity(X: pd.DataFrame) -> NDArray:
     """For each value, −log of the share of the flows in its bin, as (n_rows, n_features).
 
@@ -161,6 +149,36 @@ def rarity(X: pd.DataFrame) -> NDArray:
         _, own_bin, counts = np.unique(column, return_inverse=True, return_counts=True)
         column[:] = -np.log(counts / len(X) + ADDED_SHARE)[own_bin]
     return values
+
+
+def in_bursts(flows: pd.DataFrame, seed: int | None) -> NDArray:
+    """A mask of the flows that come in a burst and are unlike those of other times.
+
+    One flow does not show whether it is a rare attack or a rare normal service. But services
+    recur, and most attacks come in bursts.
+
+    The flows are assumed to be in order of time, and are cut into periods. Each period is scored
+    by an autoencoder that was trained on all periods except that one and its two neighbours.
+    """
+    no_burst = np.zeros(len(flows), dtype=bool)
+    if len(flows) < MIN_ROWS_FOR_BURSTS:
+        return no_burst
+    X, _ = NoveltyModel()._fit_encoders(flows)._encode(flows)
+    periods = np.array_split(X, N_PERIODS)
+    model = ELMAutoencoder(500, random_state=seed).fit(X[:: len(X) // MIN_ROWS_FOR_BURSTS])
+    grams, moments = zip(*map(model._sums, periods), strict=True)
+    errors = []
+    for number, period in enumerate(periods):
+        others = [i for i in range(N_PERIODS) if abs(i - number) > 1]
+        gram, moment = (np.sum([sums[i] for i in others], axis=0) for sums in (grams, moments))
+        model.coef_ = solve_ridge(gram, moment, model.C)
+        errors.append(-model.score_samples(period))
+    limit = np.median([np.quantile(own, 1 - UNUSUAL) for own in errors])
+    unusual = [own > limit for own in errors]
+    found = np.concatenate(
+        [own & (own.sum() > binom.isf(0.05, len(own), BURST)) for own in unusual]
+    )
+    return found if found.mean() <= MAX_IN_BURSTS else no_burst
 
 
 def novelty_width(encoder: FlowEncoder) -> int:

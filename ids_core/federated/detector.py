@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Callable
 from copy import deepcopy
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,21 +14,14 @@ from sklearn.pipeline import Pipeline
 
 from ids_core.data.flows import NORMAL, Flows
 from ids_core.data.splits import row_groups
-from ids_core.detector.column_matching import match_columns
-from ids_core.detector.detector import Detector
-from ids_core.detector.threshold import N_FOLDS, HoldOut, ThresholdWarning
-from ids_core.detector.training_rows import check_labels
-from ids_core.detector.upgrade import upgrade_detector
+from ids_core.detector.detector import NO_THRESHOLD, Detector
+from ids_core.detector.inputs import check_labels, match_columns
+from ids_core.detector.threshold import N_FOLDS, ThresholdWarning
 from ids_core.features.encoding import FlowEncoder
 from ids_core.federated.own_flows import OwnFlows
 from ids_core.federated.party import Party, with_encoder
 
 Refit = Callable[[pd.DataFrame, NDArray], Any]
-NO_THRESHOLD = (
-    f"Fewer than {N_FOLDS} distinct normal flows were left to set a threshold on. This detector "
-    "raises an alert where the federation's model finds an attack likelier than not, and promises "
-    "no false-alarm rate. Set a threshold on a few hundred normal flows, or adapt the detector."
-)
 
 
 def as_detector(
@@ -56,7 +48,7 @@ def as_detector(
     if not np.any(getattr(model[-1], "coef_", True)):
         raise ValueError("This model has learned no flows yet. Use one that a run has produced.")
     if flows is None:
-        return _without_threshold(detector, simulated=False)
+        return detector.fit(None)
     return _with_threshold(detector, flows, None, assume_normal)
 
 
@@ -101,7 +93,7 @@ def unfitted_detector(
         novelty_share=novelty_share,
         encoder=FrozenEstimator(encoder),
     )
-    detector._check_parameters()
+    clone(detector).fit(None)  # this checks the parameters
     return detector
 
 
@@ -110,74 +102,11 @@ def _with_threshold(
 ) -> Detector:
     if not isinstance(flows, Flows) or flows.y is None or assume_normal:
         check_labels(flows, assume_normal)
-    fitting = _FixedClassifierDetector(**detector.get_params(deep=False))
-    flows = _with_columns(flows.determined(), fitting.encoder.columns_)
-    normal = flows.X if assume_normal else flows.X[np.asarray(flows.y == NORMAL)]
-    n_normal = len(np.unique(row_groups(normal))) if len(normal) else 0
-    if n_normal < N_FOLDS:
-        warnings.warn(NO_THRESHOLD, ThresholdWarning, stacklevel=3)
-        return _without_threshold(detector, flows.simulated)
-    fitting._flows, fitting._refit_without = flows, refit_without
-    fitting._with_novelty = detector._enough_normal_rows(n_normal)
-    fitting.fit(flows, assume_normal=assume_normal)
-    detector.__dict__.update(
-        {name: part for name, part in vars(fitting).items() if name[-1] == "_"}
-    )
+    flows = flows.determined()
+    X = match_columns(flows, detector.encoder.columns_)
+    normal = X if assume_normal else X[np.asarray(flows.y == NORMAL)]
+    if len(normal) and len(np.unique(row_groups(normal))) >= N_FOLDS:
+        return detector.fit(flows, assume_normal=assume_normal, model_without=refit_without)
+    warnings.warn(NO_THRESHOLD, ThresholdWarning, stacklevel=3)
+    detector.fit(None).simulated_ = flows.simulated
     return detector
-
-
-def _without_threshold(detector: Detector, simulated: bool) -> Detector:
-    fixed = _FixedClassifierDetector(**detector.get_params(deep=False))
-    fixed._use_fixed_models(n_rows=0)
-    rates = dict.fromkeys(["false_positive_rate", "detection_rate"], np.nan)
-    state = vars(fixed) | {
-        "threshold_": 0.5,
-        "false_alarm_rate_": np.nan,
-        "warnings_": [NO_THRESHOLD],
-        "held_out_": {"normal_rows": 0, "attack_rows": 0} | rates,
-        "simulated_": simulated,
-    }
-    detector.__dict__.update(upgrade_detector(state))  # like an old file, it has no optional parts
-    return detector
-
-
-class _FixedClassifierDetector(Detector):
-    """Runs `Detector.fit` with an encoder and a classifier that are fitted already."""
-
-    encoder: FrozenEstimator
-    _flows: Flows
-    _refit_without: Refit | None
-    _with_novelty: bool
-
-    def _use_fixed_models(self, n_rows: int) -> None:
-        self.encoder_, self.model_ = self.encoder.estimator, self.model.estimator
-        self.classes_ = np.asarray(self.model.estimator.classes_, dtype=object)
-        self.n_rows_ = n_rows
-
-    def _new_encoder(self, X: pd.DataFrame) -> FlowEncoder:
-        return clone(self.encoder.estimator)  # `fit` uses it only to judge the table's size
-
-    def _fit_classifier(self, X: pd.DataFrame, y: NDArray) -> None:
-        self._use_fixed_models(len(y))
-        if self._refit_without and len(X) < len(self._flows):
-            left_out = self._flows.take(~self._flows.X.index.isin(X.index))
-            self.model_ = self._refit_without(left_out.X, np.asarray(left_out.y))
-
-    def _set_threshold(self, X: pd.DataFrame, parts: NDArray, plan: HoldOut) -> None:
-        self._use_fixed_models(len(X))  # a large table would keep its one fold's classifier
-        super()._set_threshold(X, parts, plan)
-
-    # Given only normal flows, a `Detector` insists on a novelty score. This one can do without.
-
-    def _normal_training_rows(self, X: pd.DataFrame, assume_normal: bool) -> pd.DataFrame:
-        return super()._normal_training_rows(X, assume_normal) if self.novelty_share else X
-
-    def _fit_novelty(self, normal: pd.DataFrame | None, trim: float) -> None:
-        super()._fit_novelty(normal if self._with_novelty else None, trim)
-
-
-def _with_columns(flows: Flows, columns: list[str]) -> Flows:
-    """The flows with the model's columns, and numbered from 0 so that the index identifies rows."""
-    parts = match_columns(flows, columns), flows.y, flows.attack, flows.meta
-    X, y, attack, meta = (None if p is None else p.reset_index(drop=True) for p in parts)
-    return replace(flows, X=X, y=y, attack=attack, meta=meta)

@@ -20,9 +20,8 @@ from sklearn.metrics import roc_curve
 from ids_core.data.flows import NORMAL, Flows
 from ids_core.data.splits import distinct_flows
 from ids_core.detector.adaptation.correction import Correction
-from ids_core.detector.adaptation.picking import Posterior, pick
+from ids_core.detector.adaptation.picking import Posterior, estimate_rates, pick
 from ids_core.detector.adaptation.pool import Pool, read_pool
-from ids_core.detector.adaptation.steps import estimate_rates, new_correction, picking_rng
 from ids_core.detector.detector import Detector
 from ids_core.detector.threshold import ThresholdWarning
 from ids_core.elm.basic import ELMClassifier
@@ -75,11 +74,13 @@ class Trial:
 
     def __init__(self, detector: Detector, source: Flows, pool: Flows, scored: Flows) -> None:
         self.detector, self.source, self.flows = detector, source, pool
-        self.pool = read_pool(detector, detector._features(pool))
-        self.scored, self._copy_of = distinct_flows(detector._features(scored))
+        self.pool = read_pool(
+            detector.features(pool), detector.encoder_, detector.old_scores, detector.random_state
+        )
+        self.scored, self._copy_of = distinct_flows(detector.features(scored))
         self._attack = np.asarray(scored.y != NORMAL)
         self._encoded = self.pool.encoder.transform(self.scored)
-        self._old = detector._old_scores(self.scored)
+        self._old = detector.old_scores(self.scored)
         self._place = pd.Index(self.pool.keys[self.pool.positions])
 
     def with_wrong_labels(self, share: float, seed: int) -> Self:
@@ -99,9 +100,9 @@ class Trial:
         picked = np.empty(0, np.intp)
         for end in ends:
             correction = self._fit(picked, alone) if len(picked) else None
-            rng = picking_rng(self.detector)
+            seed = self.detector.random_state
             picked = np.append(
-                picked, pick(self._pool(alone), correction, end - len(picked), picked, rng)
+                picked, pick(self._pool(alone), correction, end - len(picked), picked, seed)
             )
         return picked
 
@@ -128,8 +129,8 @@ class Trial:
         for end in ends:
             flows = self._logs[1][self.pool.positions]
             old["opinion"] = np.tanh(self._boost(picked).predict(flows, raw_score=True) / 4)
-            pool, rng = replace(self.pool, old=old), picking_rng(self.detector)
-            picked = np.append(picked, pick(pool, None, end - len(picked), picked, rng))
+            pool, seed = replace(self.pool, old=old), self.detector.random_state
+            picked = np.append(picked, pick(pool, None, end - len(picked), picked, seed))
         return picked
 
     def transfer_elm(self, picked: NDArray) -> Scores:
@@ -147,7 +148,8 @@ class Trial:
     def _fit(self, picked: NDArray, alone: bool) -> Correction:
         pool, y = self._pool(alone), np.asarray(self.flows.y, dtype=object)[picked]
         rows = self._place.get_indexer(keys := pool.keys[picked])
-        return new_correction(self.detector).fit(pool, keys, pool.encoded[rows], pool.old[rows], y)
+        correction = Correction(self.detector.threshold_, self.detector.classes_)
+        return correction.fit(pool, keys, pool.encoded[rows], pool.old[rows], y)
 
     def _boost(self, picked: NDArray, weight: float | None = None) -> Any:
         lightgbm, (source, pool, _) = import_lightgbm(), self._logs

@@ -22,7 +22,7 @@ class Pairwise:
         a, b, udp = X["a"].fillna(3), X["b"], X["protocol"] == "udp"
         return np.asarray(a - 2 * b + a * b + 1.5 * udp - udp * a, dtype=float)
 
-    def _classifier_score(self, X):
+    def classifier_score(self, X):
         return expit(self.log_odds(X))
 
 

@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.exceptions import NotFittedError
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.multiclass import OutputCodeClassifier
 from sklearn.naive_bayes import GaussianNB
@@ -18,8 +19,8 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import LinearSVC
 
 from ids_core import Detector, FlowEncoder, Flows
-from ids_core.detector import scoring, training_rows
 from ids_core.detector.classifiers import CLASSIFIERS
+from ids_core.detector.inputs import sample_within_limits
 from ids_core.detector.model_file import save_model
 from tests.made_up import as_flows, make_flows
 
@@ -122,16 +123,16 @@ def test_a_single_attack_row_is_enough_to_fit():
     assert list(Detector("elm").fit(flows).classes_) == ["normal", "scan"]
 
 
-@given(st.lists(st.integers(0, 999), max_size=30))
-def test_a_verdict_depends_on_its_own_row_alone(detector, new, rows):
-    verdicts = detector.predict(new.take(np.array(rows, dtype=int)))
-    assert_frame_equal(verdicts, detector.predict(new).iloc[rows], atol=1e-9)
+@given(st.lists(st.integers(0, 49), max_size=30))
+def test_a_verdict_depends_on_its_own_row_alone(with_novelty, new, rows):
+    verdicts = with_novelty.predict(new.take(np.array(rows, dtype=int)))
+    assert_frame_equal(verdicts, with_novelty.predict(new.X[:50]).iloc[rows], atol=1e-9)
 
 
-def test_blocks_do_not_change_verdicts(detector, new, monkeypatch):
-    whole = detector.predict(new)
-    monkeypatch.setattr(scoring, "BLOCK_ROWS", 300)
-    assert_frame_equal(detector.predict(new), whole, atol=1e-9)
+def test_a_table_of_several_blocks_gets_the_verdicts_of_its_pieces(with_novelty):
+    X = make_flows(5000, seed=2).X
+    pieces = [with_novelty.predict(X[start : start + 1000]) for start in range(0, 5000, 1000)]
+    assert_frame_equal(with_novelty.predict(X), pd.concat(pieces), atol=1e-9)
 
 
 def test_columns_are_matched_by_name_without_labels(detector, new):
@@ -256,16 +257,14 @@ def test_a_symbol_that_only_attacks_have_stays_a_symbol():
     assert (verdicts["reason"][flows.y == "flood"] == "classifier").all()
 
 
-def test_verdicts_with_novelty_do_not_depend_on_saving_blocks_or_later_settings(
-    with_novelty, new, tmp_path, monkeypatch
+def test_verdicts_with_novelty_do_not_depend_on_saving_or_later_settings(
+    with_novelty, new, tmp_path
 ):
     whole = with_novelty.predict(new)
     with_novelty.save(tmp_path / "model.ids")
     loaded = Detector.load(tmp_path / "model.ids").set_params(novelty_share=0, false_alarm_rate=0.5)
     assert_frame_equal(loaded.predict(new), whole, check_exact=True)
     assert_frame_equal(loaded.predict(new.X[:0]), whole[:0])
-    monkeypatch.setattr(scoring, "BLOCK_ROWS", 300)
-    assert_frame_equal(loaded.predict(new), whole, atol=1e-9)
 
 
 def test_an_unfitted_detector_neither_predicts_nor_saves(new, tmp_path):
@@ -316,12 +315,6 @@ def test_the_default_catches_a_new_kind_and_survives_saving(strange, new, tmp_pa
     assert (loaded.novelty_weight_, loaded.novelty_share_) == (1, detector.novelty_share_)
 
 
-def test_repeated_flows_get_the_verdicts_of_their_first_copies(with_novelty, new):
-    rows = np.random.default_rng(0).integers(50, size=500)
-    expected = with_novelty.predict(new.take(np.arange(50))).iloc[rows]
-    assert_frame_equal(with_novelty.predict(new.take(rows)), expected, atol=1e-9)
-
-
 def test_copies_of_a_flow_tie_even_if_rounding_depends_on_the_position(new):
     class RoundsByPosition(FirstColumn):
         def predict_proba(self, X):
@@ -346,12 +339,35 @@ def categories(n_rows, n_columns):
     return as_flows(X, np.where(codes[:, 0] < 8, "attack", "normal"))
 
 
-def test_a_table_that_is_too_wide_once_encoded_is_refused_before_it_is(monkeypatch):
-    monkeypatch.delattr(FlowEncoder, "transform")
+def test_a_table_that_is_too_wide_once_encoded_is_refused():
     with pytest.raises(ValueError, match=r"13,200 columns once they are encoded.*limit is 6,000"):
         Detector().fit(categories(1000, 400))
 
 
-def test_the_row_limit_depends_on_the_encoded_width(monkeypatch):
-    monkeypatch.setattr(training_rows, "MAX_ENCODED_CELLS", 33 * 5 * 400)
-    assert Detector(GaussianNB(), novelty_share=0).fit(categories(3000, 5)).n_rows_ == 400
+def test_the_row_limit_depends_on_the_encoded_width():
+    flows = categories(20_000, 120)
+    X, _ = sample_within_limits(flows.X, flows.y, FlowEncoder(), 200_000, seed=0)
+    assert len(X) == 64_000_000 // (33 * 120)
+
+
+@pytest.fixture(scope="module")
+def frozen():
+    flows = make_flows(300)
+    encoder = FlowEncoder("log").fit(flows.X)
+    model = LogisticRegression(C=100).fit(encoder.transform(flows.X), flows.y)
+    return Detector(FrozenEstimator(model), 0.05, novelty_share=0, encoder=FrozenEstimator(encoder))
+
+
+def test_a_fitted_classifier_gets_a_threshold_from_normal_flows_and_is_not_trained(frozen, new):
+    normal = new.X[new.y == "normal"][:99]
+    scores = 1 - frozen.model.predict_proba(frozen.encoder.transform(normal))[:, 1]
+    detector = clone(frozen).fit(as_flows(normal.iloc[:, ::-1], "normal"))
+    assert_allclose(detector.predict(normal)["score"], scores, atol=1e-12)
+    assert detector.threshold_ == pytest.approx(np.sort(scores)[-5], rel=1e-4)
+
+
+def test_without_flows_a_fitted_classifier_alerts_above_even_odds(frozen, new):
+    normal = frozen.model.predict_proba(frozen.encoder.transform(new.X))[:, 1]
+    assert clone(frozen).fit(None).predict(new)["alert"].tolist() == (normal < 0.5).tolist()
+    with pytest.raises(ValueError, match="not a NoneType"):
+        Detector().fit(None)

@@ -196,8 +196,10 @@ def test_a_changed_byte_never_changes_the_model(path):
     check()
 
 
-def test_a_file_that_unpacks_past_the_limit_is_refused(path, monkeypatch):
-    monkeypatch.setattr(model_file, "MAX_UNPACKED_BYTES", 1000)
+def test_a_file_that_says_it_unpacks_past_4_gb_is_refused(path):
+    with zipfile.ZipFile(path, "a") as archive:
+        archive.writestr("large.npy", b"")
+        archive.getinfo("large.npy").file_size = 5 * 2**30
     with pytest.raises(ValueError, match="damaged"):
         load_model(path)
 

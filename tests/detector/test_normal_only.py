@@ -5,8 +5,7 @@ import pandas as pd
 import pytest
 
 from ids_core import Detector, ThresholdWarning
-from ids_core.detector.bursts import in_bursts
-from ids_core.detector.novelty import NoveltyModel
+from ids_core.detector.novelty import NoveltyModel, in_bursts
 from tests.made_up import as_flows, make_flows
 
 flows, new = make_flows(3400, gap=8), make_flows(5000, seed=1, gap=8)

@@ -2,10 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from sklearn.linear_model import LinearRegression
+from sklearn.linear_model import Ridge
 from sklearn.metrics import roc_auc_score
 
-from ids_core.detector import novelty as module
 from ids_core.detector.novelty import NoveltyModel
 
 
@@ -51,30 +50,20 @@ def test_usual_values_in_an_unusual_pairing_are_novel(model, new):
     assert {top[0] for top in model.unusual_features(swapped)} <= {"service", "protocol"}
 
 
-def test_a_departure_is_the_residual_of_a_regression_on_the_other_features(new, monkeypatch):
-    monkeypatch.setattr(module, "ADDED_VARIANCE", 0)
+def test_a_departure_is_the_residual_of_a_ridge_regression_on_the_other_features(new):
     X = np.log(new[["packets", "bytes", "duration"]])
     model = NoveltyModel(["standard"], n_hidden=5).fit(X)
-    others = X[["packets", "duration"]]
-    residual = X["bytes"] - LinearRegression().fit(others, X["bytes"]).predict(others)
-    found = model.encoders_[0].transform(X) @ model.departures_
-    assert_allclose(found[:, 1], residual / residual.std(ddof=0), atol=1e-8)
+    Z = model.encoders_[0].transform(X)
+    ridge = Ridge(1e-3 * len(Z)).fit(Z[:, [0, 2]], Z[:, 1])
+    residual = Z[:, 1] - ridge.predict(Z[:, [0, 2]])
+    variance = residual.var() + 1e-3 * (1 + ridge.coef_ @ ridge.coef_)
+    assert_allclose(Z @ model.departures_[:, 1], residual / variance**0.5, atol=1e-8)
 
 
-def test_blocks_and_the_order_of_columns_change_nothing(model, new, monkeypatch):
-    novelty, names = model.novelty(new), model.unusual_features(new)
-    monkeypatch.setattr(module, "BLOCK_ROWS", 64)
+def test_blocks_and_the_order_of_columns_change_nothing(model, new):
     shuffled = new.iloc[:, ::-1].assign(note="x")
-    assert_allclose(model.novelty(shuffled), novelty)
-    assert model.unusual_features(shuffled) == names
-
-
-def test_more_flows_can_be_added_with_the_same_encoding(new):
-    first = normal_flows(300, 0)
-    slow = new.assign(duration=new["duration"] * 1e4)
-    model = NoveltyModel(n_hidden=100, random_state=0).partial_fit(first)
-    before = model.novelty(slow).mean()
-    assert model.partial_fit(slow).novelty(slow).mean() < before / 10
+    assert_allclose(model.novelty(pd.concat([shuffled] * 42))[-200:], model.novelty(new))
+    assert model.unusual_features(shuffled) == model.unusual_features(new)
 
 
 def test_gaps_and_a_column_of_identifiers_give_finite_scores(new):

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from ids_core import FlowEncoder, read_flows
-from ids_core.detector.column_matching import match_columns
+from ids_core.detector.inputs import match_columns
 from ids_core.detector.upgrade import as_in_training
 
 KDD = {"wrong_fragment": [0, 1], "logged_in": [1, 0], "srv_count": [3, 9]}

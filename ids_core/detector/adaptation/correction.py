@@ -13,8 +13,7 @@ from sklearn.base import BaseEstimator
 
 from ids_core._utils.blocks import row_blocks
 from ids_core.data.flows import NORMAL
-from ids_core.detector.adaptation.pool import Pool
-from ids_core.detector.adaptation.process import distances, even_scales, kernel, learn_scales
+from ids_core.detector.adaptation.pool import Pool, distances, even_scales, kernel, learn_scales
 
 MAX_CENTERS, BLOCK_ROWS = 2000, 2048
 # Half of the noise is shared with near copies, so that they get a labelled flow's label.

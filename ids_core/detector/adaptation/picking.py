@@ -12,9 +12,16 @@ from scipy.linalg import cho_solve, cholesky, solve_triangular
 from scipy.special import expit
 
 from ids_core._utils.blocks import row_blocks
-from ids_core.detector.adaptation import process
 from ids_core.detector.adaptation.correction import Correction
-from ids_core.detector.adaptation.pool import Pool, priority_sample
+from ids_core.detector.adaptation.pool import (
+    NOISE,
+    TRUST,
+    TRUST_VARIANCE,
+    Pool,
+    covariance,
+    even_scales,
+    priority_sample,
+)
 
 N_CANDIDATES = 1000
 MAX_GREEDY = 500  # Further picks are random, weighted by their stakes.
@@ -24,10 +31,11 @@ NO_ROWS = np.empty(0, np.intp)
 # The chance of a wrong verdict falls by this log-odds for each deviation from the threshold. A
 # Gaussian tail would be too sure, and could leave a very frequent flow unlabelled and wrong.
 DOUBT_SLOPE = 1.4
+STEEPNESS = 3.5  # the log-odds of an attack, for a flow whose expected label is 1
 
 
 def pick(
-    pool: Pool, correction: Correction | None, n: int, exclude: NDArray, rng: np.random.Generator
+    pool: Pool, correction: Correction | None, n: int, exclude: NDArray, seed: int | None
 ) -> NDArray[np.intp]:
     """The positions of up to `n` distinct flows, none of them labelled or a copy of `exclude`."""
     keys, n_sampled = pool.keys[pool.positions], len(pool.weights)
@@ -41,6 +49,7 @@ def pick(
 
     doubts = [posterior.doubt(sampled[rows]) for rows in row_blocks(len(sampled), BLOCK_ROWS)]
     stakes = pool.weights[sampled] * np.concatenate([np.empty(0), *doubts])
+    rng = np.random.default_rng(seed).spawn(1)[0]  # independent of the one that sampled the pool
     order, stakes = priority_sample(stakes, N_CANDIDATES, rng)
     candidates = sampled[order[:N_CANDIDATES]]
     best = greedy_picks(posterior.covariance(candidates), stakes, min(n, MAX_GREEDY))
@@ -69,6 +78,14 @@ def greedy_picks(C: NDArray, stakes: NDArray, n: int) -> NDArray[np.intp]:
     return picks
 
 
+def estimate_rates(correction: Correction, pool: Pool) -> tuple[float, float]:
+    """The share of the pool that raises an alert, and the false-alarm rate that labels suggest."""
+    alert = correction.scores(pool.encoded, pool.old) > correction.old_threshold
+    mean = Posterior(pool, correction).mean(pool.encoded, pool.old["opinion"])
+    normal = pool.weights * expit(-STEEPNESS * mean)
+    return float(np.average(alert, weights=pool.weights)), float(normal @ alert / normal.sum())
+
+
 class Posterior:
     """The process on a pool's sample, given the labels so far and the flows that await one."""
 
@@ -76,16 +93,16 @@ class Posterior:
         self, pool: Pool, correction: Correction | None, pending: NDArray = NO_ROWS
     ) -> None:
         self.pool, self.opinions = pool, pool.old["opinion"]
-        self.scales = correction.scales_ if correction else process.even_scales(pool.variances)
+        self.scales = correction.scales_ if correction else even_scales(pool.variances)
         known, opinions = pool.encoded[pending] * self.scales, self.opinions[pending]
         residuals = np.empty(0)
         if correction:
             known = np.vstack([correction.centers_, known])
             opinions = np.concatenate([correction.opinions_, opinions])
-            residuals = correction.targets_ - process.TRUST * correction.opinions_
+            residuals = correction.targets_ - TRUST * correction.opinions_
         self.known = known, opinions
-        noise = process.NOISE * np.eye(len(known))
-        self.root = cholesky(process.covariance(*self.known, *self.known) + noise, lower=True)
+        noise = NOISE * np.eye(len(known))
+        self.root = cholesky(covariance(*self.known, *self.known) + noise, lower=True)
         # The labelled flows come first, so the corner of the factor is that of their covariance.
         corner = self.root[: len(residuals), : len(residuals)]
         self.weights = cho_solve((corner, True), residuals)
@@ -94,25 +111,25 @@ class Posterior:
         """The expected label of any flows, from −1 for normal to 1 for an attack."""
         n_labelled = len(self.weights)
         labelled = (part[:n_labelled] for part in self.known)
-        between = process.covariance(encoded * self.scales, opinions, *labelled)
-        return process.TRUST * opinions + between @ self.weights
+        between = covariance(encoded * self.scales, opinions, *labelled)
+        return TRUST * opinions + between @ self.weights
 
     def doubt(self, rows: NDArray) -> NDArray:
         """The chance that the sign of the mean is wrong, for each of these flows."""
         opinions = self.opinions[rows]
-        prior = 1 + process.TRUST_VARIANCE * opinions**2 + process.NOISE
+        prior = 1 + TRUST_VARIANCE * opinions**2 + NOISE
         deviation = np.sqrt(prior - (self._explained(rows) ** 2).sum(axis=0))
         return expit(-DOUBT_SLOPE * abs(self.mean(self.pool.encoded[rows], opinions)) / deviation)
 
     def covariance(self, rows: NDArray) -> NDArray:
         """The covariance of these flows' labels."""
         flows, explained = self._flows(rows), self._explained(rows)
-        prior = process.covariance(*flows, *flows) + process.NOISE * np.eye(len(rows))
+        prior = covariance(*flows, *flows) + NOISE * np.eye(len(rows))
         return prior - explained.T @ explained
 
     def _flows(self, rows: NDArray) -> tuple[NDArray, NDArray]:
         return self.pool.encoded[rows] * self.scales, self.opinions[rows]
 
     def _explained(self, rows: NDArray) -> NDArray:
-        between = process.covariance(*self.known, *self._flows(rows))
+        between = covariance(*self.known, *self._flows(rows))
         return solve_triangular(self.root, between, lower=True, check_finite=False)

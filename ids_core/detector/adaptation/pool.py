@@ -1,23 +1,33 @@
-"""The pool of unlabelled flows: its distinct flows, how often each occurs, and their encoding."""
+"""The pool of unlabelled flows, and the Gaussian process that models their labels, ±1.
 
-from copy import deepcopy
+With o for the old detector's opinion of a flow, from −1 to 1, and d for the distance between two
+encoded flows:
+
+    mean        TRUST · o
+    covariance  exp(−(d / WIDTH)^1.5) + TRUST_VARIANCE · o o′,  plus NOISE for a flow with itself
+
+The second term lets the labels revise the trust everywhere at once, even to below zero.
+"""
+
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.special import logit
 
 from ids_core.detector.classifiers import default_encoder
-from ids_core.detector.training_rows import encoded_width
+from ids_core.detector.combined_score import SUREST
+from ids_core.detector.inputs import encoded_width
 from ids_core.features.encoding import FlowEncoder
 from ids_core.features.values import ColumnValues
 
-if TYPE_CHECKING:
-    from ids_core.detector.detector import Detector
-
 MAX_FLOWS = 20_000  # distinct flows; a larger pool is sampled
 MAX_CELLS = 10_000_000  # a very wide table is sampled further
+TRUST, TRUST_VARIANCE = 0.5, 0.3
+WIDTH, NOISE = 1.5, 0.06  # Distances are scaled so that the pool's total variance is 1.
+OLD_SCORES = np.dtype([("score", "f8"), ("margin", "f8"), ("opinion", "f8"), ("attack", "i8")])
 
 
 @dataclass(frozen=True)
@@ -32,7 +42,7 @@ class Pool:
     encoder : ramps that were fitted to the sample.
     encoded : the sample, as that encoder gives it.
     variances : the variance of each encoded column.
-    old : the sample's scores before any adaptation, as `process.old_scores` gives them.
+    old : the sample's scores before any adaptation, as `old_scores` gives them.
     """
 
     keys: NDArray[np.uint64]
@@ -45,40 +55,36 @@ class Pool:
 
 
 def read_pool(
-    detector: "Detector",
     X: pd.DataFrame,
+    trained: FlowEncoder,
+    score: Callable[[pd.DataFrame], NDArray],
+    seed: int | None,
     *,
     encoder: FlowEncoder | None = None,
     labelled: pd.DataFrame | None = None,
 ) -> Pool:
-    """Sample, score and encode flows that have the detector's columns.
+    """Sample, score and encode flows that have a detector's columns.
 
-    The sample does not depend on the order of the rows. Without an `encoder`, one is fitted to the
-    sample and to any `labelled` flows that are not in the pool.
+    `trained` and `score` are the detector's `encoder_` and `old_scores`. The sample does not depend
+    on the order of the rows. Without an `encoder`, one is fitted to the sample and to any
+    `labelled` flows that are not in the pool.
     """
-    trained = detector.encoder_
+    if not len(X):
+        raise ValueError("The pool has no flows. Give a sample of the new traffic.")
     keys = flow_keys(X, trained)
     _, first, counts = np.unique(keys, return_index=True, return_counts=True)
     size = min(MAX_FLOWS, MAX_CELLS // encoded_width(trained))
-    order, weights = priority_sample(counts, size, np.random.default_rng(seed_of(detector)))
+    order, weights = priority_sample(counts, size, np.random.default_rng(seed))
     sample = known = _with_trained_types(X.iloc[first[order[:size]]], trained)
     if labelled is not None:
         outside = labelled[~pd.Index(flow_keys(labelled, trained)).isin(keys)][:size]
         known = pd.concat([sample, _with_trained_types(outside, trained)])
     if encoder is None:
         encoder = default_encoder("kelm", X.shape[1]).fit(known)
-    encoded, old = encoder.transform(known), detector._old_scores(sample)
+    encoded, old = encoder.transform(known), score(sample)
     return Pool(
         keys, first[order], weights, encoder, encoded[: len(sample)], encoded.var(axis=0), old
     )
-
-
-def seed_of(detector: "Detector") -> int | None:
-    """The detector's seed. A `RandomState` is copied, because drawing from it would change it."""
-    seed: object = detector.random_state
-    if isinstance(seed, np.random.RandomState):
-        return deepcopy(seed).randint(2**31 - 1)
-    return detector.random_state
 
 
 def flow_keys(X: pd.DataFrame, encoder: FlowEncoder) -> NDArray[np.uint64]:
@@ -120,3 +126,71 @@ def _with_trained_types(X: pd.DataFrame, encoder: FlowEncoder) -> pd.DataFrame:
         else:
             columns[name] = values.numbers([name])[0]
     return pd.DataFrame(columns)
+
+
+def old_scores(
+    score: NDArray, threshold: float, classifier: NDArray | None, attack: NDArray
+) -> NDArray:
+    """What adaptation needs of the old detector, with a record for each flow.
+
+    `classifier` is its classifier's score if it has one, and `attack` is the position of its
+    likeliest attack. The margin is in log-odds above the threshold.
+    """
+    odds, least = (logit(np.clip(p, 1 - SUREST, SUREST)) for p in (score, threshold))
+    old = np.empty(len(score), OLD_SCORES)
+    old["score"], old["margin"], old["attack"] = score, odds - least, attack
+    old["opinion"] = np.tanh(old["margin"] / 4)
+    if classifier is not None:
+        old["opinion"] = (old["opinion"] + (2.5 * (classifier - 0.5)).clip(-1, 1)) / 2
+    return old
+
+
+def distances(A: NDArray, B: NDArray) -> NDArray:
+    """The Euclidean distance from each row of A to each row of B."""
+    squares = A @ B.T
+    squares *= -2
+    squares += np.einsum("ij,ij->i", A, A)[:, None]
+    squares += np.einsum("ij,ij->i", B, B)
+    return np.sqrt(np.maximum(squares, 0, out=squares), out=squares)
+
+
+def kernel(d: NDArray, width: float = WIDTH) -> NDArray:
+    """The similarity of flows at the distances `d`."""
+    exponent = np.sqrt(d)
+    exponent *= d
+    exponent /= -(width**1.5)
+    # An exponential that underflows is many times slower.
+    return np.exp(np.maximum(exponent, -100, out=exponent), out=exponent)
+
+
+def covariance(A: NDArray, a: NDArray, B: NDArray, b: NDArray) -> NDArray:
+    """The covariance of the flows A and B, on which the old opinions are a and b, without noise."""
+    return kernel(distances(A, B)) + np.outer(TRUST_VARIANCE * a, b)
+
+
+def even_scales(variances: NDArray) -> NDArray:
+    """The same factor for every column, such that their variances add up to 1."""
+    total = variances.sum()
+    return np.full(len(variances), total**-0.5 if total > 1e-12 else 1.0)
+
+
+def learn_scales(
+    encoded: NDArray, opinions: NDArray, targets: NDArray, variances: NDArray
+) -> NDArray:
+    """A factor for each column, which stretches those that tell the labels apart.
+
+    It fits the process once, and measures the mean squared slope of the fit along each column, as
+    one step of a recursive feature machine does. Half of the total variance is then shared out by
+    those slopes, and the other half evenly.
+    """
+    even = even_scales(variances)
+    if not np.ptp(targets):
+        return even
+    Z = encoded * even
+    K = covariance(Z, opinions, Z, opinions) + NOISE * np.eye(len(Z))
+    coef, d = np.linalg.solve(K, targets - TRUST * opinions), distances(Z, Z)
+    pull = coef * kernel(d) / np.sqrt(np.maximum(d, 0.01))
+    np.fill_diagonal(pull, 0)
+    slopes = ((pull.sum(axis=1)[:, None] * Z - pull @ Z) ** 2).mean(axis=0)
+    total = slopes @ variances
+    return np.sqrt((slopes / total + even**2) / 2) if total > 1e-12 else even

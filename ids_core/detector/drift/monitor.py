@@ -1,13 +1,12 @@
 """Comparing new flows with training a chunk at a time, in memory that does not grow."""
 
+import warnings
 from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from ids_core._utils.checks import command
-from ids_core.detector.drift import scales
 from ids_core.detector.drift.histograms import (
     N_BINS,
     assign_bins,
@@ -21,8 +20,17 @@ from ids_core.detector.drift.result import (
     MORE_ATTACKS,
     NORMAL_CHANGED,
     Drift,
+    ScaleWarning,
+    describe_scales,
 )
-from ids_core.detector.drift.summary import TrainingSummary
+from ids_core.detector.drift.summary import (
+    MIN_VALUES_BEYOND,
+    N_EXPONENTS,
+    TrainingSummary,
+    changed_scales,
+    count_exponents,
+    training_scales,
+)
 from ids_core.features.encoding import FlowEncoder
 from ids_core.features.values import ColumnValues
 
@@ -32,6 +40,7 @@ SMALLEST_SHIFT, MARGIN = 0.05, 1.5
 # The flows without an alert always differ a little from training's, since they lack the oddest.
 SMALLEST_QUIET_SHIFT = 0.1
 LEAST_CHANCE = 1.0  # for training flows so alike that their hold-outs never differ
+ROWS_CHECKED = 2000  # by `warn_of_scales`
 CANNOT_CHECK = (
     "This detector cannot check drift, because it has no summary of its training flows. Older "
     "model files lack one. Train it again to get one."
@@ -47,27 +56,27 @@ class DriftMonitor:
 
     def __init__(self, summary: TrainingSummary | None, encoder: FlowEncoder) -> None:
         self._summary, self._numeric = summary, numeric_features(encoder)
-        self._scales = scales.training_scales(summary, encoder)
-        self._exponents = np.zeros((len(self._numeric), scales.N_EXPONENTS), np.int64)
+        self._scales = training_scales(summary, encoder)
+        self._exponents = np.zeros((len(self._numeric), N_EXPONENTS), np.int64)
         self._counts = np.zeros((2, len(encoder.columns_), N_BINS), np.int64)  # no alert, alert
 
     def add(self, X: pd.DataFrame, alert: ArrayLike) -> None:
         """Count flows that have the detector's columns. `alert` is its verdict on each."""
         flows = ColumnValues(X)
-        self._exponents += scales.count_exponents(flows.numbers(self._numeric))
+        self._exponents += count_exponents(flows.numbers(self._numeric))
         if self._summary is not None:
             codes = assign_bins(flows, self._summary["bins"])
             self._counts += count_bins(codes, np.asarray(alert, dtype=bool), 2)
 
     def scale_warnings(self) -> list[str]:
         """The warning about changed units, if it is due on the flows so far."""
-        return [f"Warning: {message}" for message in scales.describe_scales(self.rescaled())]
+        return [f"Warning: {message}" for message in describe_scales(self.rescaled())]
 
-    def summary(self, model: str = "MODEL", data: str = "DATA") -> Iterator[str]:
-        """The finding in a few lines, for the console. The next step names these two files."""
+    def summary(self, first_step: str) -> Iterator[str]:
+        """As `Drift.summary`, but for an older detector too."""
         if self._summary is None:
             return iter([*self.scale_warnings(), CANNOT_CHECK])
-        return self.result().summary(command("suggest", model=model, data=data))
+        return self.result().summary(first_step)
 
     def result(self) -> Drift:
         """The comparison of the flows so far. It raises ValueError for an older detector."""
@@ -89,7 +98,19 @@ class DriftMonitor:
 
     def rescaled(self) -> dict[str, int]:
         """As `Drift.rescaled`. This works for an older detector too."""
-        return scales.changed_scales(self._scales, self._exponents, self._numeric)
+        return changed_scales(self._scales, self._exponents, self._numeric)
+
+
+def warn_of_scales(summary: TrainingSummary | None, encoder: FlowEncoder, X: pd.DataFrame) -> None:
+    """Issue a `ScaleWarning` if it is due. `X` has the columns that `encoder` was fitted on."""
+    if len(X) < MIN_VALUES_BEYOND:
+        return
+    if len(X) > ROWS_CHECKED:
+        X = X.iloc[np.random.default_rng(0).choice(len(X), ROWS_CHECKED, replace=False)]
+    names = numeric_features(encoder)
+    counts = count_exponents(ColumnValues(X).numbers(names))
+    for text in describe_scales(changed_scales(training_scales(summary, encoder), counts, names)):
+        warnings.warn(text, ScaleWarning, stacklevel=3)
 
 
 def _compare(

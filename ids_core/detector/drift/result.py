@@ -5,11 +5,9 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from ids_core.detector.drift.scales import describe_scales
-
 MIN_FLOWS = 100
 FEW_FLOWS = 500  # Below this, the message says that only a large change would show.
-N_NAMED = 3
+N_NAMED, N_RESCALED = 3, 5
 NORMAL_CHANGED, ALERTS_CHANGED, MORE_ATTACKS = "normal traffic", "alerts", "more attacks"
 # Below this effect size the detectors of the design shifts still worked, and above it none did.
 LARGE_SHIFT = 0.5
@@ -23,6 +21,10 @@ ADVICE = {
         "attacks unlike those of training. If they are normal traffic, label a few flows"
     ),
 }
+
+
+class ScaleWarning(UserWarning):
+    """A feature's values are orders of magnitude from those of training."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -102,3 +104,21 @@ class Drift:
 
     def __repr__(self) -> str:
         return "\n".join(self.summary())
+
+
+def describe_scales(changed: dict[str, int]) -> Iterator[str]:
+    """One message about all the changed features, if there are any."""
+    if parts := [
+        f"{name!r} is about {_power(abs(power))} times {'larger' if power > 0 else 'smaller'}"
+        for name, power in changed.items()
+    ]:
+        more = f", and {len(parts) - N_RESCALED} more differ as much" * (len(parts) > N_RESCALED)
+        yield (
+            f"Some values are orders of magnitude from training's: {', '.join(parts[:N_RESCALED])}"
+            f"{more}. If the exporter or a unit has changed, the verdicts cannot be trusted. "
+            "Convert the values, or train on flows from this exporter."
+        )
+
+
+def _power(power: int) -> str:
+    return f"{10**power:,}" if power <= 9 else f"1e{power}"

@@ -1,1 +1,1 @@
-"""Testing a detector on flows: their `split` and `health`, the `methods`, and the `evaluation`."""
+"""Testing a detector: the `split` of the flows, and the `methods` that are scored on it."""

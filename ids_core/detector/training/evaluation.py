@@ -103,7 +103,8 @@ def unusual_kinds(detector: Detector, flows: Flows) -> pd.DataFrame:
     rows = np.flatnonzero(excess > 0)
     rare, rarest = flows.take(rows), np.argsort(-parts[rows], axis=1, kind="stable")[:, :3]
     cells, symbolic = rare.X.to_numpy(object), flows.X.columns.isin(detector.encoder_.categories_)
-    table = pd.DataFrame({"excess": excess[rows], "alert": detector._predict(rare.X)["alert"]})
+    alert = detector.predict(rare.X, check_scales=False)["alert"]
+    table = pd.DataFrame({"excess": excess[rows], "alert": alert})
     table["row"] = rare.X.index + 1
     table["kind"] = [
         str([(j, flow[j] if symbolic[j] else "") for j in sorted(own)])

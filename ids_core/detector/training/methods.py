@@ -7,11 +7,9 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from ids_core.data.flows import Flows
-from ids_core.detector.classifiers import elm
 from ids_core.detector.detector import Detector
 from ids_core.detector.threshold import ThresholdWarning
 from ids_core.detector.training.split import Split
-from ids_core.federated.classifier import FederatedELMClassifier
 
 # The name that tables show for each method. FLTrELM can be compared, but not saved.
 TITLES = {
@@ -38,14 +36,13 @@ def train_method(
 ) -> TrainedMethod:
     """Fit a detector on the training rows, and take its verdicts on the test rows.
 
-    `options` go to `Detector`, and a `novelty_share` of None means its default. If the training
-    rows have no attacks, `method` and `novelty_share` are ignored.
+    `options` go to `Detector`: `model` is by default the `method`, and a `novelty_share` of None
+    means its default. If the training rows have no attacks, both are ignored.
     """
     if options.get("novelty_share") is None or split.novelty_only:
         options.pop("novelty_share", None)
     start = time.perf_counter()
-    model = FederatedELMClassifier(elm(split.train.X, 0)) if method == "fltrelm" else method
-    detector = Detector(model, false_alarm_rate, **options)
+    detector = Detector(options.pop("model", method), false_alarm_rate, **options)
     fit_quietly(detector, split.train, split.assume_normal)
     seconds = time.perf_counter() - start
     verdicts = detector.predict(split.test)

@@ -52,6 +52,6 @@ def place():
         values = logs.transform(X).clip(0, 1) / logs.transform(pool.X).var(axis=0).sum() ** 0.5
         ranks = fitted.encoder_.transform(X) * fitted.scales_
         blend = np.hstack([0.3 * ranks, 0.7 * values]) / fitted.unit_
-        return np.c_[blend, old._old_scores(X)["opinion"]] if alert else ranks / fitted.unit_
+        return np.c_[blend, old.old_scores(X)["opinion"]] if alert else ranks / fitted.unit_
 
     return place

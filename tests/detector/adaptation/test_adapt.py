@@ -14,7 +14,6 @@ from scipy.spatial.distance import cdist
 from sklearn.naive_bayes import GaussianNB
 
 from ids_core import Detector, read_flows
-from ids_core.detector.adaptation import correction, steps
 from tests.made_up import as_flows, make_flows
 
 pytestmark = pytest.mark.filterwarnings(
@@ -104,11 +103,6 @@ def test_adapting_again_after_saving_counts_no_label_twice(old, adapted, pool, p
 def test_leaving_out_earlier_labels_gets_a_warning(adapted, pool, picked):
     with pytest.warns(UserWarning, match="15 flows .* forgets them"):
         adapted.adapt(pool.take(picked[15:]), pool)
-
-
-def test_drift_is_then_measured_from_the_pool(old, adapted, later):
-    assert old.drift(later).shifted
-    assert not adapted.drift(later).shifted
 
 
 def test_normal_labels_alone_end_false_alarms_and_keep_known_attacks(old, pool, later):
@@ -216,11 +210,12 @@ def test_a_threshold_set_by_hand_decides_alerts_until_the_next_adaptation(
     assert_frame_equal(strict.adapt(pool.take(picked), pool).predict(later), usual)
 
 
-def test_labels_beyond_the_limits_are_sampled(old, pool, later, monkeypatch):
-    monkeypatch.setattr(steps, "MAX_LABELS", 500)
-    monkeypatch.setattr(correction, "MAX_CENTERS", 100)
-    new = old.adapt(pool, pool)
-    assert (len(new.correction_.keys_), len(new.correction_.centers_)) == (500, 100)
+def test_of_very_many_labels_only_2000_flows_are_kept(old, pool, later):
+    jitter = np.random.default_rng(0).normal(1, 0.01, 20_400)
+    many = pool.take(np.tile(np.arange(600), 34))
+    new = old.adapt(replace(many, X=many.X.assign(duration=many.X["duration"] * jitter)), pool)
+    assert "adapted with 20,000 labels" in new.warnings_[0]
+    assert len(new.correction_.centers_) == 2000
     assert accuracy(new, later) > 0.96
 
 

@@ -6,9 +6,8 @@ from numpy.testing import assert_allclose
 from scipy.spatial.distance import cdist
 from sklearn.kernel_ridge import KernelRidge
 
-from ids_core.detector.adaptation import process
 from ids_core.detector.adaptation.picking import Posterior, greedy_picks
-from ids_core.detector.adaptation.pool import priority_sample, read_pool
+from ids_core.detector.adaptation.pool import learn_scales, priority_sample, read_pool
 
 
 def similarity(A, B, width):
@@ -63,7 +62,7 @@ def test_the_score_follows_a_kernel_ridge_fit_to_the_old_mistakes(
 
 def test_the_picker_sees_the_posterior_of_labelled_and_pending_flows(adapted, pool):
     fitted, pending, rows = adapted.correction_, np.arange(5), np.arange(5, 25)
-    sample = read_pool(adapted, pool.X, encoder=fitted.encoder_)
+    sample = read_pool(pool.X, adapted.encoder_, adapted.old_scores, 0, encoder=fitted.encoder_)
     Z, z = sample.encoded * fitted.scales_, sample.old["opinion"]
     points, opinions = np.vstack([Z[rows], fitted.centers_, Z[pending]]), z[rows]
     opinions = np.concatenate([opinions, fitted.opinions_, z[pending]])
@@ -87,6 +86,6 @@ def test_scales_follow_the_numerical_slopes_of_the_fit():
         (similarity(Z + h, Z, 1.5) - similarity(Z - h, Z, 1.5)) @ coef for h in np.eye(4) / 1e5
     ]
     slopes = np.mean(np.square(rises), axis=1)
-    scales = process.learn_scales(X, no_opinion, y, variances)
+    scales = learn_scales(X, no_opinion, y, variances)
     assert_allclose(scales**2, (slopes / (slopes @ variances) + 1 / variances.sum()) / 2, rtol=1e-5)
     assert scales.argmax() == 2

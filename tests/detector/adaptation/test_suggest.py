@@ -8,8 +8,7 @@ from hypothesis import strategies as st
 from sklearn.exceptions import NotFittedError
 
 from ids_core import Detector
-from ids_core.detector.adaptation import picking
-from ids_core.detector.adaptation import pool as pool_module
+from tests.made_up import make_flows
 
 NUMBERS = st.sampled_from([0.0, -0.0, 1.0, 150.0, -3.0, 1e300, np.inf, np.nan, -np.nan])
 FLOWS = st.lists(st.tuples(NUMBERS, NUMBERS, st.sampled_from(["tcp", "gre", None])), min_size=1)
@@ -51,13 +50,11 @@ def test_an_adapted_detector_asks_about_new_flows_where_it_errs(adapted, pool, p
     assert set(adapted.suggest(pool, 999)) == set(range(len(pool))) - set(picked)
 
 
-def test_a_pool_beyond_every_limit_still_gives_all_its_flows(old, pool, monkeypatch):
-    monkeypatch.setattr(pool_module, "MAX_FLOWS", 100)
-    monkeypatch.setattr(picking, "N_CANDIDATES", 30)
-    monkeypatch.setattr(picking, "MAX_GREEDY", 10)
-    found = old.suggest(pool.take([*range(600), *[17] * 5000]), 9999, exclude=range(10))
+def test_a_pool_beyond_every_limit_still_gives_all_its_flows(old):
+    pool = make_flows(21_000, seed=3).take([*range(21_000), *[17] * 200_000])
+    found = old.suggest(pool, 99_999, exclude=range(10))
     assert found[0] == 17
-    assert sorted(found) == list(range(10, 600))
+    assert sorted(found) == list(range(10, 21_000))
 
 
 @pytest.mark.parametrize(

@@ -154,7 +154,7 @@ def test_neither_labels_nor_chunks_nor_a_model_file_change_the_result(detector, 
     assert len(pickle.dumps(monitor)) == size
     for found in (misled, monitor.result()):
         pd.testing.assert_frame_equal(found.table, expected.table)
-    assert list(monitor.summary("a.ids", "b.csv"))[-1].endswith("suggest a.ids b.csv")
+    assert list(monitor.summary("do this"))[-1].endswith("adapt the detector: do this")
 
 
 @pytest.mark.parametrize(
@@ -178,7 +178,7 @@ def test_an_adapted_detector_measures_drift_from_its_pool(detector, older):
 def test_a_detector_without_a_summary_says_that_it_cannot_check(older):
     with pytest.raises(ValueError, match="cannot check drift"):
         older.drift(NEW)
-    [line] = monitored(None, older.encoder_, NEW.X).summary()
+    [line] = monitored(None, older.encoder_, NEW.X).summary("")
     assert "cannot check drift" in line
 
 
@@ -203,7 +203,7 @@ def test_a_changed_unit_gets_a_warning(detector, older, has_summary, name, facto
     with pytest.warns(ScaleWarning, match=f"'{name}' is about {text}") as caught:
         model.predict(X)
     assert [warning.filename for warning in caught] == [__file__]
-    assert text in next(monitored(model.training_summary_, model.encoder_, X).summary())
+    assert text in next(monitored(model.training_summary_, model.encoder_, X).summary(""))
 
 
 def test_a_changed_unit_is_a_shift_even_in_a_few_flows(detector):

@@ -5,10 +5,11 @@ import pandas as pd
 import pytest
 from sklearn.metrics import confusion_matrix
 
-from ids_core import Detector
+from ids_core import Detector, ELMClassifier
 from ids_core.detector.training import evaluation
 from ids_core.detector.training.methods import TrainedMethod, train_method
 from ids_core.detector.training.split import split_flows
+from ids_core.federated.classifier import FederatedELMClassifier
 
 
 def verdicts_of(predictions, scores=0.0):
@@ -71,14 +72,10 @@ def test_the_novelty_share_is_the_detectors_own_unless_given(flows):
 
 
 @pytest.mark.parametrize("assume_normal", [False, True])
-def test_the_detector_is_told_if_the_flows_are_only_assumed_normal(
-    flows, monkeypatch, assume_normal
-):
-    fit, told = Detector.fit, []
-    monkeypatch.setattr(Detector, "fit", lambda *args, **kw: told.append(kw) or fit(*args, **kw))
+def test_the_detector_is_told_if_the_flows_are_only_assumed_normal(flows, assume_normal):
     split = split_flows(flows.take(flows.y == "normal"), assume_normal=assume_normal)
-    train_method("elm", split, 0.05)
-    assert told == [{"assume_normal": assume_normal}]
+    expected = Detector("elm", 0.05).fit(split.train, assume_normal=assume_normal)
+    assert train_method("elm", split, 0.05).detector.threshold_ == expected.threshold_
 
 
 def test_the_informative_column_matters_most(flows):
@@ -99,7 +96,8 @@ def test_a_column_that_only_the_novelty_score_uses_does_not_matter(flows):
 
 def test_federating_keeps_most_of_the_elms_roc_auc(flows):
     split = split_flows(flows)
-    methods = [train_method(method, split, 0.05) for method in ("elm", "fltrelm")]
+    model = FederatedELMClassifier(ELMClassifier(100, C=10.0, random_state=0))
+    methods = [train_method("elm", split, 0.05), train_method("fltrelm", split, 0.05, model=model)]
     alone, federated = evaluation.score_methods(methods, split.test)["roc_auc"]
     assert federated > alone - 0.03 > 0.9
 

@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 from ids_core import load_dataset
-from ids_core.detector.training.health import check_health, single_column_accuracy
-from ids_core.detector.training.split import split_flows
+from ids_core.detector.training.split import check_health, single_column_accuracy, split_flows
 
 
 def warnings_with(flows, **columns):
