@@ -7,8 +7,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from ids_core._utils.checks import as_flags, parse_rate, parse_words, require
+from ids_core._utils.files import exit_on_signals
 from ids_core.elm.solver import DEFAULT_C1, DEFAULT_C2
-from ids_core.federated.deploy.processes import LOOPBACK, exit_on_termination
+from ids_core.federated.deploy.processes import LOOPBACK
 from ids_core.federated.protocol import DEFAULT_ROUNDS, DEFAULT_TOL, METHODS
 
 PORT = 9092
@@ -24,15 +25,15 @@ def parser() -> argparse.ArgumentParser:
         sub.add_argument("folder", type=Path, help="the folder for this role's keys and models")
         return sub.add_argument
 
-    command("key", "credentials:make_key", "one party: make the key that all parties share")
-    command("identity", "credentials:make_identity", "each party: make its own key pair")
-    tls = command("tls", "credentials:make_certificate", "the aggregator: make its certificate")
-    cloud = command("cloud", "cloud:make_cloud", "anyone: train the cloud model on public flows")
-    trees = command("trees", "cloud:make_trees", "each party, without public flows: grow its trees")
-    merge = command("merge", "cloud:merge_files", "one party: make the cloud model from all trees")
+    command("key", "files:make_key", "one party: make the key that all parties share")
+    command("identity", "files:make_identity", "each party: make its own key pair")
+    tls = command("tls", "files:make_certificate", "the aggregator: make its certificate")
+    cloud = command("cloud", "files:make_cloud", "anyone: train the cloud model on public flows")
+    trees = command("trees", "files:make_trees", "each party, without public flows: grow its trees")
+    merge = command("merge", "files:merge_files", "one party: make the cloud model from all trees")
     aggregate = command("aggregate", "aggregator:aggregate", "the aggregator: serve one run")
     join = command("join", "client:join", "each party: take part in a run, and save its models")
-    detector = command("detector", "detector_file:make_detector", "set a threshold on new flows")
+    detector = command("detector", "files:make_detector", "set a threshold on new flows")
 
     tls("--hosts", nargs="+", default=(), help="the names or addresses that parties will use")
     for add in (cloud, trees, join):
@@ -72,14 +73,12 @@ def parser() -> argparse.ArgumentParser:
 
 def run_command(function: str, **options: object) -> None:
     """Call "module:function". If the user can fix its error, print one line and exit."""
-    exit_on_termination()
+    exit_on_signals()
     try:
         require("flower")
         pkgutil.resolve_name(function)(**options)
     except (ValueError, OSError, ImportError) as error:
         sys.exit(f"error: {as_flags(str(error), options)}")
-    except KeyboardInterrupt:
-        sys.exit(130)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

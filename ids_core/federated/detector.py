@@ -18,8 +18,7 @@ from ids_core.detector.detector import NO_THRESHOLD, Detector
 from ids_core.detector.inputs import check_labels, match_columns
 from ids_core.detector.threshold import N_FOLDS, ThresholdWarning
 from ids_core.features.encoding import FlowEncoder
-from ids_core.federated.own_flows import OwnFlows
-from ids_core.federated.party import Party, with_encoder
+from ids_core.federated.party import OwnFlows, Party, with_encoder
 
 Refit = Callable[[pd.DataFrame, NDArray], Any]
 

@@ -7,11 +7,14 @@ value in every block.
 """
 
 import hashlib
+import json
 import os
 import re
 import secrets
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from contextlib import suppress
+from dataclasses import dataclass, fields, replace
+from importlib import import_module
 from pathlib import Path
 from typing import Any, Self
 
@@ -20,12 +23,12 @@ from numpy.typing import ArrayLike, NDArray
 
 from ids_core._utils.checks import require
 from ids_core._utils.files import atomic_path
-from ids_core.federated.messages import EncryptedVector, checked_vector
 
-require("federated")
+FORMAT = 1
+DAMAGED = "A message has a damaged header. Send it again."
 
-import tenseal  # noqa: E402
-
+Frames = list[bytes]
+"""A message as it travels: a JSON header, followed by any ciphertexts."""
 SLOTS = 8192  # the degree of the polynomials, and so the number of values in a ciphertext
 # SEAL allows 218 bits at this degree for 128-bit security. Sums need far less, and the unused bits
 # would only lengthen the messages.
@@ -39,16 +42,133 @@ VALUES_PER_BLOCK = SLOTS - 1  # the first slot holds the block's check value
 KEY_HEADER = b"ids-core BFV key, format 1, id "
 
 
+@dataclass(frozen=True)
+class EncryptedVector:
+    """One sender's vector, or the sum of several. Every field but `blocks` is sent unencrypted."""
+
+    key_id: str
+    subject: str  # names the method, round and model; vectors are added only if it is equal
+    size: int
+    max_senders: int  # the most vectors that may be added without risk of overflow
+    senders: tuple[str, ...]
+    blocks: tuple[bytes, ...]
+
+    @property
+    def origin(self) -> str:
+        """The senders' names, for error messages."""
+        return ", ".join(self.senders)
+
+    @property
+    def n_bytes(self) -> int:
+        return sum(map(len, self.to_frames()))
+
+    def to_frames(self) -> Frames:
+        header = {f.name: getattr(self, f.name) for f in fields(self) if f.name != "blocks"}
+        return [write_header(header), *self.blocks]
+
+    @classmethod
+    def from_frames(cls, frames: Frames) -> Self:
+        header = read_header(frames)
+        try:
+            return cls(senders=tuple(header.pop("senders")), blocks=tuple(frames[1:]), **header)
+        except (KeyError, TypeError) as error:
+            raise ValueError(DAMAGED) from error
+
+    def check_subject(self, subject: str, holder: str = "this party") -> None:
+        """Raise ValueError unless this vector has the `subject` that `holder` expects."""
+        if self.subject != subject:
+            raise ValueError(
+                f"The message from {self.origin} holds '{self.subject}', but {holder} has "
+                f"'{subject}'. Every party must use the same hidden layer, encoder and classes: "
+                "share one cloud model."
+            )
+
+    def header_of_sum(self, other: Self) -> Self:
+        """Check that `other` may be added to this vector. Return their sum without its blocks."""
+        other.check_subject(self.subject, self.origin)
+        if (other.size, other.max_senders) != (self.size, self.max_senders):
+            raise ValueError(
+                f"{other.origin} sent {other.size} values for {other.max_senders} parties, but "
+                f"{self.origin} sent {self.size} for {self.max_senders}. The shapes must agree."
+            )
+        if repeated := set(self.senders) & set(other.senders):
+            raise ValueError(
+                f"{min(repeated)} is in the sum already. Give each party its own name."
+            )
+        senders = tuple(sorted(self.senders + other.senders))
+        if len(senders) > self.max_senders:
+            raise ValueError(
+                f"These messages were encrypted for a sum of at most {self.max_senders}, and more "
+                "could overflow. Encrypt them again for the true number of parties."
+            )
+        return replace(self, senders=senders, blocks=())
+
+
+class NoCipher:
+    """Stands in for a key and encrypts nothing, to measure what encryption costs and changes."""
+
+    def encrypt(
+        self, values: ArrayLike, *, subject: str, sender: str, max_senders: int
+    ) -> EncryptedVector:
+        vector = _checked_vector(values, sender)
+        blocks = (vector.tobytes(),)
+        return EncryptedVector("none", subject, len(vector), max_senders, (sender,), blocks)
+
+    def add(self, messages: Iterable[EncryptedVector]) -> EncryptedVector:
+        arriving = iter(messages)
+        header = next(arriving)
+        total = np.frombuffer(header.blocks[0])
+        for message in arriving:
+            header = header.header_of_sum(message)
+            total = total + np.frombuffer(message.blocks[0])
+        return replace(header, blocks=(total.tobytes(),))
+
+    def decrypt(self, message: EncryptedVector, *, subject: str) -> NDArray[np.float64]:
+        message.check_subject(subject)
+        return np.frombuffer(message.blocks[0]).copy()
+
+    def public(self) -> Self:
+        return self
+
+
+def write_header(header: dict[str, Any]) -> bytes:
+    return json.dumps({"format": FORMAT} | header).encode()
+
+
+def read_header(frames: Frames) -> dict[str, Any]:
+    try:
+        header = json.loads(frames[0])
+        version = header.pop("format")
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
+        raise ValueError(DAMAGED) from error
+    if version != FORMAT:
+        raise ValueError(
+            f"A message has format {version}, not {FORMAT}. Install the same version of ids-core "
+            "at every party."
+        )
+    return header
+
+
+def _checked_vector(values: ArrayLike, sender: str) -> NDArray[np.float64]:
+    vector = np.asarray(values, dtype=np.float64)
+    if vector.ndim != 1 or vector.size == 0:
+        raise ValueError(f"{sender} must send a non-empty vector, not shape {vector.shape}.")
+    if not np.isfinite(vector).all():
+        raise ValueError(f"{sender} has a non-finite value to send. Check its rows for NaN or inf.")
+    return vector
+
+
 class Key:
     """A BFV key. The parties share the secret one, and the aggregator gets `key.public()`."""
 
-    def __init__(self, context: tenseal.Context, key_id: str) -> None:
+    def __init__(self, context: Any, key_id: str) -> None:
         self._context = context
         self.id = key_id  # random, because TenSEAL may serialize the same key to different bytes
 
     @classmethod
     def generate(cls) -> Self:
         """Make a secret key from the operating system's randomness. It cannot be seeded."""
+        tenseal = _tenseal()
         scheme = tenseal.SCHEME_TYPE.BFV
         context = tenseal.context(scheme, SLOTS, PRIME, list(MODULUS_BITS), n_threads=1)
         return cls(context, secrets.token_hex(8))
@@ -59,7 +179,8 @@ class Key:
 
     def public(self) -> Self:
         """Return a copy that can encrypt and add, but cannot decrypt."""
-        return type(self)(tenseal.context_from(self._serialize(secret=False), n_threads=1), self.id)
+        context = _tenseal().context_from(self._serialize(secret=False), n_threads=1)
+        return type(self)(context, self.id)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the key to a file that only its owner can read."""
@@ -69,19 +190,16 @@ class Key:
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         parts = re.fullmatch(KEY_HEADER + rb"(\w+)\n(.*)", Path(path).read_bytes(), re.DOTALL)
-        problem = f"{path} is not a whole ids-core key of format 1. Copy the key file again."
-        if not parts:
-            raise ValueError(problem)
-        try:
-            return cls(tenseal.context_from(parts[2], n_threads=1), parts[1].decode())
-        except (ValueError, RuntimeError) as error:
-            raise ValueError(problem) from error
+        if parts:
+            with suppress(ValueError, RuntimeError):
+                return cls(_tenseal().context_from(parts[2], n_threads=1), parts[1].decode())
+        raise ValueError(f"{path} is not a whole ids-core key of format 1. Copy it again.")
 
     def encrypt(
         self, values: ArrayLike, *, subject: str, sender: str, max_senders: int
     ) -> EncryptedVector:
         """Encrypt a vector in fixed point, such that `max_senders` of them cannot overflow."""
-        integers = _to_fixed_point(values, sender, max_senders)
+        tenseal, integers = _tenseal(), _to_fixed_point(values, sender, max_senders)
         blocks = tuple(
             tenseal.bfv_vector(self._context, [_check_value(subject, number), *block]).serialize()
             for number, block in enumerate(_blocks(integers))
@@ -124,14 +242,14 @@ class Key:
                 f"The message from {message.origin} was encrypted with key {message.key_id}, not "
                 f"{self.id}. Give every party the same key."
             )
-        problem = f"The message from {message.origin} is damaged or cut short. Send it again."
-        try:
-            vectors = [tenseal.bfv_vector_from(self._context, block) for block in message.blocks]
-        except (ValueError, RuntimeError) as error:
-            raise ValueError(problem) from error
-        if [v.size() - 1 for v in vectors] != [len(b) for b in _blocks(range(message.size))]:
-            raise ValueError(problem)
-        return vectors
+        with suppress(ValueError, RuntimeError):
+            vectors = [_tenseal().bfv_vector_from(self._context, part) for part in message.blocks]
+            if [v.size() - 1 for v in vectors] == [len(b) for b in _blocks(range(message.size))]:
+                return vectors
+        raise ValueError(f"The message from {message.origin} is damaged or cut short.")
+
+
+Cipher = Key | NoCipher
 
 
 def write_private(path: str | os.PathLike[str], content: bytes) -> None:
@@ -140,8 +258,14 @@ def write_private(path: str | os.PathLike[str], content: bytes) -> None:
         temporary.write_bytes(content)
 
 
+def _tenseal() -> Any:
+    """TenSEAL is an extra, which `NoCipher` does not need."""
+    require("federated")
+    return import_module("tenseal")
+
+
 def _to_fixed_point(values: ArrayLike, sender: str, max_senders: int) -> list[int]:
-    vector = checked_vector(values, sender)
+    vector = _checked_vector(values, sender)
     if not 1 <= max_senders <= MAX_SENDERS:
         raise ValueError(f"A sum takes 1 to {MAX_SENDERS:,} senders, not {max_senders}.")
     largest, limit = np.abs(vector).max(), LARGEST_SUM // max_senders

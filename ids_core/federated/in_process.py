@@ -18,9 +18,8 @@ from ids_core.elm.leaf import LeafELMClassifier
 from ids_core.elm.solver import DEFAULT_C1, DEFAULT_C2
 from ids_core.elm.transfer import Sums
 from ids_core.federated.detector import party_detector, unfitted_detector
-from ids_core.federated.messages import Cipher, NoCipher
-from ids_core.federated.own_flows import OwnFlows
-from ids_core.federated.party import Model, Party, cloud_elm, sum_rows, with_encoder
+from ids_core.federated.encryption import Cipher, NoCipher
+from ids_core.federated.party import Model, OwnFlows, Party, cloud_elm, sum_rows, with_encoder
 from ids_core.federated.protocol import DEFAULT_ROUNDS, DEFAULT_TOL, Plan, Round, coordinate
 from ids_core.federated.trees import N_LEAVES, N_TREES, grow_own_trees, merge_trees
 

@@ -10,7 +10,7 @@ from numbers import Real
 
 from ids_core._utils.checks import check_count
 from ids_core.elm.solver import DEFAULT_C1, DEFAULT_C2, check_penalties
-from ids_core.federated.messages import Cipher, EncryptedVector
+from ids_core.federated.encryption import Cipher, EncryptedVector
 
 METHODS = ("fltrelm", "pooled")
 DEFAULT_ROUNDS, DEFAULT_TOL = 30, 1e-3

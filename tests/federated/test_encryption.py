@@ -10,8 +10,12 @@ from hypothesis import strategies as st
 tenseal = pytest.importorskip("tenseal")
 
 from ids_core.federated import encryption  # noqa: E402
-from ids_core.federated.encryption import LARGEST_SUM, SLOTS, Key  # noqa: E402
-from ids_core.federated.messages import EncryptedVector  # noqa: E402
+from ids_core.federated.encryption import (  # noqa: E402
+    LARGEST_SUM,
+    SLOTS,
+    EncryptedVector,
+    Key,
+)
 
 KEY, OTHER_KEY = Key.generate(), Key.generate()
 PUBLIC = KEY.public()

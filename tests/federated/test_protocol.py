@@ -5,7 +5,7 @@ import pytest
 
 from ids_core import ELMClassifier
 from ids_core.elm.transfer import TransferSolver
-from ids_core.federated.messages import NoCipher
+from ids_core.federated.encryption import NoCipher
 from ids_core.federated.party import Party, sum_rows
 from ids_core.federated.protocol import METHODS, Plan, Reply, Request, coordinate
 

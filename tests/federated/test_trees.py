@@ -9,9 +9,8 @@ from sklearn.linear_model import Ridge
 from sklearn.utils.class_weight import compute_sample_weight
 
 from ids_core import ELMClassifier
-from ids_core.federated import fit_fltrelm, fit_pooled, own_flows, share_trees
-from ids_core.federated.own_flows import OwnFlows
-from ids_core.federated.party import sum_rows
+from ids_core.federated import fit_fltrelm, fit_pooled, party, share_trees
+from ids_core.federated.party import OwnFlows, sum_rows
 from ids_core.federated.trees import SIDE_WEIGHT, grow_own_trees, grows_trees
 
 
@@ -134,7 +133,7 @@ def test_the_rows_that_grow_trees_are_half_of_each_side_in_any_chunks(sides, cut
 def test_chunks_give_the_whole_files_sums_and_a_sample_that_grew_no_tree(
     members, trees, monkeypatch
 ):
-    monkeypatch.setattr(own_flows, "SAMPLE_ROWS", 100)
+    monkeypatch.setattr(party, "SAMPLE_ROWS", 100)
     flows = members[0].take(np.argsort(np.asarray(members[0].y), kind="stable"))
     flows.X["duration"] = np.arange(600.0)
     own = OwnFlows("a", trees)

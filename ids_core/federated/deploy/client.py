@@ -7,21 +7,21 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from sklearn.pipeline import Pipeline
-
 from ids_core._utils.digests import fingerprint
 from ids_core._utils.files import check_replaceable
 from ids_core.detector.model_file import load_model, save_model
 from ids_core.federated.deploy import files
-from ids_core.federated.deploy.detector_file import save_detector
-from ids_core.federated.deploy.flower import check_clock, supernode
+from ids_core.federated.deploy.flower import (
+    REFUSAL,
+    check_clock,
+    read_request,
+    supernode,
+    write_reply,
+)
 from ids_core.federated.deploy.processes import POLL_SECONDS, is_listening
-from ids_core.federated.deploy.serialization import REFUSAL, read_request, write_reply
 from ids_core.federated.detector import party_detector, unfitted_detector
-from ids_core.federated.encryption import Key
-from ids_core.federated.messages import Frames
-from ids_core.federated.own_flows import OwnFlows
-from ids_core.federated.party import Party, cloud_elm, with_encoder
+from ids_core.federated.encryption import Frames, Key
+from ids_core.federated.party import OwnFlows, Party, cloud_elm, with_encoder
 from ids_core.io.read import iter_flows
 
 PROBE_SECONDS = 2  # the time between checks that the aggregator still listens
@@ -40,14 +40,13 @@ class PartyClient:
         self.folder, self.method = folder, method
         self.model = load_model(folder / files.CLOUD_MODEL)
         key = Key.load(key_file := folder / files.SECRET_KEY)
-        if not isinstance(self.model, Pipeline) or len(self.model) < 2:
-            raise ValueError(f"{files.CLOUD_MODEL} has no encoder. Make it with `cloud`.")
+        unfitted_detector(self.model, 0.01)  # it refuses a model of another form
         if not key.is_secret:
             raise ValueError(f"{key_file} is only the public key. Get the secret one.")
         elm = cloud_elm(self.model)
 
-        symbolic = list(getattr(self.model[0], "categories_", ()))
-        numeric = [name for name in getattr(self.model[0], "columns_", ()) if name not in symbolic]
+        symbolic = list(self.model[0].categories_)
+        numeric = [name for name in self.model[0].columns_ if name not in symbolic]
         chunks = iter_flows(data, symbolic=symbolic, numeric=numeric, **reading)
         self.own = OwnFlows(str(data), self.model)
         for flows in files.training_flows(chunks, data, self.log):
@@ -87,13 +86,8 @@ class PartyClient:
 
     def save_detector(self, false_alarm_rate: float) -> None:
         """Set the party's threshold. This comes after the run, so that nobody waits for it."""
-        try:
-            unfitted_detector(self.model, false_alarm_rate)
-        except ValueError as error:  # the run has succeeded all the same
-            self.log(f"warning: {files.DETECTOR} was not written. {error}")
-            return
         make = partial(party_detector, self.party, self.own, false_alarm_rate)
-        save_detector(make, self.folder, self.log)
+        files.save_detector(make, self.folder, self.log)
 
 
 def join(

@@ -14,7 +14,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from email.utils import parsedate_to_datetime
 from pathlib import Path
 from typing import cast
@@ -51,13 +51,15 @@ from flwr.supernode.runtime.run_clientapp import pull_task_input, push_message, 
 from ids_core.federated.deploy.files import CERTIFICATE, CERTIFICATE_KEY, FLOWER_LOG, IDENTITY
 from ids_core.federated.deploy.processes import (
     LOOPBACK,
+    MAX_SKEW_SECONDS,
+    NO_LIMIT_SECONDS,
     POLL_SECONDS,
     child_process,
     free_port,
     is_listening,
 )
-from ids_core.federated.deploy.services import MAX_SKEW_SECONDS, NO_LIMIT_SECONDS
-from ids_core.federated.messages import Frames
+from ids_core.federated.encryption import EncryptedVector, Frames, read_header, write_header
+from ids_core.federated.protocol import Plan, Reply, Request
 
 START_SECONDS = 180
 NO_CHECK_TIME = 0x200000  # OpenSSL's X509_V_FLAG_NO_CHECK_TIME
@@ -70,6 +72,8 @@ version = "1.0.0"
 publisher = "ids-core"
 components = { serverapp = "unused:app", clientapp = "unused:app" }
 """
+# A refusal gives no reason, because the reason could describe the party's data.
+REFUSAL = [write_header({"refused": True})]
 
 
 @dataclass
@@ -203,7 +207,7 @@ def supernode(
 
 @contextmanager
 def _service(name: str, options: list, folder: Path, host: str, port: int) -> Iterator[Service]:
-    """Run the function `name` of `services`. Raise ConnectionError if the connection breaks."""
+    """Run the function `name` of `processes`. Raise ConnectionError if the connection breaks."""
     local, log = {"0.0.0.0": LOOPBACK, "::": "::1"}.get(host, host), folder / FLOWER_LOG
     address = f"[{local}]:{port}" if ":" in local else f"{local}:{port}"
     if is_listening(local, port):
@@ -214,7 +218,7 @@ def _service(name: str, options: list, folder: Path, host: str, port: int) -> It
         secret_file.write_bytes(secret)
         options += ["--host", host, "--port", port, "--isolation", "process"]
         options += ["--superexec-auth-secret-file", secret_file]
-        function = f"ids_core.federated.deploy.services:{name}"
+        function = f"ids_core.federated.deploy.processes:{name}"
         with child_process(function, *options, output=output) as process:
             deadline = time.monotonic() + START_SECONDS
             while not is_listening(local, port):
@@ -225,6 +229,37 @@ def _service(name: str, options: list, folder: Path, host: str, port: int) -> It
                 yield Service(address, None, secret)
             except httpx.HTTPError as error:
                 raise ConnectionError(f"Flower stopped ({error}). Its log is {log}.") from error
+
+
+def write_request(request: Request, party: str) -> Frames:
+    header = {"plan": asdict(request.plan), "completed": request.completed, "final": request.final}
+    return _write(header | {"party": party}, request.total)
+
+
+def read_request(frames: Frames) -> tuple[Request, str]:
+    """Return the request, and the name under which the receiving party is registered."""
+    header, total = _read(frames)
+    plan = Plan(**header["plan"])
+    return Request(plan, header["completed"], total, header["final"]), header["party"]
+
+
+def write_reply(reply: Reply) -> Frames:
+    return _write({"converged": reply.converged}, reply.update)
+
+
+def read_reply(frames: Frames) -> Reply:
+    header, update = _read(frames)
+    if header.get("refused"):
+        raise ValueError("It refused the request, and its own console says why.")
+    return Reply(update, bool(header.get("converged")))
+
+
+def _write(header: dict, encrypted: EncryptedVector | None) -> Frames:
+    return [write_header(header), *(encrypted.to_frames() if encrypted else ())]
+
+
+def _read(frames: Frames) -> tuple[dict, EncryptedVector | None]:
+    return read_header(frames), EncryptedVector.from_frames(frames[1:]) if frames[1:] else None
 
 
 def _is_refusal(error: Exception) -> bool:

@@ -13,7 +13,7 @@ def pytest_runtest_setup():
 
 @pytest.fixture(scope="session")
 def prepared(tmp_path_factory):
-    from ids_core.federated.deploy.local import prepare
+    from ids_core.federated.demo import prepare
 
     root, local = tmp_path_factory.mktemp("prepared"), simulate_dataset("nsl-kdd", "test", 600)
     parties = {name: local.take(range(k, 600, 3)) for k, name in enumerate("abc")}

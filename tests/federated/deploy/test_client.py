@@ -18,8 +18,8 @@ from ids_core.federated import as_detector, fit_detectors, fit_fltrelm, fit_pool
 from ids_core.federated.__main__ import main
 from ids_core.federated.deploy import aggregator, client
 from ids_core.federated.deploy.client import PartyClient
-from ids_core.federated.deploy.cloud import make_cloud
-from ids_core.federated.deploy.serialization import write_request
+from ids_core.federated.deploy.files import make_cloud
+from ids_core.federated.deploy.flower import write_request
 from ids_core.federated.protocol import Plan, Request
 
 
@@ -48,8 +48,8 @@ def no_connections(monkeypatch):
     monkeypatch.setattr(client, "supernode", None)
     monkeypatch.setattr(client, "check_clock", lambda *_: None)
     monkeypatch.setattr(client, "is_listening", None)
-    monkeypatch.setattr("ids_core.federated.__main__.exit_on_termination", lambda: None)
-    monkeypatch.setattr("ids_core.federated.deploy.participants.POLL_SECONDS", 0)
+    monkeypatch.setattr("ids_core.federated.__main__.exit_on_signals", lambda: None)
+    monkeypatch.setattr("ids_core.federated.deploy.aggregator.POLL_SECONDS", 0)
     monkeypatch.setattr(client, "POLL_SECONDS", 0)
 
 

@@ -15,9 +15,8 @@ flower = pytest.importorskip("ids_core.federated.deploy.flower")
 
 from flwr.proto.control_pb2 import StopRunRequest  # noqa: E402
 
-from ids_core.federated.deploy import credentials  # noqa: E402
+from ids_core.federated.deploy import files  # noqa: E402
 from ids_core.federated.deploy.client import join  # noqa: E402
-from ids_core.federated.deploy.files import CERTIFICATE  # noqa: E402
 from ids_core.federated.deploy.processes import LOOPBACK, free_port  # noqa: E402
 
 pytestmark = pytest.mark.filterwarnings("ignore:GitWildMatchPattern")  # inside Flower
@@ -41,7 +40,7 @@ def restore_no_proxy(monkeypatch):
 
 @pytest.fixture
 def superlink(tmp_path):
-    credentials.make_certificate(tmp_path, ["::1"])
+    files.make_certificate(tmp_path, ["::1"])
     return lambda host, port: flower.superlink(tmp_path, host, port, {})
 
 
@@ -53,7 +52,7 @@ def test_flowers_telemetry_update_check_and_installer_are_off():
 def test_a_refused_party_is_told_whether_its_key_or_its_clock_is_the_cause(root, monkeypatch):
     hub, party, port = root / "aggregator", root / "c", free_port()
     (hub / "parties" / "c.pub").unlink()
-    with flower.superlink(hub, LOOPBACK, port, credentials.read_party_keys(hub)) as link:
+    with flower.superlink(hub, LOOPBACK, port, files.read_party_keys(hub)) as link:
         address = f"{LOOPBACK}:{port}"
         with pytest.raises(ValueError, match="refused this party"):
             join(party, party / "flows.csv", aggregator=address, method="fltrelm", wait=0)
@@ -68,7 +67,7 @@ def test_a_refused_party_is_told_whether_its_key_or_its_clock_is_the_cause(root,
 
 
 def test_a_stopped_run_ends_with_a_message(superlink, tmp_path):
-    port, pem = free_port(), (tmp_path / CERTIFICATE).read_bytes()
+    port, pem = free_port(), (tmp_path / files.CERTIFICATE).read_bytes()
     client = flower.ControlHttpClient.from_server_address(f"{LOOPBACK}:{port}", False, pem, [])
     with client, pytest.raises(ValueError, match="was stopped"), superlink(LOOPBACK, port) as link:
         client.StopRun(StopRunRequest(run_id=link._grid.run.run_id))

@@ -10,7 +10,8 @@ import threading
 import psutil
 import pytest
 
-from ids_core import Detector
+from ids_core import Detector, load_model, read_flows
+from ids_core.federated import fit_fltrelm
 
 GIVE_UP_SECONDS = 600
 
@@ -69,7 +70,9 @@ def alive(processes):
     return [p for p in processes if p.is_running() and p.status() != psutil.STATUS_ZOMBIE]
 
 
-def test_the_demo_equals_a_run_in_one_process_and_leaves_only_models(demo, tmp_path):
+def test_the_demo_equals_a_run_in_one_process_and_leaves_only_models(demo, tmp_path, monkeypatch):
+    from ids_core.federated.demo import PARTIES, prepare, split_flows  # it needs the extra
+
     run = demo("--rounds", 2)
     processes = run.until("round 1: summed party-a, party-b, party-c")
     # There are four programs with one Flower service each, and no process that could run an app.
@@ -78,13 +81,20 @@ def test_the_demo_equals_a_run_in_one_process_and_leaves_only_models(demo, tmp_p
     assert {s.laddr.ip for s in sockets} | {s.raddr.ip for s in sockets if s.raddr} == {"127.0.0.1"}
     assert run.finish() == 0, run.output
     assert "SIMULATED" in run.output
-    assert "equal those of a run in one process" in run.output
     assert not alive(processes)
     saved = sorted(path.name for path in (tmp_path / "models").iterdir())
     assert saved == [f"party-{p}-simulated{kind}.ids" for p in "abc" for kind in ("-detector", "")]
     detector = Detector.load(tmp_path / "models" / saved[0])
     assert detector.simulated_ and detector.held_out_["normal_rows"] > 100
     assert not [*(tmp_path / "temporary").iterdir(), *(tmp_path / "home").glob(".flwr")]
+
+    monkeypatch.setenv("IDS_DATA_DIR", str(tmp_path / "no data"))
+    prepare(tmp_path, *split_flows()[:2])
+    flows = [read_flows(tmp_path / party / "flows.csv") for party in PARTIES]
+    cloud = load_model(tmp_path / "public" / "cloud.ids")
+    expected = fit_fltrelm(cloud, [(own.X, own.y) for own in flows], rounds=2).personal[0]
+    found = load_model(tmp_path / "models" / saved[1])
+    assert found[-1].coef_ == pytest.approx(expected[-1].coef_, abs=1e-6)
 
 
 def test_a_run_goes_on_without_a_killed_party_and_ctrl_c_leaves_no_process_or_key(demo, tmp_path):

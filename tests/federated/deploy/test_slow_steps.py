@@ -9,7 +9,7 @@ import pytest
 pytest.importorskip("tenseal")
 flower = pytest.importorskip("ids_core.federated.deploy.flower")
 
-from ids_core.federated.deploy.credentials import read_party_keys  # noqa: E402
+from ids_core.federated.deploy.files import read_party_keys  # noqa: E402
 from ids_core.federated.deploy.processes import LOOPBACK, POLL_SECONDS, free_port  # noqa: E402
 
 pytestmark = pytest.mark.filterwarnings("ignore:GitWildMatchPattern")  # inside Flower
