@@ -1,6 +1,8 @@
 from pathlib import Path
 
+import nbformat
 import pytest
+from nbclient import NotebookClient
 
 from ids_core.cli.paths import (
     ADAPTED,
@@ -68,3 +70,15 @@ def test_a_model_that_was_not_named_is_kept(given):
     with pytest.raises(ValueError, match=r"name it with `model='output/flows\.ids'`"):
         output_path(given, MODEL, "flows.csv")
     assert output_path("output/flows.ids", MODEL, "flows.csv") == Path("output/flows.ids")
+
+
+def test_in_its_own_folder_a_notebook_says_in_one_line_where_it_looked_for_a_missing_file():
+    folder = Path(__file__).resolve().parents[2] / "notebooks"
+    notebook = nbformat.read(folder / "51_train_on_your_flows.ipynb", 4)
+    notebook.cells = [cell for cell in notebook.cells if cell.cell_type == "code"][:3]
+    notebook.cells[0].source += '\ndata = "absent.csv"'
+    NotebookClient(notebook, allow_errors=True, timeout=300).execute(cwd=str(folder))
+    [error] = [out for cell in notebook.cells for out in cell.outputs if "traceback" in out]
+    assert error.traceback == [
+        f"absent.csv: there is no such file or folder in {folder}. Check the path."
+    ]

@@ -21,7 +21,7 @@ PARTS = (
     Part("Across the papers", ("docs/comparison", "docs/adaptation", "docs/drift")),
     Part(
         "Your own flows",
-        ("docs/command", "docs/your-flows", "docs/reading", "docs/labelling"),
+        ("docs/command", "docs/your-flows", "docs/reading"),
     ),
     Part("Speed", ("docs/performance", "docs/clusters")),
 )
