@@ -2,7 +2,8 @@
 
 `arguments` reads the command line, and `commands` checks its `paths` and makes one call:
 
-- `training` learns from a `sampling` of the flows, and writes a model and its `report`.
+- `training` takes a `sampling` of the flows, makes an `evaluation` on a `split` of them, and
+  writes a model and its `report`.
 - `verdicts` scores a file or a stream, writing `lines` on flows or `groups`, with `attribution`.
 - `labelling` suggests flows in a `label_file`, and adapts a detector to it.
 

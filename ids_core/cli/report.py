@@ -18,12 +18,12 @@ from sklearn.metrics import roc_curve
 
 from ids_core import __version__
 from ids_core._utils.checks import as_flags, command, flag
+from ids_core.cli import evaluation
+from ids_core.cli.evaluation import precision_at
+from ids_core.cli.split import FEW_ROWS
 from ids_core.cli.training import TrainingResult, percent
 from ids_core.data.flows import NORMAL
 from ids_core.detector.threshold import short_percent
-from ids_core.detector.training import evaluation
-from ids_core.detector.training.evaluation import precision_at
-from ids_core.detector.training.split import FEW_ROWS
 
 N_FEATURES_SHOWN = 12
 # Colours that are distinct without colour vision, and a marker and dashes for each.

@@ -15,20 +15,21 @@ from tqdm import tqdm
 
 from ids_core._utils.checks import require
 from ids_core._utils.files import atomic_path
-from ids_core.cli.sampling import Sample, read_inputs
-from ids_core.data.flows import Flows
-from ids_core.data.splits import first_of_each, is_new, row_groups
-from ids_core.detector.classifiers import CLASSIFIERS, elm
-from ids_core.detector.detector import Detector
-from ids_core.detector.threshold import short_percent
-from ids_core.detector.training.evaluation import (
+from ids_core.cli.evaluation import (
+    TITLES,
+    TrainedMethod,
     confidence_interval,
     feature_importance,
     score_methods,
+    train_method,
 )
-from ids_core.detector.training.methods import TITLES, TrainedMethod, fit_quietly, train_method
-from ids_core.detector.training.split import Health, Split, check_health, split_flows
-from ids_core.federated.classifier import FederatedELMClassifier
+from ids_core.cli.sampling import Sample, read_inputs
+from ids_core.cli.split import Health, Split, check_health, split_flows
+from ids_core.data.flows import Flows
+from ids_core.data.splits import first_of_each, is_new, row_groups
+from ids_core.detector.classifiers import CLASSIFIERS
+from ids_core.detector.detector import Detector, fit_quietly
+from ids_core.detector.threshold import short_percent
 from ids_core.io.inputs import FlowSource
 
 
@@ -189,10 +190,8 @@ def train_detector(
     rows = split_flows(samples[0].flows, split, second, seed, assume_normal=assume_normal)
     health = check_health(rows)
     names = [method] if rows.novelty_only else names
-    models = {"fltrelm": FederatedELMClassifier(elm(rows.train.X, 0))}
-    options = {"novelty_share": novelty_share, "random_state": seed}
     methods = [
-        train_method(name, rows, false_alarms, model=models.get(name, name), **options)
+        train_method(name, rows, false_alarms, novelty_share=novelty_share, random_state=seed)
         for name in tqdm(names, desc="training", leave=False, disable=None)
     ]
     detector = methods[0].detector

@@ -13,7 +13,7 @@ from sklearn.base import clone
 from sklearn.model_selection import ParameterSampler
 
 from ids_core.compare.entrants import Entrant
-from ids_core.detector.classifier_score import odds_and_votes
+from ids_core.detector.classifiers import odds_and_votes
 from ids_core.elm.base import has_own_probabilities
 
 

@@ -24,8 +24,7 @@ from ids_core.detector import combined_score, inputs, upgrade
 from ids_core.detector.adaptation.correction import Correction
 from ids_core.detector.adaptation.picking import estimate_rates, pick
 from ids_core.detector.adaptation.pool import OLD_SCORES, flow_keys, old_scores, read_pool
-from ids_core.detector.classifier_score import score_and_attack
-from ids_core.detector.classifiers import CLASSIFIERS, default_encoder
+from ids_core.detector.classifiers import CLASSIFIERS, default_encoder, score_and_attack
 from ids_core.detector.drift.histograms import numeric_features
 from ids_core.detector.drift.monitor import DriftMonitor, warn_of_scales
 from ids_core.detector.drift.result import Drift
@@ -51,7 +50,7 @@ MIN_ALARMS_FOR_AUTO = 4  # choosing the novelty weight needs this many held-out 
 HIDDEN_SHARE = 0.016
 MAX_LABELS = SUMMARY_ROWS = 20_000  # in `adapt`
 BLOCK_ROWS, BLOCK_CELLS = 2048, 4_000_000  # the most that is scored at once
-VERDICTS = np.dtype([("score", "f8"), ("attack", "i8"), ("novel", "?"), ("unusual", "O")])
+VERDICTS = np.dtype([("score", "f8"), ("attack", "i8"), ("novel", "?")])
 TEXT = pd.Series(dtype=str).dtype
 NO_THRESHOLD = (
     "There were too few distinct normal flows to set a threshold on. This detector raises an alert "
@@ -195,14 +194,17 @@ class Detector(BaseEstimator):
         With `check_scales`, a feature whose unit seems to have changed gets a `ScaleWarning`.
         """
         X = self.features(flows)
-        found = self._per_flow(self._verdicts, X, np.empty(0, VERDICTS))
+        found = self._per_flow(self._verdicts, X, VERDICTS)
         alert = found["score"] > self.threshold_
         prediction = _text([*self.classes_, NORMAL], np.where(alert, found["attack"], -1))
         verdicts = {"prediction": prediction, "score": found["score"].copy(), "alert": alert}
         if self.novelty_ is not None:
             reason = alert.astype(int) + found["novel"]
             verdicts["reason"] = _text(["", "classifier", "novelty"], reason)
-            verdicts["unusual_features"] = _text(found["unusual"])
+            novel, unusual = found["novel"], np.full(len(X), "", dtype=object)
+            if novel.any():
+                unusual[novel] = self._per_flow(self.novelty_.unusual_features, X[novel], object)
+            verdicts["unusual_features"] = _text(unusual)
         if check_scales:
             warn_of_scales(self.training_summary_, self.encoder_, X)
         return pd.DataFrame(verdicts, X.index, copy=False)
@@ -230,7 +232,7 @@ class Detector(BaseEstimator):
                 return correction.scores(correction.encoder_.transform(values), old)
             return score_and_attack(self.model_, self.encoder_.transform(values))[0]
 
-        return self._per_flow(of_block, self.features(flows), np.empty(0))
+        return self._per_flow(of_block, self.features(flows), float)
 
     def old_scores(self, flows: Flows | pd.DataFrame) -> NDArray:
         """What the models of `fit` say of each flow, whatever `adapt` has learned since.
@@ -239,7 +241,7 @@ class Detector(BaseEstimator):
         from −1 to 1, and the position of its likeliest `attack`.
         """
         X = self.features(flows)
-        return self._per_flow(lambda part: self._fitted_scores(part)[0], X, np.empty(0, OLD_SCORES))
+        return self._per_flow(lambda part: self._fitted_scores(part)[0], X, OLD_SCORES)
 
     def drift(self, flows: Flows | pd.DataFrame) -> Drift:
         """Whether the flows differ from training, and by how much. It reads no labels.
@@ -492,10 +494,7 @@ class Detector(BaseEstimator):
             novel &= ~named
         novel &= score > self.threshold_
         found = np.empty(len(values), VERDICTS)
-        found["score"], found["attack"], found["novel"], found["unusual"] = score, attack, novel, ""
-        if self.novelty_ is not None and novel.any():
-            names = self.novelty_.unusual_features(SomeRows(values, np.flatnonzero(novel)))
-            found["unusual"][novel] = [", ".join(features) for features in names]
+        found["score"], found["attack"], found["novel"] = score, attack, novel
         return found
 
     def _fitted_scores(self, values: ColumnValues) -> tuple[NDArray, NDArray]:
@@ -521,7 +520,7 @@ class Detector(BaseEstimator):
         )
 
     def _per_flow(
-        self, function: Callable[[ColumnValues], NDArray], X: pd.DataFrame, empty: NDArray
+        self, function: Callable[[ColumnValues], NDArray], X: pd.DataFrame, dtype: Any
     ) -> NDArray:
         """Apply the function to blocks of distinct flows, on threads, and give each copy its row.
 
@@ -530,7 +529,7 @@ class Detector(BaseEstimator):
         """
         values = ColumnValues(X)
         if len(X) <= 1:
-            return function(values) if len(X) else empty
+            return function(values) if len(X) else np.empty(0, dtype)
         groups = values.groups(numeric_features(self.encoder_), self.encoder_.categories_)
         first = first_of_each(groups)
         size = min(BLOCK_ROWS, BLOCK_CELLS // max(inputs.encoded_width(self.encoder_), 1) + 1)
@@ -551,7 +550,13 @@ class Detector(BaseEstimator):
     def _score_parts(self, X: pd.DataFrame) -> NDArray:
         """Both scores, in the shape (2, n_rows)."""
         X = X.set_axis(self.encoder_.columns_, axis=1)
-        return self._per_flow(lambda part: self._score_block(part)[0].T, X, np.empty((0, 2))).T
+        return self._per_flow(lambda part: self._score_block(part)[0].T, X, (float, 2)).T
+
+
+def fit_quietly(detector: Detector, flows: Flows, assume_normal: bool = False) -> Detector:
+    """Fit without issuing a `ThresholdWarning`, for a caller that shows `warnings_` itself."""
+    with warnings.catch_warnings(action="ignore", category=ThresholdWarning):
+        return detector.fit(flows, assume_normal=assume_normal)
 
 
 def _warnings_after_adapting(correction: Correction, n_labels: int, alert_rate: float) -> list[str]:

@@ -12,7 +12,7 @@ from ids_core.data.splits import stratified_sample
 from ids_core.detector.novelty import novelty_width
 from ids_core.features.encoding import FlowEncoder, select_columns
 from ids_core.features.values import GAPS
-from ids_core.io.formats import FORMATS, TABLE, Format, name_key
+from ids_core.io.formats import TABLE, name_key
 from ids_core.io.labels import BENIGN, standard_label
 
 MAX_CLASSES = 100
@@ -119,8 +119,9 @@ def match_columns(
     theirs = flows.format if isinstance(flows, Flows) else TABLE.name
     if trained_on and trained_on != theirs and TABLE.name not in (trained_on, theirs):
         raise ValueError(
-            f"{_other_exporter(trained_on, theirs)} Train a model on flows like these, or export "
-            "this traffic as the training flows were exported."
+            f"The model was trained on flows from {trained_on}, but these are from {theirs}. One "
+            "exporter's features are not another's, even where their names are alike. Train a "
+            "model on flows like these, or export this traffic as the training flows were exported."
         )
     if table.columns.tolist() == wanted:
         return table
@@ -131,34 +132,7 @@ def match_columns(
     given = [str(name) for name in table.columns]
     absent = {name_key(name): name for name in wanted if name not in given}
     names = [name if name in wanted else absent.get(name_key(name), name) for name in given]
-    try:
-        return select_columns(table.set_axis(names, axis=1), wanted)
-    except ValueError as lacking:
-        ours = trained_on or _exporter_of(wanted)
-        most_are_lacking = 2 * len(set(wanted) - set(names)) > len(wanted)
-        if ours != theirs and (most_are_lacking or TABLE.name not in (ours, theirs)):
-            raise ValueError(f"{_other_exporter(ours, theirs)} {lacking}") from None
-        raise
-
-
-def _exporter_of(columns: list[str]) -> str:
-    """The format whose features are mostly these columns, and include most of them."""
-
-    def overlap(format: Format) -> float:
-        return len(set(columns) & set(format.features)) / len({*columns, *format.features})
-
-    best = max(FORMATS, key=overlap)
-    return best.name if overlap(best) > 0.5 else TABLE.name
-
-
-def _other_exporter(ours: str, theirs: str) -> str:
-    trained, given = (
-        "in another format" if n == TABLE.name else f"from {n}" for n in (ours, theirs)
-    )
-    return (
-        f"The model was trained on flows {trained}, but these are {given}. One exporter's "
-        "features are not another's, even where their names are alike."
-    )
+    return select_columns(table.set_axis(names, axis=1), wanted)
 
 
 def without_empty_columns(X: pd.DataFrame) -> pd.DataFrame:

@@ -83,8 +83,8 @@ class NoveltyModel(BaseEstimator):
         """The `novelty` of a block of flows, which is encoded all at once."""
         return self.autoencoder_._squared_errors(self._encode(X)[0]).sum(axis=1)
 
-    def unusual_features(self, X: pd.DataFrame | ColumnValues) -> list[list[str]]:
-        """For each flow, up to three features that are furthest from what the others predict.
+    def unusual_features(self, X: pd.DataFrame | ColumnValues) -> NDArray:
+        """Name, with commas, each flow's three features furthest from what the others predict.
 
         The prediction is a linear regression. The autoencoder is not used for this, because one
         unusual value raises its errors on ordinary features too.
@@ -96,7 +96,8 @@ class NoveltyModel(BaseEstimator):
         sizes = np.take_along_axis(residuals, worst, axis=1)
         counts = (sizes >= MIN_RESIDUAL_SHARE * sizes[:, :1]).sum(axis=1)
         names = np.array(self.columns_, dtype=object)[worst].tolist()
-        return [top[:count] for top, count in zip(names, counts.tolist(), strict=True)]
+        texts = [", ".join(top[:count]) for top, count in zip(names, counts.tolist(), strict=True)]
+        return np.array(texts, dtype=object)
 
     def _fit_encoders(self, X: pd.DataFrame) -> Self:
         if isinstance(self.numeric, str) or not len(self.numeric):

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from ids_core import Flows
 from ids_core.cli import main
-from tests.detector.training.conftest import flows  # noqa: F401
 
 START = 1_709_287_200  # 1 March 2024, 10:00 UTC
 
@@ -86,3 +86,19 @@ def run(here, capfd):
         return Run(status, *capfd.readouterr())
 
     return run
+
+
+@pytest.fixture
+def flows():
+    """Only `size` tells floods from normal flows, and not perfectly."""
+    rng = np.random.default_rng(0)
+    y = pd.Series(rng.choice(["normal", "flood"], 400))
+    X = pd.DataFrame(
+        {
+            "noise": rng.random(400),
+            "size": rng.normal(10 + 3 * (y == "flood")),
+            "protocol": rng.choice(["tcp", "udp"], 400),
+        }
+    )
+    meta = pd.DataFrame({"ts": (1_600_000_000 + rng.permutation(400)).astype(str)})
+    return Flows(X, y, y, meta, set_aside={"ts": "time"})

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from ids_core.cli.sampling import read_inputs, sample_flows
-from ids_core.detector.training.split import check_health, split_flows
+from ids_core.cli.split import check_health, split_flows
 from tests.made_up import as_flows
 
 

@@ -13,8 +13,8 @@ import pytest
 
 from ids_core import Detector
 from ids_core.cli import report
+from ids_core.cli.evaluation import unusual_features
 from ids_core.cli.training import percent, save_with_report, train_detector
-from ids_core.detector.training.evaluation import unusual_features
 
 MARKUP = '<script src="//x">{{7*7}}$\\bad$'
 

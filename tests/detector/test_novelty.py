@@ -40,14 +40,14 @@ def new():
 def test_a_value_never_seen_is_novel_and_is_named(model, new, column, value):
     odd = new.assign(**{column: value})
     assert model.novelty(odd).min() > model.novelty(new).max()
-    assert {top[0] for top in model.unusual_features(odd)} == {column}
+    assert {top.split(",")[0] for top in model.unusual_features(odd)} == {column}
 
 
 def test_usual_values_in_an_unusual_pairing_are_novel(model, new):
     swapped = new.assign(protocol=new["protocol"].map({"udp": "tcp", "tcp": "udp"}))
     novelty = np.r_[model.novelty(new), model.novelty(swapped)]
     assert roc_auc_score(np.repeat([0, 1], len(new)), novelty) > 0.99
-    assert {top[0] for top in model.unusual_features(swapped)} <= {"service", "protocol"}
+    assert {top.split(",")[0] for top in model.unusual_features(swapped)} <= {"service", "protocol"}
 
 
 def test_a_departure_is_the_residual_of_a_ridge_regression_on_the_other_features(new):
@@ -63,7 +63,7 @@ def test_a_departure_is_the_residual_of_a_ridge_regression_on_the_other_features
 def test_blocks_and_the_order_of_columns_change_nothing(model, new):
     shuffled = new.iloc[:, ::-1].assign(note="x")
     assert_allclose(model.novelty(pd.concat([shuffled] * 42))[-200:], model.novelty(new))
-    assert model.unusual_features(shuffled) == model.unusual_features(new)
+    assert (model.unusual_features(shuffled) == model.unusual_features(new)).all()
 
 
 def test_gaps_and_a_column_of_identifiers_give_finite_scores(new):

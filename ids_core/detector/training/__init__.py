@@ -1,1 +1,1 @@
-"""Testing a detector: the `split` of the flows, and the `methods` that are scored on it."""
+"""The path from which notebook 48 imports."""

@@ -11,7 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 
 from ids_core import ELMClassifier
-from ids_core.detector.classifier_score import odds_and_votes, score_and_votes
+from ids_core.detector.classifiers import odds_and_votes, score_and_votes
 from ids_core.dnn import DNNClassifier
 
 X = np.random.default_rng(0).normal(size=(200, 2))

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ids_core.detector.training.split import split_flows
+from ids_core.cli.split import split_flows
 
 
 def stamped(flows, start, step, form):

@@ -5,11 +5,10 @@ import pandas as pd
 import pytest
 from sklearn.metrics import confusion_matrix
 
-from ids_core import Detector, ELMClassifier
-from ids_core.detector.training import evaluation
-from ids_core.detector.training.methods import TrainedMethod, train_method
-from ids_core.detector.training.split import split_flows
-from ids_core.federated.classifier import FederatedELMClassifier
+from ids_core import Detector
+from ids_core.cli import evaluation
+from ids_core.cli.evaluation import TrainedMethod, train_method
+from ids_core.cli.split import split_flows
 
 
 def verdicts_of(predictions, scores=0.0):
@@ -96,8 +95,7 @@ def test_a_column_that_only_the_novelty_score_uses_does_not_matter(flows):
 
 def test_federating_keeps_most_of_the_elms_roc_auc(flows):
     split = split_flows(flows)
-    model = FederatedELMClassifier(ELMClassifier(100, C=10.0, random_state=0))
-    methods = [train_method("elm", split, 0.05), train_method("fltrelm", split, 0.05, model=model)]
+    methods = [train_method(method, split, 0.05) for method in ("elm", "fltrelm")]
     alone, federated = evaluation.score_methods(methods, split.test)["roc_auc"]
     assert federated > alone - 0.03 > 0.9
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from ids_core import load_dataset
-from ids_core.detector.training.split import check_health, single_column_accuracy, split_flows
+from ids_core.cli.split import check_health, single_column_accuracy, split_flows
 
 
 def warnings_with(flows, **columns):

@@ -1,6 +1,8 @@
-"""Tables of how the trained detectors did on the test rows."""
+"""Training each method as a detector, and tables of how they did on the test rows."""
 
+import time
 from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -8,18 +10,59 @@ from numpy.typing import NDArray
 from scipy.stats import binomtest
 from sklearn.metrics import confusion_matrix, roc_auc_score
 
+from ids_core.cli.split import Split
 from ids_core.data.flows import NORMAL, Flows
 from ids_core.data.splits import stratified_sample
-from ids_core.detector.detector import Detector
+from ids_core.detector.classifiers import elm
+from ids_core.detector.detector import Detector, fit_quietly
 from ids_core.detector.novelty import rarity
-from ids_core.detector.training.methods import NOVELTY_ONLY, TrainedMethod
+from ids_core.federated.classifier import FederatedELMClassifier
 from ids_core.io.endpoints import endpoint_columns
 from ids_core.metrics import detection_scores
 
+# The name that tables show for each method. FLTrELM can be compared, but not saved.
+TITLES = {
+    "leaf-elm": "Leaf ELM",
+    "kelm": "KELM",
+    "mkelm": "MKELM",
+    "elm": "ELM",
+    "fltrelm": "FLTrELM",
+    "dnn": "DNN",
+    "lightgbm": "LightGBM",
+}
+NOVELTY_ONLY = "Novelty score"  # the title of a detector that has no classifier
 MAX_SHOWN_CLASSES = 12
 OTHER_CLASSES = "(all others)"
 IMPORTANCE_ROWS = 2000
 UNUSUAL_SHARE, N_KINDS = 0.05, 10
+
+
+class TrainedMethod(NamedTuple):
+    title: str
+    detector: Detector
+    verdicts: pd.DataFrame  # on the test rows, with the classifier's own score as `classifier`
+    fit_seconds: float
+
+
+def train_method(
+    method: str, split: Split, false_alarm_rate: float, **options: Any
+) -> TrainedMethod:
+    """Fit a detector on the training rows, and take its verdicts on the test rows.
+
+    `options` go to `Detector`, and a `novelty_share` of None means its default. If the training
+    rows have no attacks, `method` and `novelty_share` are ignored.
+    """
+    if options.get("novelty_share") is None or split.novelty_only:
+        options.pop("novelty_share", None)
+    start = time.perf_counter()
+    model = FederatedELMClassifier(elm(split.train.X, 0)) if method == "fltrelm" else method
+    detector = Detector(model, false_alarm_rate, **options)
+    fit_quietly(detector, split.train, split.assume_normal)
+    seconds = time.perf_counter() - start
+    verdicts = detector.predict(split.test)
+    verdicts["classifier"] = detector.score_parts(split.test)["classifier"].to_numpy()
+    title = NOVELTY_ONLY if split.novelty_only else TITLES[method]
+    return TrainedMethod(title, detector, verdicts, seconds)
 
 
 def precision_at(prevalence: float, detection_rate: float, false_alarm_rate: float) -> float:
