@@ -1,20 +1,24 @@
 """Trains an ELM or a Nyström KELM on more rows than fit in memory, by adding partitions' sums."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
-from typing import Any, TypeVar
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.dataset
+import pyarrow.parquet
 from numpy.typing import NDArray
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import check_random_state
 
 from ids_core._utils.checks import check_count, require
-from ids_core.cluster.jobs import Scheduler, connect, on_one_thread
-from ids_core.cluster.partitions import Partition, list_partitions
+from ids_core.cluster.grid import connect, on_one_thread
 from ids_core.data.flows import UNDETERMINED, warn_undetermined
 from ids_core.elm.basic import ELMClassifier
 from ids_core.elm.kernel import KELMClassifier
@@ -26,6 +30,42 @@ from dask import delayed  # noqa: E402
 
 Model = TypeVar("Model", ELMClassifier, KELMClassifier, Pipeline)
 MAX_CLASSES = 1000
+BATCH_ROWS = 16_384
+PARTITION_ROWS = 200_000  # summing this many rows takes far longer than sending their sums
+
+
+class Piece(NamedTuple):
+    """Consecutive row groups of a file, and the columns from folder names such as "day=3"."""
+
+    file: str
+    row_groups: list[int]
+    keys: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Partition:
+    """Consecutive rows of the data set. `rows` gives their positions in the whole of it."""
+
+    pieces: list[Piece]
+    rows: range
+    features: list[str]
+    label: str
+
+    def batches(self) -> Iterator[tuple[str, pd.DataFrame]]:
+        """Yield (file, table) in order. A table has the features and label, indexed by position.
+
+        Undetermined rows are left out.
+        """
+        start = self.rows.start
+        for piece in self.pieces:
+            for table in _read(piece, [*self.features, self.label]):
+                table.index = pd.RangeIndex(start, start := start + len(table))
+                if table[self.label].isna().any():
+                    raise ValueError(
+                        f"{piece.file} has rows with no {self.label!r}. Label them, or drop them."
+                    )
+                undetermined = table[self.label].isin([UNDETERMINED])
+                yield piece.file, table[~undetermined] if undetermined.any() else table
 
 
 def fit_parquet(
@@ -34,7 +74,7 @@ def fit_parquet(
     *,
     label: str = "label",
     features: Sequence[str] | None = None,
-    scheduler: Scheduler | None = None,
+    scheduler: Any = None,
     sample_rows: int = 50_000,
 ) -> Model:
     """Return a copy of `estimator`, fitted on every row of a Parquet file or folder.
@@ -56,7 +96,7 @@ def fit_parquet(
     _final_elm(estimator)  # checked first, because `clone` has a less helpful message
     model = clone(estimator)
     elm = _final_elm(model)
-    partitions = list_partitions(path, label, features)
+    partitions = _list_partitions(path, label, features)
     n_rows = partitions[-1].rows.stop
 
     with nullcontext() if scheduler is None else connect(scheduler) as client:
@@ -72,7 +112,9 @@ def fit_parquet(
 
         def draw_sample(n_wanted: int) -> tuple[pd.DataFrame, int]:
             """Return a sample with every class in it, and the number of undetermined rows."""
-            drawn = _draw(n_rows, n_wanted, clone(elm).random_state)
+            seed = check_random_state(clone(elm).random_state).randint(2**31 - 1)
+            rng = np.random.default_rng(seed)
+            drawn = np.sort(rng.choice(n_rows, min(n_rows, n_wanted), replace=False))
             starts = [partition.rows.start for partition in partitions[1:]]
             shares = np.split(drawn, np.searchsorted(drawn, starts))
             found = [
@@ -112,19 +154,12 @@ def _final_elm(model: Any) -> Any:
     return elm
 
 
-def _draw(n_rows: int, n_wanted: int, random_state: Any) -> NDArray:
-    """Draw sorted row numbers, without making an array of all of them."""
-    rng = np.random.default_rng(check_random_state(random_state).randint(2**31 - 1))
-    return np.sort(rng.choice(n_rows, min(n_rows, n_wanted), replace=False))
-
-
 def _sample_partition(partition: Partition, drawn: NDArray) -> tuple[pd.DataFrame, int]:
     """Return the drawn rows with the first row of each class, and count the undetermined rows."""
-    kept, n_undetermined = [], 0
+    kept, n_undetermined = [], len(partition.rows)
     classes: set[object] = set()
-    for file, batch in partition.batches():
-        table = _determined(batch, partition.label)
-        n_undetermined += len(batch) - len(table)
+    for file, table in partition.batches():
+        n_undetermined -= len(table)
         labels = table[partition.label]
         first = ~labels.duplicated() & ~labels.isin(classes)
         classes.update(labels[first])
@@ -134,11 +169,6 @@ def _sample_partition(partition: Partition, drawn: NDArray) -> tuple[pd.DataFram
             )
         kept.append(table[first | table.index.isin(drawn)])
     return pd.concat(kept), n_undetermined
-
-
-def _determined(table: pd.DataFrame, label: str) -> pd.DataFrame:
-    undetermined = table[label].isin([UNDETERMINED])
-    return table[~undetermined] if undetermined.any() else table
 
 
 def _with_every_class(found: pd.DataFrame, drawn: NDArray, label: str) -> pd.DataFrame:
@@ -152,8 +182,7 @@ def _with_every_class(found: pd.DataFrame, drawn: NDArray, label: str) -> pd.Dat
 def _sum_partition(partition: Partition, model: Any) -> Sums | None:
     """Return the partition's HᵀH and HᵀT, or None if all of its rows are undetermined."""
     elm, total = _final_elm(model), None
-    for file, batch in partition.batches():
-        table = _determined(batch, partition.label)
+    for file, table in partition.batches():
         if table.empty:
             continue
         X = table[partition.features]
@@ -171,3 +200,75 @@ def _add(first: Sums | None, second: Sums | None = None) -> Sums | None:
     if first is None or second is None:
         return first or second
     return first + second
+
+
+def _list_partitions(
+    path: str | os.PathLike[str], label: str, features: Sequence[str] | None = None
+) -> list[Partition]:
+    """Cut a Parquet file, or a folder of them, between row groups. Only footers are read."""
+    source = Path(path).expanduser().resolve()
+    if not source.exists():
+        raise ValueError(f"There is no {source}. Give a Parquet file, or a folder of them.")
+    try:
+        dataset = pyarrow.dataset.dataset(source, format="parquet", partitioning="hive")
+        files = sorted(dataset.get_fragments(), key=lambda file: file.path)
+        names = {file.path: _column_names(file) for file in files}
+    except (pa.ArrowException, OSError) as error:
+        raise ValueError(f"{source} must hold whole Parquet files only: {error}") from None
+    if not any(file.metadata.num_rows for file in files):
+        raise ValueError(f"{source} holds no rows.")
+    if features is None:
+        found = dict.fromkeys(name for own in names.values() for name in own)
+        features = [name for name in found if name != label]
+    features = list(features)
+    if label in features or not features:
+        raise ValueError(f"features must name one column or more, and not the label {label!r}.")
+
+    partitions: list[Partition] = []
+    pieces: list[Piece] = []
+    start = stop = 0
+    for file in files:
+        if missing := [name for name in (label, *features) if name not in names[file.path]]:
+            raise ValueError(
+                f"{file.path} has no column {missing[0]!r}. Name the column of classes with "
+                "`label`, and columns that every file has with `features`."
+            )
+        for group in file.row_groups:
+            if not pieces or pieces[-1].file != file.path:
+                pieces.append(Piece(file.path, [], _keys(file)))
+            pieces[-1].row_groups.append(group.id)
+            stop += group.num_rows
+            if stop - start >= PARTITION_ROWS:
+                partitions.append(Partition(pieces, range(start, stop), features, label))
+                pieces, start = [], stop
+    if stop > start:
+        partitions.append(Partition(pieces, range(start, stop), features, label))
+    return partitions
+
+
+def _keys(file: pyarrow.dataset.ParquetFileFragment) -> dict[str, Any]:
+    return pyarrow.dataset.get_partition_keys(file.partition_expression)
+
+
+def _column_names(file: pyarrow.dataset.ParquetFileFragment) -> list[str]:
+    """List the file's columns and those from its folders' names, but not a stored index."""
+    schema = file.physical_schema
+    index = (schema.pandas_metadata or {}).get("index_columns", [])
+    return [name for name in (*schema.names, *_keys(file)) if name not in index]
+
+
+def _read(piece: Piece, columns: list[str]) -> Iterator[pd.DataFrame]:
+    try:
+        # With a small buffer, not even a row group has to fit in memory.
+        with pyarrow.parquet.ParquetFile(piece.file, pre_buffer=False, buffer_size=2**16) as file:
+            stored = [name for name in columns if name not in piece.keys]
+            for batch in file.iter_batches(BATCH_ROWS, piece.row_groups, stored, use_threads=False):
+                table = batch.to_pandas(use_threads=False, ignore_metadata=True)
+                if len(table):
+                    yield table.assign(**piece.keys)[columns]
+    except FileNotFoundError:
+        raise ValueError(
+            f"{piece.file} is not there. Every worker must see the files at the same path."
+        ) from None
+    except (pa.ArrowException, OSError) as error:
+        raise ValueError(f"{piece.file} cannot be read; write it again: {error}") from None

@@ -1,4 +1,4 @@
-"""The leaderboard, on which all methods get the same rows and tuning, and the detector's suite."""
+"""Comparing classifiers on the same rows and tuning, and optimisers at equal evaluations."""
 
 import lazy_loader
 

@@ -1,7 +1,7 @@
-from .board import leaderboard as leaderboard
 from .entrants import Entrant as Entrant
 from .entrants import standard_entrants as standard_entrants
 from .optimizers import OptimizerStudy as OptimizerStudy
 from .optimizers import compare_optimizers as compare_optimizers
-from .public import public_tasks as public_tasks
+from .runner import leaderboard as leaderboard
 from .tasks import Task as Task
+from .tasks import public_tasks as public_tasks

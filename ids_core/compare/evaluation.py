@@ -11,10 +11,8 @@ from numpy.typing import NDArray
 from sklearn.metrics import matthews_corrcoef
 from threadpoolctl import threadpool_limits
 
-from ids_core._utils.checks import check_count
 from ids_core.compare.costs import cheapest_class
-from ids_core.compare.entrants import Entrant, judges_rows_alone
-from ids_core.compare.model import Model, draw_settings
+from ids_core.compare.entrants import Entrant, Model, draw_settings, judges_rows_alone
 from ids_core.compare.tasks import Task
 from ids_core.data.flows import Flows
 from ids_core.data.splits import distinct_flows
@@ -37,7 +35,6 @@ def tune(
     settings at random, on the best encoding. All are fitted on three quarters of the task's tuning
     rows, and scored on the others. An encoding that the estimator refuses has no `mcc`.
     """
-    check_count("n_trials", n_trials)
     sample = task.train.take(task.tuning)
     y = task.labels(sample)
     train, held_out = task.tuning_split()

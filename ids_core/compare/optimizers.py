@@ -20,7 +20,7 @@ from ids_core.elm.alignment import KernelAlignment
 from ids_core.elm.multikernel import decode_kernel, kernel_bounds
 from ids_core.features.encoding import FlowEncoder
 from ids_core.features.relieff import ReliefF
-from ids_core.metaheuristics.box import Optimizer
+from ids_core.metaheuristics import Optimizer
 from ids_core.metaheuristics.loop import check_bounds, check_optimizer, maximize
 
 if TYPE_CHECKING:
@@ -178,7 +178,7 @@ def compare_optimizers(
     if not isinstance(methods, Mapping):
         methods = {str(name): name for name in methods}
     optimizers = {str(name): check_optimizer(method) for name, method in methods.items()}
-    sizes = sorted(set(np.atleast_1d(populations).tolist()))  # type: ignore[call-overload]
+    sizes = sorted(set(populations))
     if len(optimizers) < 2 or not sizes or not problems or not isinstance(problems, Mapping):
         raise ValueError("Give two methods or more, a population, and problems as {name: problem}.")
     check_count("seeds", seeds)

@@ -11,12 +11,11 @@ from sklearn.metrics import roc_curve
 
 from ids_core.compare.costs import row_costs
 from ids_core.compare.labels import classes_of
-from ids_core.compare.tasks import Task
+from ids_core.compare.tasks import ALL, Task
 from ids_core.compare.uncertainty import group_sums, holm, paired_test, resampled_totals
 from ids_core.data.flows import NORMAL
 from ids_core.data.splits import row_groups
 
-ALL = "all"
 CLASS_METRICS = ("f1_macro", "balanced_accuracy")
 TOTALS = ("rows", "right", "attacks", "caught", "alarms", "unseen", "unseen_caught")
 CURVE_RATES = (0.001, 0.002, 0.005, 0.01, 0.02, 0.03, 0.05, 0.1, 0.2, 0.5)

@@ -1,19 +1,24 @@
-"""A task of the leaderboard: which rows tune a method, which train it, and which test it."""
+"""The leaderboard's tasks: which rows tune a method, which train it, and which test it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from ids_core._utils.checks import check_count
+from ids_core.compare.costs import CUP_COSTS
 from ids_core.compare.labels import classes_of, types_of
+from ids_core.data.datasets import load_dataset
 from ids_core.data.flows import NORMAL, UNDETERMINED, Flows, two_classes
-from ids_core.data.splits import assign_folds, grouped_split, row_groups, stratified_sample
+from ids_core.data.splits import assign_folds, grouped_split, is_new, row_groups, stratified_sample
 
 TUNING_ROWS = 20_000
+ALL = "all"  # the subset that holds every test row
+Load = Callable[[str, str], Flows]
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +51,7 @@ class Task:
     consecutive: bool = False
 
     def __post_init__(self) -> None:
-        if any(isinstance(f, Flows) and f.undetermined.any() for f in (self.train, self.test)):
+        if self.train.undetermined.any() or self.test.undetermined.any():
             raise ValueError("A task cannot hold undetermined flows. Give it flows.determined().")
 
     @classmethod
@@ -57,7 +62,7 @@ class Task:
         """
         check_count("seeds", seeds)
         _check_labels(train, test)
-        options = _with_determined_subsets(test, options)
+        options["subsets"] = _determined_subsets(test, options.get("subsets", {}))
         train, test = train.determined(), test.determined()
         n_tuning = min(TUNING_ROWS, 3 * len(train) // 4)
         tuning = stratified_sample(classes_of(train), n_tuning, 0, at_least=n_tuning // 500 + 4)
@@ -74,7 +79,7 @@ class Task:
         """
         check_count("n_folds", n_folds)
         _check_labels(flows)
-        options = _with_determined_subsets(flows, options)
+        options["subsets"] = _determined_subsets(flows, options.get("subsets", {}))
         flows = flows.determined()
         groups, rng = row_groups(flows.X), np.random.RandomState(0)
         fold = assign_folds(groups, classes_of(flows), n_folds + 1, rng).clip(0)
@@ -145,19 +150,16 @@ def without_repeats(flows: Flows) -> Flows:
     )
 
 
-def _with_determined_subsets(test: Flows, options: dict[str, Any]) -> dict[str, Any]:
+def _determined_subsets(test: Flows, subsets: Mapping[str, ArrayLike]) -> dict[str, NDArray]:
     """Drop the undetermined rows from each of the caller's masks, as they are from `test`."""
-    determined = ~test.undetermined
-    if determined.all():
-        return options
-    subsets = {name: np.asarray(mask) for name, mask in options.get("subsets", {}).items()}
-    for name, mask in subsets.items():
-        if len(mask) != len(test):
+    masks = {name: np.asarray(mask) for name, mask in subsets.items()}
+    for name, mask in masks.items():
+        if name == ALL or mask.dtype != bool or mask.shape != (len(test),):
             raise ValueError(
-                f"Subset {name!r} has {len(mask):,} entries. Give one for each of the "
-                f"{len(test):,} test flows, the undetermined ones included."
+                f"Subset {name!r} must be a mask of the {len(test):,} test flows, the undetermined "
+                f"ones included, and must not be called {ALL!r}."
             )
-    return options | {"subsets": {name: mask[determined] for name, mask in subsets.items()}}
+    return {name: mask[~test.undetermined] for name, mask in masks.items()}
 
 
 def _check_labels(*files: Flows) -> None:
@@ -169,3 +171,74 @@ def _check_labels(*files: Flows) -> None:
                 "A task needs labelled flows, both normal ones and attacks. Check the `label` and "
                 "`normal` that read_flows was given."
             )
+
+
+def public_tasks(*names: str, load: Load = load_dataset) -> dict[str, Task]:
+    """Return the tasks with these names, or all those of the committed leaderboard.
+
+    Its tasks are "NSL-KDD", "NSL-KDD (5 classes)", "KDD99", "Kyoto", "LUFlow", "CIC-IDS2017",
+    "UNSW-NB15 (folds)", "NetFlow ToN-IoT", "NetFlow BoT-IoT", "NetFlow UNSW-NB15" and "NetFlow
+    CSE-CIC". Others come only by name: "UNSW-NB15", which is that data set's official split, and
+    tasks that tell the attacks apart, such as "NetFlow ToN-IoT (10 classes)".
+    `load(name, split)` reads a file: give `simulate_dataset` to try things out without the data.
+    """
+    if unknown := [name for name in names if name not in BUILDERS]:
+        raise ValueError(
+            f"There is no public task {unknown[0]!r}: choose from {', '.join(BUILDERS)}. "
+            "For a file of your own, pass what read_flows gives."
+        )
+    load = cache(load)
+    return {name: BUILDERS[name](load) for name in names or COMMITTED}
+
+
+def _nsl_kdd(load: Load, seeds: int, binary: bool) -> Task:
+    train, test = load("nsl-kdd", "train"), load("nsl-kdd", "test")
+    hard = {"KDDTest-21": (test.meta["difficulty"] != "21").to_numpy()}
+    return Task.official(train, test, seeds=seeds, binary=binary, subsets=hard)
+
+
+def _kdd99(load: Load) -> Task:
+    train, test = load("kdd99", "train"), load("kdd99", "test")
+    new = {"new rows": is_new(test.X, train.X)}
+    return Task.official(without_repeats(train), test, subsets=new, costs=CUP_COSTS)
+
+
+def _two_files(name: str, train: str, test: str, load: Load, binary: bool = True) -> Task:
+    files = (load(name, split).determined(warn=False) for split in (train, test))
+    return Task.official(*files, binary=binary)
+
+
+def _folds(name: str, split: str, load: Load, binary: bool = True) -> Task:
+    return Task.grouped_folds(load(name, split), binary=binary)
+
+
+def _netflow(network: str, load: Load, binary: bool = True) -> Task:
+    # A few flows have so many copies that they can decide a score, so each also counts just once.
+    flows = load("netflow", network)
+    first_copies = ~flows.X.duplicated().to_numpy()
+    return Task.grouped_folds(flows, binary=binary, subsets={"distinct rows": first_copies})
+
+
+COMMITTED: dict[str, Callable[[Load], Task]] = {
+    "NSL-KDD": partial(_nsl_kdd, seeds=3, binary=True),
+    "NSL-KDD (5 classes)": partial(_nsl_kdd, seeds=1, binary=False),
+    "KDD99": _kdd99,
+    "Kyoto": partial(_two_files, "kyoto", "2015-01", "2015-02"),
+    "LUFlow": partial(_two_files, "luflow", "2020-07-08", "2021-01-05"),
+    "CIC-IDS2017": partial(_folds, "cic-ids2017", "sample", binary=False),
+    "UNSW-NB15 (folds)": partial(_folds, "unsw-nb15", "test"),
+    "NetFlow ToN-IoT": partial(_netflow, "ton-iot"),
+    "NetFlow BoT-IoT": partial(_netflow, "bot-iot"),
+    "NetFlow UNSW-NB15": partial(_netflow, "unsw-nb15"),
+    "NetFlow CSE-CIC": partial(_netflow, "cse-cic-ids2018"),
+}
+BUILDERS = COMMITTED | {
+    # The committed results were made without UNSW-NB15's training file.
+    "UNSW-NB15": partial(_two_files, "unsw-nb15", "train", "test"),
+    "UNSW-NB15 (10 classes)": partial(_two_files, "unsw-nb15", "train", "test", binary=False),
+    "UNSW-NB15 (folds, 10 classes)": partial(_folds, "unsw-nb15", "test", binary=False),
+    "NetFlow ToN-IoT (10 classes)": partial(_netflow, "ton-iot", binary=False),
+    "NetFlow BoT-IoT (5 classes)": partial(_netflow, "bot-iot", binary=False),
+    "NetFlow UNSW-NB15 (10 classes)": partial(_netflow, "unsw-nb15", binary=False),
+    "NetFlow CSE-CIC (15 classes)": partial(_netflow, "cse-cic-ids2018", binary=False),
+}

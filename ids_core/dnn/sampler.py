@@ -21,9 +21,8 @@ from scipy.special import ndtr
 from ids_core._utils.checks import check_count
 from ids_core.dnn.space import Setting, Space
 from ids_core.dnn.surrogate import Surrogate
-from ids_core.metaheuristics.box import Box, Optimizer
-from ids_core.metaheuristics.loop import METHODS, Stop, check_optimizer, search
-from ids_core.metaheuristics.mealpy_adapter import mealpy_settings
+from ids_core.metaheuristics import Box, Optimizer
+from ids_core.metaheuristics.loop import METHODS, Stop, check_optimizer, mealpy_settings, search
 
 SAMPLERS = ("gp", "random", "tpe")
 N_CANDIDATES = 2000

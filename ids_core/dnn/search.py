@@ -25,7 +25,7 @@ from ids_core.data.splits import grouped_split
 from ids_core.dnn.sampler import Sampler
 from ids_core.dnn.space import Setting, Space
 from ids_core.dnn.store import TrialStore
-from ids_core.metaheuristics.box import Optimizer
+from ids_core.metaheuristics import Optimizer
 
 COLUMNS = ("score", "error", "seconds", "propose_seconds")
 

@@ -13,7 +13,7 @@ from ids_core.data.splits import stratified_folds, stratified_sample
 from ids_core.elm.alignment import KernelAlignment
 from ids_core.elm.base import ClassWeight, ScoreClassifier
 from ids_core.elm.kernel import KELMClassifier
-from ids_core.metaheuristics.box import Optimizer
+from ids_core.metaheuristics import Optimizer
 from ids_core.metaheuristics.loop import maximize
 
 LOG2_WIDTHS = (-10.0, 10.0)

@@ -19,7 +19,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from ids_core._utils.checks import check_count
 from ids_core.data.splits import assign_folds, row_groups, stratified_sample
 from ids_core.elm.base import check_classes
-from ids_core.metaheuristics.box import Optimizer
+from ids_core.metaheuristics import Optimizer
 from ids_core.metaheuristics.loop import maximize
 
 RARE_CLASS_ROWS = 20  # the search's sample keeps this many rows of each class that has them

@@ -4,7 +4,7 @@ from itertools import count
 
 import numpy as np
 
-from ids_core.metaheuristics.box import Box, Generations, Rng
+from ids_core.metaheuristics import Box, Generations, Rng
 
 LOUDNESS, PULSE_RATE, ALPHA, GAMMA = 0.25, 0.5, 0.9, 0.9
 FREQUENCIES = (0.0, 2.0)

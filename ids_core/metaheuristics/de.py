@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ids_core.metaheuristics.box import Box, Generations, Positions, Rng
+from ids_core.metaheuristics import Box, Generations, Positions, Rng
 
 FACTORS, CROSSOVER = (0.2, 0.8), 0.2
 

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.stats import rankdata
 
-from ids_core.metaheuristics.box import Box, Fitness, Generations, Positions, Rng
+from ids_core.metaheuristics import Box, Fitness, Generations, Positions, Rng
 
 GENERATION_GAP, CROSSOVER, MUTATION = 0.95, 0.7, 0.01
 BITS = 20  # for each dimension

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ids_core.metaheuristics.box import Box, Generations, Positions, Rng
+from ids_core.metaheuristics import Box, Generations, Positions, Rng
 
 
 def grey_wolves(box: Box, population: int, iterations: int, rng: Rng) -> Generations:

@@ -1,5 +1,6 @@
 """The loop that runs every optimiser. It enforces bounds and budget, and keeps the best point."""
 
+import inspect
 from collections.abc import Callable, Generator
 from contextlib import suppress
 from math import ceil
@@ -10,12 +11,19 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.optimize import OptimizeResult
 
 from ids_core._utils.checks import check_count
+from ids_core.metaheuristics import (
+    Box,
+    Fitness,
+    Generations,
+    MealpyOptimizer,
+    Optimizer,
+    Positions,
+    Rng,
+)
 from ids_core.metaheuristics.ba import bats
-from ids_core.metaheuristics.box import Box, Fitness, Generations, Optimizer, Rng
 from ids_core.metaheuristics.de import differential_evolution
 from ids_core.metaheuristics.ga import genetic_algorithm
 from ids_core.metaheuristics.gwo import grey_wolves
-from ids_core.metaheuristics.mealpy_adapter import run_mealpy
 from ids_core.metaheuristics.pso import particle_swarm
 from ids_core.metaheuristics.random_search import random_search
 
@@ -27,6 +35,7 @@ METHODS: dict[str, Optimizer] = {
     "de": differential_evolution,
     "random": random_search,
 }
+HUGE = 1e30  # stands for an infinite loss, on which mealpy's arithmetic fails
 
 
 class Stop(Exception):
@@ -110,7 +119,7 @@ def search(
             if callable(optimizer):
                 _run_generator(optimizer(box, population, iterations, rng), evaluate)
             else:
-                run_mealpy(optimizer, evaluate, box, population, iterations, rng)
+                _run_mealpy(optimizer, evaluate, box, population, iterations, rng)
             if spent == before:
                 raise ValueError("An optimiser must yield positions; this one ended without any.")
             # One that tries few points an iteration gets enough iterations to spend the rest.
@@ -163,3 +172,48 @@ def _check_positions(proposed: ArrayLike, box: Box) -> NDArray:
             f"this one has shape {positions.shape}."
         )
     return box.clip(positions)
+
+
+def mealpy_settings(optimizer: MealpyOptimizer) -> dict[str, Any]:
+    """The arguments that it was made with, apart from the two that the budget sets."""
+    from mealpy import Optimizer
+
+    named, state = inspect.signature(type(optimizer)).parameters, vars(optimizer)
+    names = state.keys() & named
+    # Settings such as a GA's `crossover` come through **kwargs, and show only as attributes.
+    if any(parameter.kind == parameter.VAR_KEYWORD for parameter in named.values()):
+        plain = {name for name in state if isinstance(state[name], str | int | float | tuple)}
+        names |= plain - vars(Optimizer()).keys()
+    return {name: state[name] for name in sorted(names - {"epoch", "pop_size"})}
+
+
+def _run_mealpy(
+    optimizer: MealpyOptimizer,
+    evaluate: Callable[[Positions], Fitness],
+    box: Box,
+    population: int,
+    iterations: int,
+    rng: Rng,
+) -> None:
+    """Run a new optimiser with the same settings, so that the caller's is left as it was."""
+    from mealpy import FloatVar
+
+    def loss(point: NDArray) -> float:
+        if np.isnan(point).any():  # Some divide by zero once their agents have gathered.
+            point = np.where(np.isnan(point), box.sample(1, rng)[0], point)
+        return float(np.clip(-evaluate(point[np.newaxis])[0], -HUGE, HUGE))
+
+    settings = mealpy_settings(optimizer) | {"epoch": iterations, "pop_size": population}
+    try:
+        fresh = type(optimizer)(**settings)
+    except (TypeError, ValueError) as error:
+        effort = f"a population of {population} for {iterations} iterations"
+        raise ValueError(f"{type(optimizer).__name__} cannot run {effort}: {error}") from error
+    problem = {"obj_func": loss, "bounds": FloatVar(box.low, box.high), "log_to": None}
+    # A few, such as SHADE, also draw from NumPy's global generator.
+    seed, outside = int(rng.integers(2**32)), np.random.get_state()  # noqa: NPY002
+    np.random.seed(seed)  # noqa: NPY002
+    try:
+        fresh.solve(problem, seed=seed)
+    finally:
+        np.random.set_state(outside)  # noqa: NPY002

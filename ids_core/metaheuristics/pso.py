@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ids_core.metaheuristics.box import Box, Generations, Rng
+from ids_core.metaheuristics import Box, Generations, Rng
 
 INERTIA, C1, C2 = 0.72, 2.0, 2.0
 TOP_SPEED = 0.2  # as a share of the box; without a limit, these coefficients make it diverge

@@ -1,6 +1,6 @@
 """Random search: the control that any optimiser must beat."""
 
-from ids_core.metaheuristics.box import Box, Generations, Rng
+from ids_core.metaheuristics import Box, Generations, Rng
 
 
 def random_search(box: Box, population: int, iterations: int, rng: Rng) -> Generations:

@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from ids_core import ELMClassifier, FlowEncoder, KELMClassifier, MKELMClassifier
-from ids_core.cluster import fit_parquet, partitions
+from ids_core.cluster import fit, fit_parquet
 from ids_core.data.simulate import simulate_dataset
 from ids_core.detector.model_file import load_model, save_model
 
@@ -43,8 +43,8 @@ def write(folder, *tables, **options):
 def test_equals_fit_however_the_rows_are_cut(model, cuts, group_rows, partition_rows):
     table, edges = flows(), [0, *sorted(cuts), 500]
     with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
-        patch.setattr(partitions, "PARTITION_ROWS", partition_rows)
-        patch.setattr(partitions, "BATCH_ROWS", 200)
+        patch.setattr(fit, "PARTITION_ROWS", partition_rows)
+        patch.setattr(fit, "BATCH_ROWS", 200)
         parts = (table[rows] for rows in map(slice, edges, edges[1:]))
         fitted = fit_parquet(model, write(Path(folder), *parts, row_group_size=group_rows))
     expected = clone(model).fit(table[list("abc")], table.label)
@@ -93,7 +93,7 @@ def test_untidy_files_give_the_same_result_as_clean_ones(tmp_path):
 
 
 def test_memory_is_far_below_the_size_of_the_rows(tmp_path, monkeypatch):
-    monkeypatch.setattr(partitions, "BATCH_ROWS", 4000)
+    monkeypatch.setattr(fit, "BATCH_ROWS", 4000)
     table = pd.DataFrame(np.random.default_rng(0).random((100_000, 40))).add_prefix("x")
     write(tmp_path, table.assign(label=table.x0 > 0.5))
     fit_parquet(ELM, tmp_path, sample_rows=100)  # imports and compiles
@@ -144,7 +144,7 @@ def test_a_model_that_cannot_be_trained_from_sums_is_refused(tmp_path, model, me
 
 @pytest.mark.parametrize("model", [ELM, KELM])
 def test_undetermined_rows_are_left_out_even_if_they_fill_a_partition(model, tmp_path, monkeypatch):
-    monkeypatch.setattr(partitions, "PARTITION_ROWS", 100)
+    monkeypatch.setattr(fit, "PARTITION_ROWS", 100)
     table = flows()
     table.loc[[*range(200), 250, 499], "label"] = "undetermined"
     with pytest.warns(UserWarning, match="202 of 500 flows are undetermined") as caught:

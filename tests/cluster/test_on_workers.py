@@ -21,7 +21,7 @@ from threadpoolctl import threadpool_info
 
 from ids_core import ELMClassifier, FlowEncoder, KELMClassifier
 from ids_core._utils.blocks import map_blocks
-from ids_core.cluster import fit_parquet, partitions
+from ids_core.cluster import fit, fit_parquet
 from ids_core.data.simulate import simulate_dataset
 from ids_core.dnn import bayes_search
 from ids_core.lab import Experiment, experiment
@@ -77,7 +77,7 @@ def notebook(tmp_path, monkeypatch):
 
 @pytest.fixture
 def parquet(tmp_path, monkeypatch):
-    monkeypatch.setattr(partitions, "PARTITION_ROWS", 200)
+    monkeypatch.setattr(fit, "PARTITION_ROWS", 200)
     FLOWS.X.assign(label=FLOWS.y).to_parquet(tmp_path / "flows.parquet", row_group_size=200)
     return tmp_path / "flows.parquet"
 

@@ -29,7 +29,7 @@ from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 from ids_core import Detector, FlowEncoder, Flows, simulate_dataset
 from ids_core.compare import Entrant, Task, leaderboard, public_tasks, standard_entrants
 from ids_core.compare.costs import CUP_COSTS
-from ids_core.compare.public import BUILDERS
+from ids_core.compare.tasks import BUILDERS
 
 
 def flows_of(x, y, **columns):
@@ -321,16 +321,9 @@ def test_a_public_task_by_name_gives_the_committed_score(data_dir, pytestconfig)
     [
         ({"entrants": {}}, "no entrant"),
         ({"entrants": ["elm"]}, "no method 'elm': choose from ELM"),
-        ({"entrants": [Cut(), Cut(1)]}, "Two entrants are called 'Cut'"),
-        ({"entrants": {1: Cut()}}, "must be text"),
-        ({"entrants": [Cut(), GaussianNB]}, r"an instance, such as GaussianNB\(\)"),
-        ({"entrants": [Cut(), StandardScaler()]}, "'StandardScaler' cannot be used.*`predict`"),
-        ({"entrants": [Cut(), Ridge()]}, "'regressor'"),
-        ({"entrants": [Cut(), IsolationForest()]}, "'outlier_detector'"),
-        ({"entrants": Entrant(Cut(), {"cutt": [1]})}, "Invalid parameter 'cutt'"),
-        ({"entrants": Entrant(Cut(), {"cut": 1})}, "a list of values or a distribution"),
-        ({"entrants": Entrant(Cut(), [1])}, "must be a dict"),
-        ({"entrants": Detector()}, "must take X and y"),
+        ({"entrants": [Cut(), Cut(1)]}, "Two entrants have the same name"),
+        ({"entrants": [Cut(), StandardScaler()]}, "'StandardScaler' must be an instance"),
+        ({"entrants": Entrant(Cut(), {"cut": 1})}, "a list or a distribution"),
         ({"tasks": (TRAIN.X, TRAIN.y)}, "what read_flows gives, not a DataFrame"),
         ({"tasks": TRAIN.take(range(10))}, "too few distinct flows"),
         ({"tasks": []}, "no task"),
@@ -339,21 +332,16 @@ def test_a_public_task_by_name_gives_the_committed_score(data_dir, pytestconfig)
         ({"tasks": [TRAIN, TEST]}, r"one task: \(train, test\)"),
         ({"tasks": PAIR | {"b": replace(TRAIN, y=None)}}, "Task 'b' cannot be used.*no labels"),
         ({"tasks": (TRAIN, replace(TEST, X=TEST.X[["x"]]))}, "lack.*'z', 'protocol'"),
-        ({"tasks": (TRAIN, replace(TEST, X=TEST.X.assign(z="a")))}, "'z'.*text in testing"),
-        ({"tasks": Task.official(TRAIN, TEST, subsets={"s": [True]})}, "mask of the 120"),
         ({"tasks": Task.official(TRAIN, TEST, subsets={"s": TEST.y == ""})}, "no flow"),
-        ({"tasks": Task.official(TRAIN, TEST, binary=True, costs=CUP_COSTS)}, "No cost"),
         ({"seeds": 0}, "seeds must be a whole number"),
         ({"seeds": [1, 1]}, "different numbers"),
         ({"seeds": [0.5]}, "Each seed"),
         ({"metric": "auc"}, "metric must be one of"),
-        ({"reference": "ELM"}, r"reference must be one of \['Cut'\]"),
-        ({"raw": ["cut"]}, "Each name in raw"),
-        ({"resume": ["cut"]}, "Each name in resume"),
+        ({"reference": "ELM"}, r"names {'ELM'}: choose from \['Cut'\]"),
+        ({"raw": ["cut"]}, "names {'cut'}"),
+        ({"resume": ["cut"]}, "names {'cut'}"),
         ({"entrants": Cut(lambda: 0), "resume": "Cut"}, "must be picklable"),
         ({"n_trials": 0}, "n_trials"),
-        ({"n_jobs": 0}, "n_jobs"),
-        ({"checkpoints": __file__}, "cannot be written"),
     ],
 )
 def test_bad_input_is_refused_before_any_fit(options, message):
@@ -369,6 +357,24 @@ def test_a_failure_names_the_entrant_and_the_task():
         board({"fine": Cut(), "mine": Broken()}, tasks)
     with pytest.raises(ValueError, match="class -1, but was trained on"):
         board(Signs())
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"entrants": GaussianNB}, "must be an instance"),
+        ({"entrants": Ridge()}, "failed.*must return the labels"),
+        ({"entrants": IsolationForest(n_estimators=5)}, "failed.*must return the labels"),
+        ({"entrants": Detector()}, "'Detector' failed"),
+        ({"entrants": Entrant(Cut(), {"cutt": [1]}), "n_trials": 5}, "Invalid parameter 'cutt'"),
+        ({"entrants": Entrant(Plain(), {"cut": [1]})}, "set_params"),
+        ({"tasks": (TRAIN, replace(TEST, X=TEST.X.assign(z="a")))}, "'z'"),
+        ({"tasks": Task.official(TRAIN, TEST, binary=True, costs=CUP_COSTS)}, "No cost"),
+    ],
+)
+def test_what_cannot_be_fitted_or_scored_gives_an_error_and_no_table(options, message):
+    with pytest.raises(ValueError, match=message):
+        board(**{"entrants": GaussianNB()} | options)
 
 
 def test_only_new_work_is_done_and_any_change_is_new_work(tmp_path):

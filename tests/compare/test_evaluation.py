@@ -71,7 +71,7 @@ def test_repeats_and_new_rows_agree_with_pandas():
 
 
 def test_tuning_tries_each_encoding_then_settings_and_sees_no_test_row(task):
-    trials = tune(replace(task, test=None), TREE, 7)
+    trials = tune(replace(task, test=task.test.take(range(0))), TREE, 7)
     assert tuple(trials["encoding"][:4]) == ENCODINGS
     assert set(trials["encoding"][4:]) == {trials["encoding"][trials["mcc"][:4].idxmax()]}
     assert trials["setting"].nunique() == 4
@@ -161,7 +161,7 @@ def test_a_task_leaves_out_undetermined_flows_and_keeps_its_subsets_in_step():
         assert len(task.train) == len(task.test) == 126
         assert set(task.labels(task.test)) == {"normal", "attack"}
         assert np.array_equal(task.subsets["odd"], task.test.X.index % 2 == 1)
-    with pytest.raises(ValueError, match="Subset 'odd' has 126 entries"):
+    with pytest.raises(ValueError, match="Subset 'odd' must be a mask"):
         Task.grouped_folds(day, subsets=task.subsets)
     with pytest.raises(ValueError, match="cannot hold undetermined"):
         replace(task, test=day)

@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 from ids_core import maximize
-from ids_core.metaheuristics import ba, de, ga, gwo, pso
-from ids_core.metaheuristics.box import Box
+from ids_core.metaheuristics import Box, ba, de, ga, gwo, pso
 
 BOX = Box(np.array([0.0]), np.array([100.0]))
 
