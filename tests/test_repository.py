@@ -14,7 +14,7 @@ import pytest
 
 from ids_core import __version__
 from ids_core.data.datasets import dataset_sha256
-from ids_core.lab.parameters import read_parameters
+from ids_core.lab.experiment import read_parameters
 
 ROOT = Path(__file__).parents[1]
 NOTEBOOKS = sorted(ROOT.glob("notebooks/*.ipynb"))

@@ -19,7 +19,7 @@ from nbclient.exceptions import DeadKernelError
 from nbformat import NotebookNode
 
 from ids_core._utils.files import atomic_path
-from ids_core.lab.originals import NOTEBOOK_VARIABLE
+from ids_core.lab.folders import NOTEBOOK_VARIABLE
 
 PROGRESS_BAR = re.compile(r"\r([^\r\n]*\[\d[\d:]*[<,][^\r\n]*?\]| *)|\x1b\[A")
 

@@ -12,8 +12,8 @@ import nbformat
 import pandas as pd
 
 from ids_core.lab import duration, mean_sd
+from ids_core.lab.experiment import read_parameters
 from ids_core.lab.folders import NOTEBOOKS, PUBLISHED, RESULTS, ROOT
-from ids_core.lab.parameters import read_parameters
 from studies.claims.rules import VERDICTS
 from studies.fltrelm import DESCRIBED, VARIANT
 

@@ -1,12 +1,16 @@
-"""`Experiment`, which loads a notebook's data, runs its jobs and saves its results."""
+"""`Experiment`, which checks a notebook's parameters, runs its jobs and saves its results."""
 
+import ast
+import inspect
 import json
 import linecache
 import os
+import re
 import sys
 import tempfile
-from collections.abc import Callable, Collection, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from difflib import get_close_matches
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
@@ -25,9 +29,19 @@ from ids_core.data.download import DataUnavailable
 from ids_core.data.flows import Flows
 from ids_core.data.simulate import simulate_dataset
 from ids_core.data.splits import stratified_sample
-from ids_core.lab import parameters
-from ids_core.lab.folders import BUILD, FIGURES, PROVENANCE, PUBLISHED, RESULTS, ROOT
-from ids_core.lab.originals import committed_record, is_copy, running_notebook, written_by_others
+from ids_core.lab.folders import (
+    BUILD,
+    FIGURES,
+    INJECTED,
+    PROVENANCE,
+    PUBLISHED,
+    RESULTS,
+    ROOT,
+    committed_record,
+    is_copy,
+    running_notebook,
+    written_by_others,
+)
 from ids_core.lab.tables import read_result, say, write_result
 
 if TYPE_CHECKING:
@@ -44,6 +58,7 @@ NO_METADATA: dict[str, dict[str, None]] = {
     "png": {"Software": None},
     "pdf": {"CreationDate": None, "Creator": None, "Producer": None},
 }
+SIZES = ("small", "full")
 
 
 class Experiment:
@@ -60,15 +75,15 @@ class Experiment:
 
     def __init__(self, name: str, size: str) -> None:
         cells = _cells_run()
-        self.parameters = parameters.read_parameters(cells, _variables())
-        if size not in parameters.SIZES:
+        self.parameters = read_parameters(cells, _variables())
+        if size not in SIZES:
             raise ValueError(f'size must be "small" or "full", not {size!r}.')
-        self._given = set(parameters.defaults_and_injected(cells)[1])
+        self._given = set(_defaults_and_injected(cells)[1])
         if self.parameters:
             self.parameters["size"] = size
         if "size" not in self._given:  # it was set by editing the cell, as others may have been
             committed = committed_record(name).get("parameters", {})
-            now = json.loads(json.dumps(self.parameters, default=parameters.describe))
+            now = json.loads(json.dumps(self.parameters, default=_describe))
             self._given |= {n for n in now if now[n] != committed.get(n, now[n])}
         self._n_cells_before = len(cells)
         self.name, self.size = name, size
@@ -95,7 +110,7 @@ class Experiment:
     def shrink(self, **values: object) -> None:
         """In a small run, set the notebook's parameters to these values, unless they were given."""
         for name, value in values.items() if self.small else ():
-            parameters.check_name(name, self.parameters)
+            _check_name(name, self.parameters)
             if name not in self._given:
                 self.parameters[name] = _variables()[name] = value
         self._write_provenance()
@@ -242,7 +257,8 @@ class Experiment:
         self._write_provenance()
 
     def _check_parameters(self) -> None:
-        if any(map(parameters.sets_parameters, _cells_run()[self._n_cells_before :])):
+        since = _cells_run()[self._n_cells_before :]
+        if any(c.startswith(INJECTED) or _assignments(c).get("size") in SIZES for c in since):
             raise ValueError(
                 "The parameters cell has been run again, so this run's record would be wrong. "
                 "Run the cell that makes `run`, and those after it."
@@ -280,7 +296,7 @@ class Experiment:
             "varies": self._varies,
             "versions": {"ids-core": version("ids-core")} | versions(),
         }
-        text = json.dumps(record, indent=1, default=parameters.describe)
+        text = json.dumps(record, indent=1, default=_describe)
         with atomic_path(self._place(PROVENANCE / f"{self.name}.json")) as temporary:
             temporary.write_text(text + "\n", "utf-8")
 
@@ -300,3 +316,84 @@ def _variables() -> dict[str, object]:
     """Return the notebook's variables, by name."""
     shell = get_ipython()
     return shell.user_ns if shell else {}
+
+
+def read_parameters(
+    cells: Sequence[str], variables: Mapping[str, object] | None = None
+) -> dict[str, object]:
+    """Return the default parameters in `cells`, updated with the values that papermill injected.
+
+    A value in the kernel's `variables` comes first, since that is what the notebook will use. An
+    injected value with an unknown name or the wrong type is refused, where papermill only warns.
+    """
+    variables = variables or {}
+    defaults, injected = _defaults_and_injected(cells)
+    for name, value in injected.items():
+        _check_name(name, defaults)
+        _check_type(name, variables.get(name) if value is None else value, defaults[name])
+    return {name: variables.get(name, value) for name, value in (defaults | injected).items()}
+
+
+def _defaults_and_injected(cells: Sequence[str]) -> tuple[dict[str, object], dict[str, object]]:
+    """Return what the last cell that sets `size` assigns, and what papermill added after it."""
+    defaults: dict[str, object] = {}
+    injected: dict[str, object] = {}
+    for cell in cells:
+        if defaults and cell.startswith(INJECTED):  # the defaults may have that heading too
+            injected = _assignments(cell)
+        elif "size" in (assigned := _assignments(cell)):
+            defaults, injected = assigned, {}
+    return defaults, injected
+
+
+def _check_name(name: str, parameters: Mapping[str, object]) -> None:
+    """Raise a ValueError, with the nearest name, unless `name` is one of the parameters."""
+    if name not in parameters:
+        guess = "".join(f" Did you mean {n!r}?" for n in get_close_matches(name, parameters, 1))
+        raise ValueError(
+            f"This notebook has no parameter {name!r}.{guess} It has: {', '.join(parameters)}."
+        )
+
+
+def _describe(value: object) -> str:
+    """Return the text that records a value which JSON lacks: a notebook's function by its code."""
+    if inspect.isfunction(value) and value.__module__ == "__main__":
+        with suppress(OSError):
+            return inspect.getsource(value)
+    return re.sub(r" at 0x\w+", "", str(value))
+
+
+def _assignments(cell: str) -> dict[str, object]:
+    """Return the names that a cell defines, each with its value if that is a constant, or None."""
+    values: dict[str, object] = {}
+    with suppress(SyntaxError):
+        for statement in ast.parse(cell).body:
+            match statement:
+                case ast.Assign(value=ast.Call(func=ast.Name(id="Experiment" | "OwnExperiment"))):
+                    break
+                case ast.FunctionDef(name=name) | ast.ClassDef(name=name):
+                    values[name] = None
+                case ast.Assign(targets=[target]) | ast.AnnAssign(target=target):
+                    values |= _constants(target, statement.value)
+    return values
+
+
+def _constants(target: ast.expr, value: ast.expr | None) -> dict[str, object]:
+    if isinstance(target, ast.Name) and value:
+        with suppress(ValueError, TypeError):
+            return {target.id: ast.literal_eval(value)}
+    names = [node for node in ast.walk(target) if isinstance(node, ast.Name)]
+    return {name.id: None for name in names if isinstance(name.ctx, ast.Store)}
+
+
+def _check_type(name: str, value: object, default: object) -> None:
+    if default is None or isinstance(default, str):
+        return
+    allowed: tuple[type, ...] = {float: (float, int), tuple: (list,)}.get(
+        type(default), (type(default),)
+    )
+    if type(value) not in allowed:
+        raise ValueError(
+            f"Parameter {name!r} should be like {default!r}, not {value!r}. Papermill's -p reads "
+            f"only numbers, True, False and None; give anything else as YAML: -y '{name}: ...'."
+        )

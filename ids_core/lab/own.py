@@ -20,8 +20,15 @@ from ids_core.data.splits import first_of_each, grouped_split, row_groups, strat
 from ids_core.io.read import read_flows
 from ids_core.lab.experiment import Experiment
 from ids_core.lab.folders import BUILD, PROVENANCE
-from ids_core.lab.latex import to_latex
-from ids_core.lab.tables import as_rows, literal, say, show, without_formulas, write_result
+from ids_core.lab.tables import (
+    as_rows,
+    literal,
+    say,
+    show,
+    to_latex,
+    without_formulas,
+    write_result,
+)
 
 RARE_ROWS = 20  # a sample keeps this many rows of each class that has them
 MAX_CLASSES = 100

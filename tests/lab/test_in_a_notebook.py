@@ -9,7 +9,7 @@ from IPython.core.interactiveshell import InteractiveShell
 from nbformat.v4 import new_code_cell, new_notebook
 from traitlets.config import Config
 
-from ids_core.lab import experiment, originals
+from ids_core.lab import experiment, folders
 
 DEFAULTS = 'size = "full"\nseeds = 5\nn_rows = 9000'
 START = """import pandas as pd
@@ -22,7 +22,7 @@ SAVE = 'run.save(pd.DataFrame({"seeds": [seeds]}), "tiny")'
 @pytest.fixture
 def root(tmp_path, monkeypatch):
     """A checkout with one notebook, and its committed result and provenance."""
-    for module in (experiment, originals):
+    for module in (experiment, folders):
         monkeypatch.setattr(module, "ROOT", tmp_path)
     monkeypatch.setattr(experiment, "BUILD", tmp_path / "build")
     monkeypatch.setenv("IDS_DATA_DIR", str(tmp_path))

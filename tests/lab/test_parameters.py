@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from IPython.core.inputtransformer2 import TransformerManager
 from papermill.translators import translate_parameters
 
-from ids_core.lab.parameters import read_parameters
+from ids_core.lab.experiment import read_parameters
 
 DEFAULTS = 'size = "full"\nseeds = 5\nrate = 0.1\nsizes = [1, 2]\nquick = False\npath = None'
 

@@ -10,7 +10,7 @@ from PIL import Image
 
 from ids_core.lab import tables
 from ids_core.lab.folders import ROOT
-from ids_core.lab.latex import PACKAGES
+from ids_core.lab.tables import PACKAGES
 from tools.export.files import export
 from tools.export.sentences import encode
 

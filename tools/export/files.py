@@ -12,7 +12,7 @@ from typing import NamedTuple
 from PIL import Image
 
 from ids_core.lab.folders import FIGURES, NOTEBOOKS, PROVENANCE, RESULTS
-from ids_core.lab.latex import to_latex
+from ids_core.lab.tables import to_latex
 from tools.export.sentences import encode, wrapping
 from tools.export.tables import Table, read_result, shown_tables
 from tools.folders import replacing_folder

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from functools import cache
 
-from ids_core.lab.latex import Row, escape
+from ids_core.lab.tables import Row, escape
 from tools.export.tables import MATH_END, MATH_START
 
 LINE = 80  # about the characters in a line of a paper
