@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 from scipy.special import logit
 from sklearn.base import BaseEstimator, clone
 from sklearn.frozen import FrozenEstimator
@@ -199,12 +199,10 @@ class Detector(BaseEstimator):
         prediction = _text([*self.classes_, NORMAL], np.where(alert, found["attack"], -1))
         verdicts = {"prediction": prediction, "score": found["score"].copy(), "alert": alert}
         if self.novelty_ is not None:
-            reason = alert.astype(int) + found["novel"]
-            verdicts["reason"] = _text(["", "classifier", "novelty"], reason)
-            novel, unusual = found["novel"], np.full(len(X), "", dtype=object)
-            if novel.any():
-                unusual[novel] = self._per_flow(self.novelty_.unusual_features, X[novel], object)
-            verdicts["unusual_features"] = _text(unusual)
+            novel, name = found["novel"], self.novelty_.unusual_features
+            unusual = self._per_flow(name, X[novel], object) if novel.any() else []
+            verdicts["reason"] = _text(["", "classifier", "novelty"], alert.astype(int) + novel)
+            verdicts["unusual_features"] = _text(["", *unusual], novel * novel.cumsum())
         if check_scales:
             warn_of_scales(self.training_summary_, self.encoder_, X)
         return pd.DataFrame(verdicts, X.index, copy=False)
@@ -571,6 +569,6 @@ def _warnings_after_adapting(correction: Correction, n_labels: int, alert_rate: 
     return messages
 
 
-def _text(names: ArrayLike, positions: Any = slice(None)) -> Any:
+def _text(names: list[str], positions: NDArray) -> Any:
     """The `names` at `positions`, in pandas' default type for text."""
-    return pd.array(np.asarray(names, dtype=object)[positions], dtype=TEXT)
+    return pd.array(names, dtype=TEXT).take(positions)

@@ -115,12 +115,12 @@ class NoveltyModel(BaseEstimator):
         encoded = first.transform(table)
         parts, sources = [encoded], [first.source_]
         for encoder in others:
-            parts.append(encoder.transform(table)[:, ~encoder.discrete_])
+            parts.append(encoder.transform(table).compress(~encoder.discrete_, axis=1))
             sources.append(encoder.source_[~encoder.discrete_])
         # An unseen category is all zeros, which is easy to reconstruct, so it gets its own column.
         for name in first.categories_:
             position = first.columns_.index(name)
-            parts.append(1 - encoded[:, first.source_ == position].sum(axis=1, keepdims=True))
+            parts.append(1 - encoded @ (first.source_ == position)[:, None])
             sources.append(np.array([position]))
         return np.hstack(parts), np.concatenate(sources)
 
