@@ -1,7 +1,7 @@
 """Turns a federation's model into a party's `Detector`, with a threshold of the party's own."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from copy import deepcopy
 from typing import Any
 
@@ -18,9 +18,49 @@ from ids_core.detector.detector import NO_THRESHOLD, Detector
 from ids_core.detector.inputs import check_labels, match_columns
 from ids_core.detector.threshold import N_FOLDS, ThresholdWarning
 from ids_core.features.encoding import FlowEncoder
-from ids_core.federated.party import OwnFlows, Party, with_encoder
+from ids_core.federated.in_process import check_parties, run_plan
+from ids_core.federated.party import OwnFlows, Party, cloud_elm, with_encoder
+from ids_core.federated.protocol import Plan
 
 Refit = Callable[[pd.DataFrame, NDArray], Any]
+
+
+def fit_detectors(
+    cloud: Pipeline,
+    parties: Iterable[Flows],
+    false_alarm_rate: float = 0.01,
+    *,
+    method: str = "pooled",
+    encrypted: bool = True,
+    **settings: Any,
+) -> list[Detector]:
+    """Run a federation, and give each party a `Detector` with its personal model and own threshold.
+
+    A party sets its threshold by cross-validation on its own flows, and sends nothing more for it.
+    One with too few normal flows gets a `ThresholdWarning`. One that has only normal flows, or only
+    attacks, gets the shared model in place of a personal one.
+
+    Parameters
+    ----------
+    cloud : the result of `share_trees`, or a Pipeline of a FlowEncoder and an ELMClassifier that
+        was fitted on public rows. Pooling includes those rows.
+    parties : each organisation's labelled flows. They may be all normal, or all attacks.
+    false_alarm_rate : as in `Detector`.
+    method : "pooled" or "fltrelm".
+    encrypted, settings : as in `fit_fltrelm`, whose `rounds`, `C1` and so on are the settings.
+    """
+    unfitted_detector(cloud, false_alarm_rate)  # it refuses a wrong model or rate before the run
+    given = list(parties) if isinstance(parties, Iterable) else []
+    if not given or not all(isinstance(flows, Flows) for flows in given):
+        raise ValueError("parties must be a list of Flows, one for each organisation.")
+    given = [flows.determined() for flows in given]
+    check_parties((flows.X, flows.y) for flows in given)
+    plan = Plan(method, len(given), **settings)
+    owns = [OwnFlows(f"party {number}", cloud) for number in range(1, len(given) + 1)]
+    for own, flows in zip(owns, given, strict=True):
+        own.add(flows)
+    members, _ = run_plan(plan, cloud_elm(cloud), [own.sums() for own in owns], encrypted)
+    return [party_detector(*pair, false_alarm_rate) for pair in zip(members, owns, strict=True)]
 
 
 def as_detector(

@@ -11,15 +11,12 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.multiclass import unique_labels
 
-from ids_core.data.flows import Flows
-from ids_core.detector.detector import Detector
 from ids_core.elm.basic import ELMClassifier
 from ids_core.elm.leaf import LeafELMClassifier
 from ids_core.elm.solver import DEFAULT_C1, DEFAULT_C2
 from ids_core.elm.transfer import Sums
-from ids_core.federated.detector import party_detector, unfitted_detector
 from ids_core.federated.encryption import Cipher, NoCipher
-from ids_core.federated.party import Model, OwnFlows, Party, cloud_elm, sum_rows, with_encoder
+from ids_core.federated.party import Model, Party, cloud_elm, sum_rows, with_encoder
 from ids_core.federated.protocol import DEFAULT_ROUNDS, DEFAULT_TOL, Plan, Round, coordinate
 from ids_core.federated.trees import N_LEAVES, N_TREES, grow_own_trees, merge_trees
 
@@ -71,9 +68,9 @@ def fit_fltrelm(
     public_share : the public model's weight in each average. By default it counts as one more
         party, if there are public rows. 0 is the paper's plain average, which forgets them.
     """
-    cloud, data = _unfrozen(cloud), _check_parties(parties)
+    cloud, data = _unfrozen(cloud), check_parties(parties)
     plan = Plan("fltrelm", len(data), C1, C2, rounds, tol, public_share)
-    members, records = _run(plan, cloud_elm(cloud), _sums(cloud, data), encrypted)
+    members, records = run_plan(plan, cloud_elm(cloud), _sums(cloud, data), encrypted)
     history = pd.DataFrame(
         {
             "round": [record.number for record in records],
@@ -103,7 +100,7 @@ def fit_pooled(
     encrypted : False sends the same messages in the clear, and does not need TenSEAL.
     warm_start : also pool the (public) rows that `estimator` was fitted on.
     """
-    model, data = _unfrozen(estimator), _check_parties(parties)
+    model, data = _unfrozen(estimator), check_parties(parties)
     plan = Plan("pooled", len(data))
     random_layer = isinstance(model, ELMClassifier) and not isinstance(model, LeafELMClassifier)
     if random_layer and not hasattr(model, "coef_") and not warm_start:
@@ -114,46 +111,8 @@ def fit_pooled(
     if not warm_start:
         initial.gram_ = np.zeros_like(initial.gram_)
         initial.moments_ = np.zeros_like(initial.moments_)
-    members, _ = _run(plan, initial, _sums(model, data), encrypted)
+    members, _ = run_plan(plan, initial, _sums(model, data), encrypted)
     return with_encoder(model, members[0].cloud)
-
-
-def fit_detectors(
-    cloud: Pipeline,
-    parties: Iterable[Flows],
-    false_alarm_rate: float = 0.01,
-    *,
-    method: str = "pooled",
-    encrypted: bool = True,
-    **settings: Any,
-) -> list[Detector]:
-    """Run a federation, and give each party a `Detector` with its personal model and own threshold.
-
-    A party sets its threshold by cross-validation on its own flows, and sends nothing more for it.
-    One with too few normal flows gets a `ThresholdWarning`. One that has only normal flows, or only
-    attacks, gets the shared model in place of a personal one.
-
-    Parameters
-    ----------
-    cloud : the result of `share_trees`, or a Pipeline of a FlowEncoder and an ELMClassifier that
-        was fitted on public rows. Pooling includes those rows.
-    parties : each organisation's labelled flows. They may be all normal, or all attacks.
-    false_alarm_rate : as in `Detector`.
-    method : "pooled" or "fltrelm".
-    encrypted, settings : as in `fit_fltrelm`, whose `rounds`, `C1` and so on are the settings.
-    """
-    unfitted_detector(cloud, false_alarm_rate)  # it refuses a wrong model or rate before the run
-    given = list(parties) if isinstance(parties, Iterable) else []
-    if not given or not all(isinstance(flows, Flows) for flows in given):
-        raise ValueError("parties must be a list of Flows, one for each organisation.")
-    given = [flows.determined() for flows in given]
-    _check_parties((flows.X, flows.y) for flows in given)
-    plan = Plan(method, len(given), **settings)
-    owns = [OwnFlows(f"party {number}", cloud) for number in range(1, len(given) + 1)]
-    for own, flows in zip(owns, given, strict=True):
-        own.add(flows)
-    members, _ = _run(plan, cloud_elm(cloud), [own.sums() for own in owns], encrypted)
-    return [party_detector(*pair, false_alarm_rate) for pair in zip(members, owns, strict=True)]
 
 
 def share_trees(
@@ -179,7 +138,7 @@ def share_trees(
     return merge_trees(
         {
             f"party {number}": grow_own_trees(X, y, n_trees, n_leaves, random_state)
-            for number, (X, y) in enumerate(_check_parties(parties), 1)
+            for number, (X, y) in enumerate(check_parties(parties), 1)
         }
     )
 
@@ -188,9 +147,10 @@ def _sums(model: Model, data: list[Labelled]) -> list[Sums]:
     return [sum_rows(f"party {number}", model, X, y) for number, (X, y) in enumerate(data, 1)]
 
 
-def _run(
+def run_plan(
     plan: Plan, initial: ELMClassifier, sums: list[Sums], encrypted: bool
 ) -> tuple[list[Party], list[Round]]:
+    """Run a federation of parties that have these sums, and return them and the rounds."""
     key: Cipher = NoCipher()
     if encrypted:
         from ids_core.federated.encryption import Key  # TenSEAL is an extra
@@ -205,7 +165,7 @@ def _unfrozen(model: Model | FrozenEstimator) -> Model:
     return model.estimator if isinstance(model, FrozenEstimator) else model
 
 
-def _check_parties(parties: Iterable[Labelled]) -> list[Labelled]:
+def check_parties(parties: Iterable[Labelled]) -> list[Labelled]:
     data = list(parties)
     if not data or not all(isinstance(party, tuple | list) and len(party) == 2 for party in data):
         raise ValueError("parties must be a list of (X, y) pairs, one for each organisation.")

@@ -13,7 +13,7 @@ from ids_core import Detector, ELMClassifier, FlowEncoder
 from ids_core.cli import main
 from ids_core.detector.threshold import ThresholdWarning
 from ids_core.federated import as_detector, fit_detectors, fit_pooled
-from ids_core.federated.in_process import _run
+from ids_core.federated.in_process import run_plan
 from ids_core.federated.party import sum_rows
 from ids_core.federated.protocol import Plan
 
@@ -42,7 +42,7 @@ def test_a_party_works_out_what_a_run_without_some_of_its_rows_gives(members, tr
     sums = [sum_rows("", trees, own.X, own.y) for own in members]
     fewer = sum_rows("", trees, members[0].X[120:], members[0].y[120:])
     (party, *_), (really, *_) = (
-        _run(Plan(method, 3, tol=0), trees[-1], [first, *sums[1:]], encrypted=False)[0]
+        run_plan(Plan(method, 3, tol=0), trees[-1], [first, *sums[1:]], encrypted=False)[0]
         for first in (sums[0], fewer)
     )
     left_out = trees[0].transform(members[0].X[:120])
