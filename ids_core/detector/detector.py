@@ -25,6 +25,7 @@ from ids_core.detector.adaptation.correction import Correction
 from ids_core.detector.adaptation.picking import estimate_rates, pick
 from ids_core.detector.adaptation.pool import OLD_SCORES, flow_keys, old_scores, read_pool
 from ids_core.detector.classifiers import CLASSIFIERS, default_encoder, score_and_attack
+from ids_core.detector.combined_score import SUREST
 from ids_core.detector.drift.histograms import numeric_features
 from ids_core.detector.drift.monitor import DriftMonitor, warn_of_scales
 from ids_core.detector.drift.result import Drift
@@ -221,13 +222,15 @@ class Detector(BaseEstimator):
     def classifier_score(self, flows: Flows | pd.DataFrame) -> NDArray:
         """The score that is learned from labels, from 0 to 1 with ½ for even odds.
 
-        After `adapt` it is the corrected score, which alone decides the alert.
+        Without a classifier it is 0. After `adapt` it is the corrected score, which alone decides.
         """
 
         def of_block(values: ColumnValues) -> NDArray:
             if correction := self.correction_:
                 old = self._fitted_scores(values)[0]
                 return correction.scores(correction.encoder_.transform(values), old)
+            if self.model_ is None:
+                return np.zeros(len(values))
             return score_and_attack(self.model_, self.encoder_.transform(values))[0]
 
         return self._per_flow(of_block, self.features(flows), float)
@@ -385,11 +388,8 @@ class Detector(BaseEstimator):
         self.reader_version_ = upgrade.READER_VERSION
         self.correction_ = self.exempt_ = None
         self.warnings_: list[str] = []
-        if (
-            assume_normal
-            and self.novelty_share
-            and (burst := in_bursts(X, self.random_state)).any()
-        ):
+        may_hide_attacks = assume_normal and self.novelty_share != 0
+        if may_hide_attacks and (burst := in_bursts(X, self.random_state)).any():
             self.warnings_.append(
                 f"{burst.sum():,} flows came in a burst and are unlike those of other times, so "
                 "they were left out as possible attacks. If they are normal, flows like them can "
@@ -452,9 +452,7 @@ class Detector(BaseEstimator):
         alert, normal = score > self.threshold_, plan.normal
         if self.novelty_weight_ is not None:
             # An alert's reason is whether the classifier alone raises it at the stated rate.
-            self.classifier_offset_ += float(
-                logit(np.clip(self.threshold_, 0.5, combined_score.SUREST))
-            )
+            self.classifier_offset_ += float(logit(np.clip(self.threshold_, 0.5, SUREST)))
             novel = self._combine(parts)[1][alert & normal] <= self.threshold_
             self.novelty_share_ = float(novel.sum() / max(len(novel), 1))
         self.held_out_ = {

@@ -27,7 +27,7 @@ def test_normal_flows_alone_catch_attacks_at_the_stated_rate(detector):
     assert verdicts["alert"][~attack].mean() == pytest.approx(0.05, abs=0.03)
     alerts = verdicts[verdicts["alert"]]
     assert (set(alerts["prediction"]), set(alerts["reason"])) == ({"anomaly"}, {"novelty"})
-    assert detector.model_ is None
+    assert detector.model_ is None and not detector.classifier_score(new).any()
     assert np.isnan(detector.held_out_["detection_rate"])
 
 
