@@ -127,7 +127,7 @@ class DNNClassifier(ClassifierMixin, BaseEstimator):
             learning_rate=float(self.learning_rate),
         )
         trainer = Trainer(layers, rows, codes, int(self.batch_size), settings)
-        patience = max(self.patience, MIN_PLATEAU_STEPS / np.ceil(len(train) / self.batch_size))
+        steps_per_epoch = -(-len(train) // self.batch_size)
 
         losses: list[float] = []
         validation_losses: list[float] = []
@@ -141,7 +141,7 @@ class DNNClassifier(ClassifierMixin, BaseEstimator):
                 validation_losses.append(cross_entropy(latest, self.activation, *held_out))
             if not len(validation) or np.argmin(validation_losses) == epoch - 1:
                 layers, best_epoch = latest, epoch
-            elif epoch - best_epoch >= patience:
+            if len(validation) and self.should_stop(validation_losses, steps_per_epoch):
                 break
         sample = train[:: 1 + len(train) // 1000]  # enough rows to detect divergence
         if not cross_entropy(layers, self.activation, rows[sample], codes[sample]) < DIVERGED_LOSS:
@@ -153,6 +153,11 @@ class DNNClassifier(ClassifierMixin, BaseEstimator):
         self.loss_curve_, self.validation_curve_ = np.array(losses), np.array(validation_losses)
         self.n_epochs_, self.best_epoch_ = len(losses), best_epoch
         return self
+
+    def should_stop(self, losses: list[float], steps_per_epoch: int) -> bool:
+        """Say whether training ends, given each epoch's validation loss. Subclasses may differ."""
+        waited = len(losses) - 1 - int(np.argmin(losses))
+        return waited >= self.patience and waited * steps_per_epoch >= MIN_PLATEAU_STEPS
 
     def predict_log_proba(self, X: ArrayLike) -> np.ndarray:
         """Return the log of `predict_proba`, without rounding probabilities to 0 or 1."""
