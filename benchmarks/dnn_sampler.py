@@ -66,7 +66,7 @@ METHODS = {
 def regret(problem, method, seed):
     unused = np.zeros((5, 1))
     options = {"n_trials": TRIALS, "random_state": seed, **METHODS[method]}
-    return -bayes_search(*PROBLEMS[problem], unused, None, **options).best_score_
+    return -bayes_search(*PROBLEMS[problem], unused, unused, **options).best_score_
 
 
 if __name__ == "__main__":

@@ -1,22 +1,30 @@
 """The paper's network as a scikit-learn classifier."""
 
-import gc
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from itertools import pairwise
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import log_expit, log_softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from ids_core._utils.blocks import row_blocks
 from ids_core._utils.checks import require
-from ids_core.dnn.network import ACTIVATIONS, cross_entropy, initial_layers, log_probabilities
 
+Layers = list[tuple[np.ndarray, np.ndarray]]  # each layer's weights (n_in, n_out) and biases
+
+ACTIVATIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "relu": lambda z: np.maximum(z, 0),
+    "sigmoid": lambda z: 0.5 * np.tanh(0.5 * z) + 0.5,
+    "tanh": np.tanh,
+}
+BLOCK_ROWS = 2048
 # An epoch on a few hundred rows is only a step or two, so early stopping also counts steps.
 MIN_PLATEAU_STEPS = 100
 # Guessing has a loss of about 1. Far above that, a network has diverged even with finite weights.
@@ -103,8 +111,7 @@ class DNNClassifier(ClassifierMixin, BaseEstimator):
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Train on X, (n_rows, n_features), and labels y of any type."""
         require("dnn")
-        with _garbage_collector_paused():
-            from ids_core.dnn.training import Settings, Trainer
+        from ids_core.dnn.training import Trainer
 
         self._validate_params()
         rows, labels = validate_data(self, X, y, dtype=np.float32)
@@ -117,16 +124,8 @@ class DNNClassifier(ClassifierMixin, BaseEstimator):
         train, validation = _hold_out(codes, self.validation_fraction, rng)
         held_out = rows[validation], codes[validation]
         n_outputs = 1 if len(classes) == 2 else len(classes)
-        layers = initial_layers([rows.shape[1], *[self.n_units] * self.n_layers, n_outputs], rng)
-        settings = Settings(
-            n_units=int(self.n_units),
-            dropout=float(self.dropout),
-            relu=bool(self.activation == "relu"),
-            sigmoid=bool(self.activation == "sigmoid"),
-            adam=bool(self.optimizer == "adam"),
-            learning_rate=float(self.learning_rate),
-        )
-        trainer = Trainer(layers, rows, codes, int(self.batch_size), settings)
+        layers = _initial_layers([rows.shape[1], *[self.n_units] * self.n_layers, n_outputs], rng)
+        trainer = Trainer(layers, rows, codes, self.get_params())
         steps_per_epoch = -(-len(train) // self.batch_size)
 
         losses: list[float] = []
@@ -138,13 +137,13 @@ class DNNClassifier(ClassifierMixin, BaseEstimator):
             if not all(np.isfinite(array).all() for layer in latest for array in layer):
                 raise self._diverged(epoch)
             if len(validation):
-                validation_losses.append(cross_entropy(latest, self.activation, *held_out))
+                validation_losses.append(self._loss(latest, *held_out))
             if not len(validation) or np.argmin(validation_losses) == epoch - 1:
                 layers, best_epoch = latest, epoch
             if len(validation) and self.should_stop(validation_losses, steps_per_epoch):
                 break
         sample = train[:: 1 + len(train) // 1000]  # enough rows to detect divergence
-        if not cross_entropy(layers, self.activation, rows[sample], codes[sample]) < DIVERGED_LOSS:
+        if not self._loss(layers, rows[sample], codes[sample]) < DIVERGED_LOSS:
             raise self._diverged(best_epoch)
 
         self.classes_ = classes
@@ -164,7 +163,7 @@ class DNNClassifier(ClassifierMixin, BaseEstimator):
         check_is_fitted(self, "coefs_")
         rows = validate_data(self, X, dtype=(np.float64, np.float32), reset=False)
         layers = list(zip(self.coefs_, self.intercepts_, strict=True))
-        return log_probabilities(layers, self.activation, rows, np.float64)
+        return self._log_probabilities(layers, rows, np.float64)
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
         """Return each row's probability of each class, (n_rows, n_classes)."""
@@ -175,6 +174,25 @@ class DNNClassifier(ClassifierMixin, BaseEstimator):
         best = self.predict_log_proba(X).argmax(axis=1)
         return self.classes_[best]
 
+    def _log_probabilities(self, layers: Layers, X: np.ndarray, dtype: type) -> np.ndarray:
+        """Return log P(class | row), (n_rows, n_classes): sigmoid for one output, else softmax."""
+        *hidden, (out_weights, out_biases) = [(w.astype(dtype), b.astype(dtype)) for w, b in layers]
+        logits = np.empty((len(X), len(out_biases)))
+        for rows in row_blocks(len(X), BLOCK_ROWS):
+            h: np.ndarray = X[rows].astype(dtype, copy=False)
+            for weights, biases in hidden:
+                h = ACTIVATIONS[self.activation](h @ weights + biases)
+            logits[rows] = h @ out_weights + out_biases
+        if len(out_biases) == 1:
+            return log_expit(np.hstack([-logits, logits]))
+        return log_softmax(logits, axis=1)
+
+    def _loss(self, layers: Layers, X: np.ndarray, codes: np.ndarray) -> float:
+        """Return the mean of −log P(true class | row), without dropout (eq. 4)."""
+        with np.errstate(over="ignore", invalid="ignore"):  # the caller checks for divergence
+            log_p = self._log_probabilities(layers, X, np.float32)
+        return float(-log_p[np.arange(len(X)), codes].mean())
+
     def _diverged(self, epoch: int) -> ValueError:
         return ValueError(
             f"training diverged by epoch {epoch}: lower learning_rate (now "
@@ -182,16 +200,13 @@ class DNNClassifier(ClassifierMixin, BaseEstimator):
         )
 
 
-@contextmanager
-def _garbage_collector_paused() -> Iterator[None]:
-    """Importing JAX makes many lasting objects, and searching them for garbage only slows it."""
-    running = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if running:
-            gc.enable()
+def _initial_layers(sizes: list[int], rng: np.random.Generator) -> Layers:
+    """Draw Glorot-uniform weights, with zero biases."""
+    layers = []
+    for n_in, n_out in pairwise(sizes):
+        weights = np.sqrt(6 / (n_in + n_out)) * rng.uniform(-1, 1, (n_in, n_out))
+        layers.append((weights.astype(np.float32), np.zeros(n_out, np.float32)))
+    return layers
 
 
 def _hold_out(

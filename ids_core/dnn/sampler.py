@@ -4,7 +4,8 @@ Algorithm 1 is Bayesian optimisation: fit a Gaussian process to the trials so fa
 setting at which an acquisition function of that process is highest.
 """
 
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass, field
@@ -13,14 +14,18 @@ from typing import Any
 
 import numpy as np
 import optuna
+import pandas as pd
 from optuna.samplers import BaseSampler
 from optuna.trial import FrozenTrial, TrialState
+from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
 from scipy.special import ndtr
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.gaussian_process import GaussianProcessRegressor
+from sklearn.gaussian_process.kernels import ConstantKernel, Matern, WhiteKernel
 
 from ids_core._utils.checks import check_count
 from ids_core.dnn.space import Setting, Space
-from ids_core.dnn.surrogate import Surrogate
 from ids_core.metaheuristics import Box, Optimizer
 from ids_core.metaheuristics.loop import METHODS, Stop, check_optimizer, mealpy_settings, search
 
@@ -52,6 +57,78 @@ ACQUISITIONS = {
 }
 
 
+class Surrogate:
+    """A Matérn 5/2 process, with a length scale for each input and a noise term.
+
+    It models log(1 + (loss − best) / (median − best)). That is linear near the best loss, and
+    stops a few terrible trials from hiding the differences among the good ones. A loss that is
+    not finite (a failed trial) counts as the worst seen plus the gap from the best to the median.
+    """
+
+    def __init__(self, space: Space, points: np.ndarray, losses: np.ndarray) -> None:
+        self.space = space
+        finished = np.isfinite(losses)
+        known = losses[finished] if finished.any() else np.zeros(1)
+        self.best = known.min()
+        self.spread = np.median(known) - self.best or np.ptp(known) or 1.0
+        filled = np.where(finished, losses, known.max() + self.spread)
+        self.targets = np.log1p((filled - self.best) / self.spread)
+
+        features = space.features(points)
+        kernel = ConstantKernel(1.0, (0.05, 100)) * Matern(
+            np.ones(features.shape[1]), (0.02, 50), nu=2.5
+        ) + WhiteKernel(1e-3, (1e-8, 1))
+        self.process = GaussianProcessRegressor(
+            kernel, optimizer=_maximum_a_posteriori, normalize_y=True
+        )
+        with warnings.catch_warnings():
+            # A noiseless loss takes the noise term to its lower bound, as it should.
+            warnings.simplefilter("ignore", ConvergenceWarning)
+            self.process.fit(features, self.targets)
+
+    def predict(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the transformed loss's mean and standard deviation. The best trial has 0."""
+        mean, std = self.process.predict(self.space.features(points), return_std=True)
+        # With the noise left in, repeating almost the same setting would seem worthwhile.
+        noise = self.process.kernel_.k2.noise_level * (self.targets.var() or 1.0)
+        return mean, np.sqrt(np.maximum(std**2 - noise, 1e-18))
+
+
+def estimate_scores(
+    space: Mapping[str, Any], trials: pd.DataFrame, settings: pd.DataFrame
+) -> np.ndarray:
+    """Return the score that a search's Gaussian process expects at each row of `settings`.
+
+    Both tables have a column for each parameter of `space`, and `trials` has `score` too, as
+    `bayes_search` gives it. This is what a landscape plot shows.
+    """
+    ranges = Space(space)
+    names = list(ranges.distributions)
+    tried, wanted = (ranges.points(table[names].to_dict("records")) for table in (trials, settings))
+    surrogate = Surrogate(ranges, tried, -trials["score"].to_numpy(float))
+    return -(surrogate.best + surrogate.spread * np.expm1(surrogate.predict(wanted)[0]))
+
+
+def _maximum_a_posteriori(
+    negative_log_likelihood: Callable[[np.ndarray], tuple[float, np.ndarray]],
+    start: np.ndarray,
+    bounds: np.ndarray,
+) -> tuple[np.ndarray, float]:
+    """Fit the kernel's log parameters under normal priors centred on their starting values.
+
+    Ten trials are too few for ten length scales: without priors, most would end at a bound.
+    """
+    precision = np.append(np.full(len(start) - 1, 1.0), 1 / 4**2)  # the last is the noise
+
+    def objective(theta: np.ndarray) -> tuple[float, np.ndarray]:
+        value, gradient = negative_log_likelihood(theta)
+        prior_gradient = precision * (theta - start)
+        return value + prior_gradient @ (theta - start) / 2, gradient + prior_gradient
+
+    found = minimize(objective, start, jac=True, bounds=bounds, options={"ftol": 1e-5})
+    return found.x, found.fun
+
+
 @dataclass(frozen=True)
 class Sampler:
     """Proposes untried settings. `bayes_search` describes the fields; `method` is its `sampler`.
@@ -62,11 +139,11 @@ class Sampler:
     """
 
     space: Space
-    method: str | Optimizer | BaseSampler = "gp"
-    acquisition: str = "ei"
-    n_initial: int = 10
-    population: int = 10
-    n_trials: int = 40
+    method: str | Optimizer | BaseSampler
+    acquisition: str
+    n_initial: int
+    population: int
+    n_trials: int
     _trial_at: dict[bytes, int] = field(default_factory=dict)  # by an optimiser's position
     _asked: list[optuna.Trial] = field(default_factory=list)  # Optuna's trial that awaits a score
 
@@ -116,16 +193,19 @@ class Sampler:
     def _propose_by_gp(self, trials: list[FrozenTrial], tried: np.ndarray, seed: int) -> np.ndarray:
         rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=[len(trials)]))
         candidates = _untried_points(self.space, tried, rng)
-        if not any(t.state.is_finished() for t in trials):
-            return rng.choice(candidates)
         surrogate = Surrogate(self.space, tried, _losses(trials))
 
         def acquisition(points: np.ndarray) -> np.ndarray:
             value = ACQUISITIONS[self.acquisition](*surrogate.predict(points), 0.0)
             return np.where(_is_new(points, tried), value, -np.inf)
 
-        best_tried = tried[[surrogate.targets.argmin()]]
-        return _local_search(acquisition, candidates, best_tried, self.space, rng)
+        # Maximise it over valid settings, by ever smaller random steps from the best.
+        for step_size in (0.3, 0.1, 0.03, 0.01, 0.003):
+            best = candidates[np.argsort(-acquisition(candidates), kind="stable")[:5]]
+            starts = np.repeat(np.vstack([best, tried[surrogate.targets.argmin()]]), 60, axis=0)
+            moved = np.clip(starts + rng.normal(0, step_size, starts.shape), 0, 1)
+            candidates = np.unique(np.vstack([best, self.space.snap(moved)]), axis=0)
+        return candidates[acquisition(candidates).argmax()]
 
     def _propose_by_tpe(self, trials: list[FrozenTrial], seed: int) -> Setting:
         sampler = optuna.samplers.TPESampler(n_startup_trials=0, seed=seed)
@@ -213,10 +293,7 @@ def _untried_points(space: Space, tried: np.ndarray, rng: np.random.Generator) -
         points = space.grid()
     else:
         points = space.snap(rng.random((N_CANDIDATES, len(space.distributions))))
-    points = points[_is_new(points, tried)]
-    if not len(points):
-        raise ValueError(f"all {len(tried)} settings have been tried: ask for no more trials")
-    return points
+    return points[_is_new(points, tried)]
 
 
 def _losses(trials: list[FrozenTrial]) -> np.ndarray:
@@ -229,19 +306,3 @@ def _losses(trials: list[FrozenTrial]) -> np.ndarray:
         running = [not t.state.is_finished() for t in trials]
         losses[running] = np.median(losses[np.isfinite(losses)])
     return losses
-
-
-def _local_search(
-    acquisition: Callable[[np.ndarray], np.ndarray],
-    candidates: np.ndarray,
-    best_tried: np.ndarray,
-    space: Space,
-    rng: np.random.Generator,
-) -> np.ndarray:
-    """Maximise `acquisition` over valid settings, by ever smaller random steps from the best."""
-    for step_size in (0.3, 0.1, 0.03, 0.01, 0.003):
-        best = candidates[np.argsort(-acquisition(candidates), kind="stable")[:5]]
-        starts = np.repeat(np.vstack([best, best_tried]), 60, axis=0)
-        moved = np.clip(starts + rng.normal(0, step_size, starts.shape), 0, 1)
-        candidates = np.unique(np.vstack([best, space.snap(moved)]), axis=0)
-    return candidates[acquisition(candidates).argmax()]

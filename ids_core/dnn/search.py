@@ -1,33 +1,39 @@
 """Tune any scikit-learn estimator by Bayesian optimisation, a metaheuristic or another sampler."""
 
+import sqlite3
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
 from dataclasses import dataclass
-from functools import partial
 from numbers import Integral
-from os import PathLike, fspath
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import optuna
 import pandas as pd
+from filelock import FileLock, Timeout
+from optuna.trial import FrozenTrial, TrialState
 from scipy.sparse import issparse
 from sklearn.base import clone, is_classifier
 from sklearn.metrics import check_scoring
-from sklearn.model_selection import ShuffleSplit, check_cv
-from sklearn.utils import _safe_indexing, check_random_state, indexable
+from sklearn.model_selection import ShuffleSplit, check_cv, cross_validate
+from sklearn.utils import check_random_state, indexable
+from sqlalchemy import URL, NullPool
 
 from ids_core._utils.checks import check_count
 from ids_core._utils.digests import fingerprint
+from ids_core._utils.files import atomic_path
 from ids_core.data.splits import grouped_split
 from ids_core.dnn.sampler import Sampler
 from ids_core.dnn.space import Setting, Space
-from ids_core.dnn.store import TrialStore
 from ids_core.metaheuristics import Optimizer
 
 COLUMNS = ("score", "error", "seconds", "propose_seconds")
+FORMAT = 1
+STUDY = "bayes_search"
+STUDY_LOCK = "ledger"  # the name of the whole study's lock file
 
 
 @dataclass(frozen=True)
@@ -109,30 +115,29 @@ def bayes_search(
     is_number = isinstance(random_state, Integral)
     drawn = int(check_random_state(random_state).randint(2**31 - 1))
     seed = int(random_state) if is_number else drawn  # type: ignore[arg-type]
-    given_splits = None if cv is None else _given_splits(cv, estimator, X, y)
+    splitter = check_cv(cv, y, classifier=is_classifier(estimator))
+    splits = None if cv is None else [tuple(map(np.asarray, rows)) for rows in splitter.split(X, y)]
     identity = {
         "data": (X, y),
         "space": ([(name, repr(d)) for name, d in ranges.distributions.items()], ranges.objects),
         "estimator": clone(estimator),
         "sampler": proposer.identity,
         "random_state": None if random_state is None else seed,
-        "cv": given_splits,
+        "cv": splits,
         "scoring": scoring,
     }
     with _quiet_optuna():
         digests = {key: fingerprint(value) for key, value in identity.items() if storage}
-        store = TrialStore(_path(storage), digests, seed)
-        template = _seeded(estimator, store.seed)
-        splits = given_splits or [_hold_out(estimator, X, y, store.seed)]
+        store = TrialStore(storage, digests, seed)
+        splits = splits or [_hold_out(estimator, X, y, store.seed)]
         n_trials = int(min(n_trials, ranges.size))
-        propose = partial(proposer.propose, seed=store.seed)
         while True:
             start = time.perf_counter()
-            with store.claim(n_trials, propose, ranges.distributions) as trial:
+            with store.claim(proposer, n_trials) as trial:
                 if trial is None:
                     break
                 proposed = time.perf_counter()
-                model = _with_setting(template, ranges.resolve(trial.params))
+                model = _configured(estimator, ranges.resolve(trial.params), store.seed)
                 score, notes = _evaluate(model, X, y, splits, scorer, diagnose)
                 store.record(trial, score, {"propose_seconds": proposed - start, **notes})
         trials = store.trials()[:n_trials]
@@ -145,7 +150,7 @@ def bayes_search(
         raise ValueError(f"all {len(table)} trials failed; the first: {table['error'].iloc[0]}")
     best = int(table["score"].idxmax())
     setting = ranges.resolve(trials[best].params)
-    refitted = _with_setting(template, setting).fit(X, y) if refit else None
+    refitted = _configured(estimator, setting, store.seed).fit(X, y) if refit else None
     return SearchResult(setting, float(table["score"].max()), best, refitted, table)
 
 
@@ -153,28 +158,19 @@ def _evaluate(
     model: Any, X: Any, y: Any, splits: list[Any], scorer: Any, diagnose: Any
 ) -> tuple[float | None, dict[str, Any]]:
     """Return the mean score over the splits, or None for a failure, and notes on the trial."""
-    scores, diagnoses, seconds, error = [], [], 0.0, ""
-    for train, validation in splits:
-        start = time.perf_counter()
-        try:
-            fitted = clone(model).fit(*_rows(X, y, train))
-            scores.append(float(scorer(fitted, *_rows(X, y, validation))))
-            if not np.isfinite(scores[-1]):
-                raise ArithmeticError(f"the score is {scores[-1]}")
-        except (ValueError, ArithmeticError) as failure:
-            error = str(failure) or repr(failure)
-        seconds += time.perf_counter() - start
-        if error:
-            return None, {"seconds": seconds, "error": error}
-        diagnoses.append(dict(diagnose(fitted)) if diagnose else {})
+    start, options = time.perf_counter(), {"error_score": "raise", "return_estimator": True}
+    try:
+        folds = cross_validate(model, X, y, cv=splits, scoring=scorer, n_jobs=1, **options)
+        if not np.isfinite(score := float(folds["test_score"].mean())):
+            raise ArithmeticError(f"the score is {score}")
+    except (ValueError, ArithmeticError) as error:
+        return None, {"seconds": time.perf_counter() - start, "error": str(error) or repr(error)}
+    seconds = time.perf_counter() - start
+    diagnoses = [dict(diagnose(fitted)) for fitted in folds["estimator"] if diagnose]
     extras = {str(name): float(value) for name, value in pd.DataFrame(diagnoses).mean().items()}
     if taken := extras.keys() & {*COLUMNS, *model.get_params()}:
         raise ValueError(f"diagnose gave {sorted(taken)}, which trials_ uses: choose other names")
-    return float(np.mean(scores)), {"seconds": seconds, "error": "", **extras}
-
-
-def _rows(X: Any, y: Any, positions: np.ndarray) -> tuple[Any, Any]:
-    return _safe_indexing(X, positions), None if y is None else _safe_indexing(y, positions)
+    return score, {"seconds": seconds, "error": "", **extras}
 
 
 def _hold_out(estimator: Any, X: Any, y: Any, seed: int) -> tuple[np.ndarray, np.ndarray]:
@@ -183,30 +179,12 @@ def _hold_out(estimator: Any, X: Any, y: Any, seed: int) -> tuple[np.ndarray, np
     return next(ShuffleSplit(1, test_size=0.2, random_state=seed).split(X))
 
 
-def _given_splits(cv: Any, estimator: Any, X: Any, y: Any) -> list[Any]:
-    splitter = check_cv(cv, y, classifier=is_classifier(estimator))
-    return [(np.asarray(train), np.asarray(held)) for train, held in splitter.split(X, y)]
-
-
-def _seeded(estimator: Any, seed: int) -> Any:
-    """Return a copy in which every `random_state` that was None is `seed`."""
+def _configured(estimator: Any, setting: Setting, seed: int) -> Any:
+    """Return a copy with this setting, in which every `random_state` that was None is `seed`."""
     parameters = estimator.get_params()
     unset = [k for k, v in parameters.items() if k.split("__")[-1] == "random_state" and v is None]
-    return clone(estimator).set_params(**dict.fromkeys(unset, seed))
-
-
-def _with_setting(template: Any, setting: Setting) -> Any:
-    return clone(template).set_params(**clone(setting, safe=False))
-
-
-def _path(storage: str | PathLike[str] | None) -> Path | None:
-    if storage is None:
-        return None
-    name = fspath(storage).removeprefix("sqlite:///")  # as Optuna's users write it
-    path = Path(name).expanduser().resolve()
-    if "://" in name or path.is_dir():
-        raise ValueError(f"storage must be the path of a file, such as 'search.db', not {name!r}")
-    return path
+    seeded = clone(estimator).set_params(**dict.fromkeys(unset, seed))
+    return seeded.set_params(**clone(setting, safe=False))
 
 
 @contextmanager
@@ -218,3 +196,113 @@ def _quiet_optuna() -> Iterator[None]:
         yield
     finally:
         optuna.logging.set_verbosity(before)
+
+
+class TrialStore:
+    """Assigns trials to processes and records their scores, in an Optuna study.
+
+    A process holds a file lock for the trial that it runs, and the operating system frees that lock
+    if the process dies. So a running trial whose lock is free has been abandoned, and it is run
+    again with the same number and setting. Optuna's heartbeats would find such a trial only after a
+    timeout, and would repeat it under a new number.
+
+    `identity` holds a digest of each argument that defines the search, and a file with other
+    digests is refused. A new search stores `seed`; an existing one keeps the seed that it has.
+    """
+
+    def __init__(
+        self, file: str | PathLike[str] | None, identity: dict[str, str], seed: int
+    ) -> None:
+        self.path = path = None if file is None else Path(file).expanduser().resolve()
+        record = {"format": FORMAT, "identity": identity, "seed": seed}
+        self.storage: optuna.storages.BaseStorage
+        if path is None:
+            self.storage = optuna.storages.InMemoryStorage()
+            self.study = _create(self.storage, record)
+        elif "://" in str(file) or path.is_dir():
+            raise ValueError(f"storage must be the path of a file, such as 'search.db', not {file}")
+        else:
+            Path(f"{path}.locks").mkdir(parents=True, exist_ok=True)
+            with self._lock(STUDY_LOCK):
+                if not path.exists() or not path.stat().st_size:
+                    with atomic_path(path) as fresh:
+                        _create(_database(fresh), record)
+                self._open(path, identity)
+        self.seed: int = self.study.user_attrs["search"]["seed"]
+        self._study_id = self.storage.get_study_id_from_name(STUDY)
+
+    def _open(self, path: Path, identity: dict[str, str]) -> None:
+        advice = "Give another storage path, or delete that file to start again."
+        try:
+            # Optuna would add its tables to any database that it is given, so look first.
+            with closing(sqlite3.connect(path)) as database:
+                database.execute("SELECT 1 FROM studies")
+            self.storage = _database(path)
+            self.study = optuna.load_study(study_name=STUDY, storage=self.storage)
+            stored = self.study.user_attrs["search"]
+        except (sqlite3.DatabaseError, KeyError) as error:
+            raise ValueError(f"{path} is damaged or is not a stored search. {advice}") from error
+        if stored["format"] != FORMAT:
+            raise ValueError(f"{path} has format {stored['format']}: upgrade ids-core to read it.")
+        if differing := [key for key in identity if stored["identity"].get(key) != identity[key]]:
+            raise ValueError(f"{path} holds a search with other {', '.join(differing)}. {advice}")
+
+    def trials(self) -> list[FrozenTrial]:
+        return self.study.get_trials(deepcopy=False)
+
+    @contextmanager
+    def claim(self, sampler: Sampler, n_trials: int) -> Iterator[FrozenTrial | None]:
+        """Lock and yield an abandoned trial or a new one, or None if `n_trials` have finished."""
+        while True:
+            with ExitStack() as held:
+                with self._lock(STUDY_LOCK):
+                    trials = self.trials()
+                    running = [t for t in trials[:n_trials] if not t.state.is_finished()]
+                    trial = next((t for t in running if self._try_lock(t.number, held)), None)
+                    if trial is None and len(trials) < n_trials:
+                        new = optuna.create_trial(
+                            state=TrialState.RUNNING,
+                            params=sampler.propose(trials, self.seed),
+                            distributions=dict(sampler.space.distributions),
+                        )
+                        self.study.add_trial(new)  # one transaction, unlike `study.ask`
+                        trial = self.trials()[-1]
+                        held.enter_context(self._lock(trial.number))
+                if trial or not running:
+                    yield trial
+                    return
+            with self._lock(running[0].number):  # wait for its worker to finish, or to die
+                pass
+
+    def record(self, trial: FrozenTrial, score: float | None, notes: dict[str, Any]) -> None:
+        """Finish a claimed trial; a score of None marks it failed."""
+        with self._lock(STUDY_LOCK):
+            key = self.storage.get_trial_id_from_study_id_trial_number(self._study_id, trial.number)
+            self.storage.set_trial_user_attr(key, "notes", notes)
+            if score is None:
+                self.storage.set_trial_state_values(key, TrialState.FAIL)
+            else:
+                self.storage.set_trial_state_values(key, TrialState.COMPLETE, [score])
+
+    def _try_lock(self, number: int, held: ExitStack) -> bool:
+        try:
+            held.enter_context(self._lock(number, timeout=0))
+        except Timeout:
+            return False
+        return True
+
+    def _lock(self, name: str | int, timeout: float = -1) -> AbstractContextManager[Any]:
+        return FileLock(f"{self.path}.locks/{name}", timeout) if self.path else nullcontext()
+
+
+def _database(path: Path) -> optuna.storages.RDBStorage:
+    # SQLAlchemy 2.1 quotes the path: "?" would start a query, and Optuna would expand braces.
+    url = URL.create("sqlite", database=str(path)).render_as_string()
+    # Without a pool, no connection keeps the file open after the search.
+    return optuna.storages.RDBStorage(url, engine_kwargs={"poolclass": NullPool})
+
+
+def _create(storage: optuna.storages.BaseStorage, record: dict[str, Any]) -> optuna.Study:
+    study = optuna.create_study(storage=storage, study_name=STUDY, direction="maximize")
+    study.set_user_attr("search", record)
+    return study

@@ -7,11 +7,7 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
-from optuna.distributions import (
-    CategoricalDistribution,
-    FloatDistribution,
-    IntDistribution,
-)
+from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
 
 Setting = dict[str, Any]
 Distribution = CategoricalDistribution | FloatDistribution | IntDistribution
@@ -44,10 +40,6 @@ class Space:
         if isinstance(given, Distribution):
             return given
         match given:
-            case tuple() if (
-                all(isinstance(choice, str | bool | None) for choice in given) and given
-            ):
-                return self._parse(name, list(given))
             case tuple((Real() as low, Real() as high, *scale)) if scale in ([], ["log"]):
                 if not -math.inf < float(low) <= float(high) < math.inf or (scale and low <= 0):
                     raise ValueError(

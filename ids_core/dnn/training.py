@@ -12,7 +12,7 @@ whatever stays the same from step to step.
 
 import math
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cache
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -21,7 +21,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ids_core.dnn.network import Layers
 from ids_core.dnn.products import affine, ordered_options
 
 # XLA takes its number of threads from PJRT_NPROC, but joblib sets only OMP_NUM_THREADS.
@@ -31,19 +30,8 @@ if "OMP_NUM_THREADS" in os.environ:
 BETA_1, BETA_2, EPSILON = 0.9, 0.999, 1e-8  # Adam's usual constants
 
 
-class Settings(NamedTuple):
-    """The settings that can change from one network to the next without recompiling."""
-
-    n_units: int
-    dropout: float
-    relu: bool
-    sigmoid: bool
-    adam: bool
-    learning_rate: float
-
-
 class Constants(NamedTuple):
-    """The settings in the form that a step uses."""
+    """What a step needs of the settings. These can change without recompiling."""
 
     positions: Any  # (batch_size, padded units): a number for each unit of each row
     gains: Any  # (padded units,): 1 / (1 − dropout), and 0 for padding
@@ -65,19 +53,38 @@ class State(NamedTuple):
 
 
 class Trainer:
-    """Keeps a network, its optimiser's state and its training rows on the device."""
+    """Keeps a network, its optimiser's state and its training rows on the device.
+
+    `settings` holds the parameters of a `DNNClassifier`.
+    """
 
     def __init__(
-        self, layers: Layers, X: np.ndarray, codes: np.ndarray, batch_size: int, settings: Settings
+        self, layers: list[Any], X: np.ndarray, codes: np.ndarray, settings: Mapping[str, Any]
     ) -> None:
         self.shapes = [weights.shape for weights, _ in layers]
-        n_rows, n_features = padded_rows(len(X)), _round_up(X.shape[1], 16)
-        self.batch_size = min(batch_size, n_rows)
-        self.constants = step_constants(settings, self.batch_size)
+        n_features, n_units = _round_up(X.shape[1], 16), self.shapes[0][1]
+        width = 48 if n_units <= 48 else max(112, _round_up(n_units, 16))
+        # A power of two, but with fewer than 2¹⁷ rows added, to limit the memory used.
+        n_rows = min(max(4096, 1 << (len(X) - 1).bit_length()), _round_up(len(X), 1 << 17))
+        self.batch_size = min(int(settings["batch_size"]), n_rows)
+        row, unit = np.ogrid[: self.batch_size, :width]
+        dropout = float(settings["dropout"])
+        scale = 0.5 if settings["activation"] == "sigmoid" else 1.0
+        with np.errstate(divide="ignore"):  # a rate may round to 1, and then no unit is kept
+            gains = np.where(unit[0] < n_units, 1 / (1 - np.float32(dropout)), np.float32(0))
+        self.constants = Constants(
+            positions=(row * n_units + unit).astype(np.uint32),
+            gains=gains,
+            dropout=dropout,
+            relu=bool(settings["activation"] == "relu"),
+            scale=scale,
+            shift=1 - scale,
+            adam=bool(settings["optimizer"] == "adam"),
+            learning_rate=float(settings["learning_rate"]),
+        )
         self.X = jax.device_put(_pad(X, n_rows, n_features))
         self.codes = jax.device_put(_pad(codes.astype(np.int32), n_rows))
-        hidden = [padded_units(settings.n_units)] * (len(layers) - 1)
-        self.sizes = (n_features, *hidden, self.shapes[-1][1])
+        self.sizes = (n_features, *[width] * (len(layers) - 1), self.shapes[-1][1])
         padded = [
             (_pad(weights, n_in, n_out), _pad(biases, n_out))
             for (weights, biases), (n_in, n_out) in zip(layers, pairwise(self.sizes), strict=True)
@@ -96,34 +103,13 @@ class Trainer:
         )
         return float(loss) / len(order)
 
-    def layers(self) -> Layers:
+    def layers(self) -> list[tuple[np.ndarray, np.ndarray]]:
         """Copy the network from the device, without its padding."""
         padded = _as_layers(np.asarray(self.state.parameters), self.sizes)
         return [
             (weights[:n_in, :n_out].copy(), biases[:n_out].copy())
             for (weights, biases), (n_in, n_out) in zip(padded, self.shapes, strict=True)
         ]
-
-
-def padded_units(n_units: int) -> int:
-    """Round up to 48, to 112, or beyond that to a multiple of 16."""
-    return 48 if n_units <= 48 else max(112, _round_up(n_units, 16))
-
-
-def padded_rows(n_rows: int) -> int:
-    """Round up to a power of two, but add fewer than 2¹⁷ rows, to limit the memory used."""
-    return min(max(4096, 1 << (n_rows - 1).bit_length()), _round_up(n_rows, 1 << 17))
-
-
-def step_constants(settings: Settings, batch_size: int) -> Constants:
-    """Work out, in single precision, what every step needs of the settings."""
-    n_units, dropout, relu, sigmoid, adam, learning_rate = settings
-    row, unit = np.ogrid[:batch_size, : padded_units(n_units)]
-    positions = (row * n_units + unit).astype(np.uint32)
-    with np.errstate(divide="ignore"):  # a rate may round to 1, and then no unit is kept
-        gains = np.where(unit[0] < n_units, 1 / (1 - np.float32(dropout)), np.float32(0))
-    scale = 0.5 if sigmoid else 1.0
-    return Constants(positions, gains, dropout, relu, scale, 1 - scale, adam, learning_rate)
 
 
 @cache

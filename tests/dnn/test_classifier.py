@@ -1,4 +1,3 @@
-import gc
 import os
 import subprocess
 import sys
@@ -12,8 +11,7 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from ids_core.dnn import DNNClassifier
-from ids_core.dnn.network import initial_layers
-from ids_core.dnn.training import Settings, Trainer, compiled_epoch, dropout_mask, step_constants
+from ids_core.dnn.training import Trainer, compiled_epoch, dropout_mask
 
 X, y = make_moons(500, noise=0.15, random_state=0)
 
@@ -23,9 +21,8 @@ def network(**changes):
     return DNNClassifier(**{"n_layers": 2, "n_units": 24, "random_state": 0, **changes})
 
 
-def settings(n_units=24, dropout=0.0, activation="relu", optimizer="adam", learning_rate=0.01):
-    relu, sigmoid = activation == "relu", activation == "sigmoid"
-    return Settings(n_units, dropout, relu, sigmoid, optimizer == "adam", learning_rate)
+def layers_of(model):
+    return list(zip(model.coefs_, model.intercepts_, strict=True))
 
 
 @parametrize_with_checks([network(epochs=30, learning_rate=0.02)])
@@ -39,7 +36,8 @@ def test_follows_scikit_learn(estimator, check):
 def test_training_equals_scikit_learns_mlp(activation, optimizer, n_classes):
     """Same first weights and same batches, the last one short, so padding is tested too."""
     rows, codes = make_blobs(300, 5, centers=n_classes, center_box=(-1, 1), random_state=0)
-    layers = initial_layers([5, 24, 24, 1 if n_classes == 2 else 3], np.random.default_rng(0))
+    model = network(activation=activation, optimizer=optimizer, learning_rate=0.01, dropout=0)
+    layers = layers_of(model.set_params(epochs=1).fit(rows, codes))
     peer = MLPClassifier(
         (24, 24),
         activation=activation.replace("sigmoid", "logistic"),
@@ -54,13 +52,11 @@ def test_training_equals_scikit_learns_mlp(activation, optimizer, n_classes):
     peer.intercepts_ = [biases.astype(float) for _, biases in layers]
     del peer._optimizer
 
-    chosen = settings(activation=activation, optimizer=optimizer)
-    trainer = Trainer(layers, rows.astype(np.float32), codes, 128, chosen)
+    trainer = Trainer(layers, rows.astype(np.float32), codes, model.get_params())
     for _ in range(3):
         loss = trainer.epoch(np.arange(300), seed=0)
         assert loss == pytest.approx(peer.partial_fit(rows, codes).loss_, rel=1e-3)
 
-    model = network(activation=activation, epochs=1).fit(rows, codes)
     model.coefs_, model.intercepts_ = zip(*trainer.layers(), strict=True)
     assert model.coefs_[0].shape == (5, 24)
     np.testing.assert_allclose(model.predict_proba(rows), peer.predict_proba(rows), atol=2e-3)
@@ -69,7 +65,9 @@ def test_training_equals_scikit_learns_mlp(activation, optimizer, n_classes):
 
 
 def test_dropout_drops_its_share_independently_and_keeps_the_mean():
-    constants = step_constants(settings(40, 0.3), batch_size=512)
+    model = network(n_units=40, dropout=0.3, epochs=1).fit(X, y)
+    settings = model.get_params() | {"batch_size": 512}
+    constants = Trainer(layers_of(model), X, y, settings).constants
     masks = np.array(jax.jit(jax.vmap(dropout_mask, (0, None)))(np.uint32([7, 10**9]), constants))
     assert not masks[..., 40:].any()
     live = masks[..., :40]
@@ -106,6 +104,15 @@ def test_early_stopping_keeps_the_best_epoch():
     np.testing.assert_array_equal(stopped.coefs_[0], short.coefs_[0])
 
 
+def test_a_subclass_can_stop_training_sooner():
+    class Impatient(DNNClassifier):
+        def should_stop(self, losses, steps_per_epoch):
+            return len(losses) == 2
+
+    stopped = Impatient(**network().get_params()).fit(X, y)
+    np.testing.assert_array_equal(stopped.coefs_[0], network(epochs=2).fit(X, y).coefs_[0])
+
+
 def test_without_validation_rows_every_epoch_runs():
     model = network(epochs=4, validation_fraction=0).fit(X, y)
     assert (model.n_epochs_, model.best_epoch_, len(model.validation_curve_)) == (4, 4, 0)
@@ -138,16 +145,6 @@ def test_divergence_is_an_error(scale, rate):
 def test_bad_parameters_are_named(name, value):
     with pytest.raises(ValueError, match=name):
         network(**{name: value}).fit(X, y)
-
-
-@pytest.mark.parametrize("running", [False, True])
-def test_fitting_leaves_the_garbage_collector_as_it_was(running):
-    (gc.enable if running else gc.disable)()
-    try:
-        network(epochs=1).fit(X, y)
-        assert gc.isenabled() == running
-    finally:
-        gc.enable()
 
 
 def test_one_class_is_refused():

@@ -4,36 +4,36 @@ import pandas as pd
 import pytest
 from optuna.trial import TrialState
 from scipy import stats
+from sklearn.base import BaseEstimator
 
-from ids_core.dnn.sampler import Sampler, expected_improvement, probability_of_improvement
+from ids_core.dnn import bayes_search, estimate_scores
+from ids_core.dnn.sampler import (
+    Sampler,
+    Surrogate,
+    expected_improvement,
+    probability_of_improvement,
+)
 from ids_core.dnn.space import Space
-from ids_core.dnn.surrogate import Surrogate, estimate_scores
 
 SPACE = {"x": (-2.0, 2.0), "n": (1, 9), "kind": ["a", "b", "c"]}
 
 
-def bowl(x, n, kind):
-    return {"a": 1, "b": 0, "c": 2}[kind] + (x - 0.5) ** 2 + (n - 6) ** 2 / 4
+class Point(BaseEstimator):
+    def __init__(self, x=0.0, n=1, kind="a"):
+        self.x, self.n, self.kind = x, n, kind
+
+    def fit(self, X, y):
+        return self
 
 
-def trial(sampler, setting, state, value=None):
-    ranges = sampler.space.distributions
-    return optuna.create_trial(state=state, value=value, params=setting, distributions=ranges)
+def bowl(point):
+    return {"a": 1, "b": 0, "c": 2}[point.kind] + (point.x - 0.5) ** 2 + (point.n - 6) ** 2 / 4
 
 
 def minimise(loss, space, n_trials, seed=0, **options):
-    """Return the sampler and its trials, whose value is −loss. A loss of NaN fails a trial."""
-    sampler, trials = Sampler(Space(space), **options), []
-    for _ in range(n_trials):
-        setting = sampler.propose(trials, seed)
-        value = loss(**setting)
-        outcome = (TrialState.FAIL,) if np.isnan(value) else (TrialState.COMPLETE, -value)
-        trials.append(trial(sampler, setting, *outcome))
-    return sampler, trials
-
-
-def best(trials):
-    return max((t for t in trials if t.value is not None), key=lambda t: t.value)
+    """Search for the lowest loss of a `Point`. A loss of NaN fails a trial."""
+    options |= {"n_trials": n_trials, "random_state": seed, "scoring": lambda p, *_: -loss(p)}
+    return bayes_search(Point(), space, np.zeros((5, 1)), np.zeros(5), **options)
 
 
 @pytest.mark.parametrize("mean, std", [(0.3, 0.5), (-1.0, 0.2), (2.0, 1.0)])
@@ -73,33 +73,33 @@ def test_estimated_scores_follow_a_smooth_function_in_its_own_units():
 
 @pytest.fixture(scope="module")
 def random_searchs_loss():
-    searches = (minimise(bowl, SPACE, 25, seed, method="random") for seed in range(9))
-    return np.median([-best(trials).value for _, trials in searches])
+    searches = (minimise(bowl, SPACE, 25, seed, sampler="random") for seed in range(9))
+    return np.median([-found.best_score_ for found in searches])
 
 
 @pytest.mark.parametrize("acquisition", ["ei", "pi", "lcb"])
 def test_the_gp_beats_random_search_on_a_mixed_function(acquisition, random_searchs_loss):
-    found = best(minimise(bowl, SPACE, 25, acquisition=acquisition)[1])
-    assert -found.value < random_searchs_loss / 5
-    assert (found.params["n"], found.params["kind"]) == (6, "b")
-
-
-def test_a_finite_space_is_covered_once_and_then_refused():
-    sampler, trials = minimise(lambda n: n, {"n": (1, 8)}, 8, n_initial=2)
-    assert sorted(t.params["n"] for t in trials) == list(range(1, 9))
-    with pytest.raises(ValueError, match="all 8 settings have been tried"):
-        sampler.propose(trials, 0)
+    found = minimise(bowl, SPACE, 25, acquisition=acquisition)
+    assert -found.best_score_ < random_searchs_loss / 5
+    assert (found.best_params_["n"], found.best_params_["kind"]) == (6, "b")
 
 
 def test_the_gp_avoids_settings_near_failed_trials():
     """The loss falls towards the failing half, where a sampler that ignores failures would stay."""
-    _, trials = minimise(lambda x: -x if x < 0.5 else np.nan, {"x": (0.0, 1.0)}, 20, n_initial=6)
-    assert sum(t.params["x"] > 0.6 for t in trials[6:]) <= 2
-    assert 0.45 < best(trials).params["x"] < 0.5
+    found = minimise(lambda p: -p.x if p.x < 0.5 else np.nan, {"x": (0.0, 1.0)}, 20, n_initial=6)
+    assert (found.trials_["x"][6:] > 0.6).sum() <= 2
+    assert 0.45 < found.best_params_["x"] < 0.5
 
 
-def test_the_gp_avoids_settings_near_running_trials():
-    sampler, trials = minimise(bowl, SPACE, 12)
-    first = sampler.propose(trials, 0)
-    second = sampler.propose([*trials, trial(sampler, first, TrialState.RUNNING)], 0)
-    assert np.ptp(sampler.space.points([first, second]), axis=0).max() > 0.05
+@pytest.mark.parametrize("n_finished", [0, 12])
+def test_the_gp_avoids_settings_near_running_trials(n_finished):
+    space, trials = Space(SPACE), []
+    sampler = Sampler(space, "gp", "ei", n_initial=n_finished or 1, population=2, n_trials=14)
+    for number in range(n_finished + 2):
+        setting = sampler.propose(trials, 0)
+        finished = number < n_finished
+        outcome = {"value": -bowl(Point(**setting))} if finished else {"state": TrialState.RUNNING}
+        trials += [
+            optuna.create_trial(params=setting, distributions=space.distributions, **outcome)
+        ]
+    assert np.ptp(space.points([t.params for t in trials[-2:]]), axis=0).max() > 0.05

@@ -1,5 +1,6 @@
 import multiprocessing
 import os
+import shutil
 import signal
 import sqlite3
 import subprocess
@@ -24,6 +25,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
+from sklearn.svm import SVC
 
 from ids_core import ELMClassifier, FlowEncoder, KELMClassifier, maximize
 from ids_core._utils.digests import fingerprint
@@ -221,6 +223,13 @@ def test_choices_can_be_any_object(tmp_path):
         assert found.best_params_["kelmclassifier__widths"] == (0.1, 1.0)
 
 
+def test_a_precomputed_kernel_is_split_by_rows_and_columns():
+    options = {"space": {"C": [0.1, 10.0]}, "cv": 3}
+    given = search(estimator=SVC(kernel="precomputed"), X=X @ X.T, **options)
+    computed = search(estimator=SVC(kernel="linear"), **options)
+    assert given.trials_["score"].equals(computed.trials_["score"])
+
+
 def test_it_tunes_a_regressor():
     found = search(estimator=Ridge(), space={"alpha": (1e-3, 1e6, "log")}, y=X @ [2.0, -1.0])
     assert found.best_score_ > 0.999
@@ -282,7 +291,7 @@ def test_an_interrupted_search_resumes_with_the_seed_that_it_drew(tmp_path):
 def test_a_stored_search_can_be_lengthened_or_read_in_part(tmp_path):
     path = tmp_path / "new folder" / "50% {o'clock}?.db"
     short = search(storage=path, n_trials=5)
-    assert history(search(storage=f"sqlite:///{path}")).equals(history(search()))
+    assert history(search(storage=str(path))).equals(history(search()))
     assert search(storage=path, n_trials=5).trials_.equals(short.trials_)
     assert [file.name for file in path.parent.iterdir() if file.is_file()] == [path.name]
 
@@ -368,12 +377,12 @@ def test_a_file_that_is_not_a_search_is_refused_and_kept(tmp_path, store):
         assert path.read_bytes() == before
 
 
-def test_a_store_from_a_newer_version_is_refused(tmp_path, monkeypatch):
-    with monkeypatch.context() as patch:
-        patch.setattr("ids_core.dnn.store.FORMAT", 2)
-        search(storage=tmp_path / "s.db", n_trials=1)
+def test_a_store_from_a_newer_version_is_refused(tmp_path, store):
+    path = shutil.copy(store, tmp_path / "s.db")
+    study = optuna.load_study(study_name="bayes_search", storage=f"sqlite:///{path}")
+    study.set_user_attr("search", study.user_attrs["search"] | {"format": 2})
     with pytest.raises(ValueError, match="format 2: upgrade"):
-        search(storage=tmp_path / "s.db")
+        search(storage=path)
 
 
 def test_fingerprints_depend_on_content_and_not_on_layout():
@@ -396,6 +405,7 @@ def test_fingerprints_depend_on_content_and_not_on_layout():
         ({"space": {"depth": (1, 3)}}, r"space names \['depth'\]"),
         ({"y": y[:-1]}, "inconsistent numbers of samples"),
         ({"storage": "."}, "path of a file"),
+        ({"storage": "sqlite:///s.db"}, "path of a file"),
         ({"diagnose": lambda model: {"score": 1}}, "choose other names"),
     ],
 )

@@ -54,12 +54,6 @@ def test_categories_are_equally_far_apart():
     np.testing.assert_allclose(pdist(space.features(space.grid())), 1)
 
 
-def test_a_tuple_without_numbers_is_choices():
-    space = Space({"kind": ("relu", "tanh"), "flag": (False, True)})
-    assert space.setting(np.ones(2)) == {"kind": "tanh", "flag": True}
-    assert space.setting(np.zeros(2))["flag"] is False
-
-
 def test_size_counts_distinct_settings():
     assert Space({"n": (1, 3), "kind": ["a", "b", "a"], "fixed": (0.5, 0.5)}).size == 6
     assert Space(PAPER_SPACE).size == math.inf
@@ -78,7 +72,7 @@ def test_equal_choices_of_different_types_stay_apart():
 
 
 @pytest.mark.parametrize(
-    "bad", [(3, 1), (0.0, 1.0, "log"), (0, math.inf), (0, math.nan), (1, 2, 3), [], "ab", 5]
+    "bad", [(3, 1), (0.0, 1.0, "log"), (0, math.inf), (0, math.nan), (1, 2, 3), [], ("a", "b"), 5]
 )
 def test_a_bad_range_is_named(bad):
     with pytest.raises(ValueError, match=r"space\['C'\]"):
