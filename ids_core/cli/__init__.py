@@ -10,11 +10,14 @@
 Nothing slow is imported until the arguments have been read, so that --help answers at once.
 """
 
+import gc
 import os
 import sys
 import warnings
+from argparse import Namespace
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
+from importlib import import_module
 from typing import NoReturn
 
 from ids_core._utils.checks import as_flags, escape_controls
@@ -30,15 +33,24 @@ PIPE_CLOSED = 141  # what a shell reports for a program that SIGPIPE has ended
 def run() -> NoReturn:
     """Run the installed command, which owns the process."""
     exit_on_signals()
+    arguments = parse_arguments()
     # Arrow's own allocator would keep tens of megabytes that its threads have freed.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
-    sys.exit(main())
+    # Imports make many lasting objects. Searching them for garbage takes a third of a short run.
+    gc.disable()
+    import_module("ids_core.cli.verdicts")
+    import_module("skops.io")
+    gc.freeze()
+    gc.enable()
+    sys.exit(_execute(arguments))
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command within this process, and return its exit status."""
-    arguments = parse_arguments(argv)
+    return _execute(parse_arguments(argv))
 
+
+def _execute(arguments: Namespace) -> int:
     def say(*lines: str) -> None:
         """Print to standard error, because standard output is for data alone."""
         if sys.stderr is not None:  # with a closed one, `print` would use standard output

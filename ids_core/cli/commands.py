@@ -1,6 +1,6 @@
 """Each command: check its files, make one call, and print the result's summary.
 
-The calls are imported inside the commands, so that a wrong path is refused at once.
+Each imports only what it needs, because imports are most of a short run.
 """
 
 from argparse import Namespace

@@ -93,7 +93,10 @@ def sample_flows(
     for chunk in chunks:
         n_flows += len(chunk)
         n_undetermined += int(chunk.undetermined.sum())
-        flows = join_flows([*kept, chunk.determined(warn=False)])
+        flows = chunk.determined(warn=False)
+        names = [name for name in ("X", "y", "attack", "meta") if getattr(flows, name) is not None]
+        joined = {name: pd.concat([getattr(f, name) for f in (*kept, flows)]) for name in names}
+        flows = replace(flows, **joined)
         keys = np.append(keys, rng.random(len(flows) - len(keys)))
         if len(flows) > (size := min(max_rows, MAX_CELLS // max(flows.X.shape[1], 1))):
             y = np.full(len(flows), NORMAL) if flows.y is None else np.asarray(flows.y)
@@ -107,16 +110,6 @@ def sample_flows(
     if not kept:
         raise ValueError("There are no flows.")
     return Sample(kept[0], n_flows, n_undetermined)
-
-
-def join_flows(parts: list[Flows]) -> Flows:
-    """The rows of all the parts, with the description of the last."""
-    tables = {
-        name: pd.concat([getattr(part, name) for part in parts])
-        for name in ("X", "y", "attack", "meta")
-        if getattr(parts[-1], name) is not None
-    }
-    return replace(parts[-1], **tables)
 
 
 def _has_column(path: FlowSource, name: str, layout: dict[str, Any]) -> bool:
@@ -134,12 +127,8 @@ def _set_labels_aside(flows: Flows, keep: Any) -> Flows:
     kept, found = set(map(name_key, keep)), []
     for name, column in flows.X.select_dtypes(exclude="number").items():
         values = column.dropna().unique()
-        few = len(values) <= MAX_CLASSES
-        if (
-            few
-            and name_key(name) not in kept
-            and not LABEL_WORDS.isdisjoint(map(standard_label, values))
-        ):
+        is_candidate = len(values) <= MAX_CLASSES and name_key(name) not in kept
+        if is_candidate and not LABEL_WORDS.isdisjoint(map(standard_label, values)):
             found.append(name)
     return replace(
         flows,

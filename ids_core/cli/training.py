@@ -127,9 +127,7 @@ class TrainingResult:
         if confidence_interval(alerts[~attack])[0] > 2 * detector.false_alarm_rate_:
             cause = "the test has normal traffic that training lacks."
             if self.split.kind == "random":
-                cause = (
-                    "they are a random part of the same traffic, so expect as many on new flows."
-                )
+                cause = "they are a random part of the same traffic, so expect as many later."
             yield (
                 f"The test rows gave {percent(alerts[~attack].mean())} false alarms, where "
                 f"{short_percent(detector.false_alarm_rate_, 3)} was expected: {cause}"
@@ -201,20 +199,16 @@ def train_detector(
     source = name or f"{samples[0].n_flows:,} flows"
     result = TrainingResult(source, samples, rows, health, methods, detector)
     if report_path is None:
-        result.detector.save(model_path)
-    else:
-        save_with_report(result, model_path, report_path)
-    return result
-
-
-def save_with_report(result: TrainingResult, model_path: Path, report_path: Path) -> None:
-    """Replace the model file and its report, once both have been written."""
+        detector.save(model_path)
+        return result
     from ids_core.cli.report import render_report  # needs matplotlib and Jinja
 
+    # Neither file is replaced until both have been written.
     with atomic_path(report_path) as report, atomic_path(model_path) as model:
-        result.detector.save(model)
+        detector.save(model)
         sha256 = hashlib.sha256(model.read_bytes()).hexdigest()
         report.write_text(render_report(result, str(model_path), sha256), "utf-8", errors="replace")
+    return result
 
 
 def _method_names(method: str, rivals: Iterable[str]) -> list[str]:

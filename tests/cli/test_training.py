@@ -14,7 +14,7 @@ import pytest
 from ids_core import Detector
 from ids_core.cli import report
 from ids_core.cli.evaluation import unusual_features
-from ids_core.cli.training import percent, save_with_report, train_detector
+from ids_core.cli.training import percent, train_detector
 
 MARKUP = '<script src="//x">{{7*7}}$\\bad$'
 
@@ -96,13 +96,12 @@ def test_the_users_text_stays_text_and_simulation_is_labelled(flows, tmp_path):
 def test_the_report_names_its_model_and_a_failed_report_keeps_both_files(
     train, flows, tmp_path, monkeypatch
 ):
-    result, page, _ = train(flows)
+    _, page, _ = train(flows)
     before = {path.name: path.read_bytes() for path in tmp_path.iterdir()}
     assert hashlib.sha256(before["a.ids"]).hexdigest() in page.text
-    result.detector.threshold_ = 0.123  # so that the new model file would differ
     monkeypatch.setattr(report, "plot_curves", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
-        save_with_report(result, tmp_path / "a.ids", tmp_path / "a.html")
+        train(flows, seed=1)
     assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
@@ -237,14 +236,14 @@ FOR_REPORT = ["jinja2", "matplotlib"]
 NEVER = ["IPython", "ipykernel", "nbformat", "papermill", "seaborn", "ids_core.lab", "tools"]
 sys.modules.update(dict.fromkeys([*FOR_REPORT, *NEVER, "jax", "optuna", "tenseal"]))
 
-from ids_core.cli.training import save_with_report, train_detector
+from ids_core.cli.training import train_detector
 from ids_core.cli.verdicts import score_file
 result = train_detector("flows.csv", Path("a.ids"), rivals=["fltrelm"])
 print(*result.summary(), *score_file("a.ids", "flows.csv", Path("verdicts.csv")).summary())
 
 for name in FOR_REPORT:
     del sys.modules[name]
-save_with_report(result, Path("b.ids"), Path("b.html"))
+train_detector("flows.csv", Path("b.ids"), Path("b.html"), method="elm")
 """
     printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True)
     n_alerts = pd.read_csv(tmp_path / "verdicts.csv")["alert"].sum()
