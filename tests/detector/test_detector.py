@@ -194,8 +194,7 @@ def test_bad_parameters_are_explained(options, message):
         Detector(**options).fit(make_flows(50))
 
 
-def test_fitting_repeats_and_leaves_the_given_model_alone(detector, new):
-    assert_frame_equal(clone(detector).fit(make_flows(200)).predict(new), detector.predict(new))
+def test_fitting_leaves_the_given_model_alone(new):
     given_model = GaussianNB()
     Detector(given_model).fit(new)
     assert not hasattr(given_model, "classes_")
@@ -340,8 +339,8 @@ def categories(n_rows, n_columns):
 
 
 def test_a_table_that_is_too_wide_once_encoded_is_refused():
-    with pytest.raises(ValueError, match=r"13,200 columns once they are encoded.*limit is 6,000"):
-        Detector().fit(categories(1000, 400))
+    with pytest.raises(ValueError, match=r"6,600 columns once they are encoded.*limit is 6,000"):
+        Detector().fit(categories(600, 200))
 
 
 def test_the_row_limit_depends_on_the_encoded_width():

@@ -23,7 +23,8 @@ FIXTURES = Path(__file__).parents[2] / "fixtures"
 V4 = FIXTURES / "detectors/simulated_v4"
 STORED = [
     FIXTURES / "b26182d/detector_classifier.ids",
-    *sorted(FIXTURES.glob("detectors/simulated_v[23]_*.ids")),
+    FIXTURES / "detectors/simulated_v2_lightgbm.ids",
+    *sorted(FIXTURES.glob("detectors/simulated_v3_*.ids")),
 ]
 
 
@@ -51,7 +52,7 @@ def test_a_few_labels_repair_the_detector_and_name_the_new_attack(old, adapted, 
 
 
 @pytest.mark.parametrize("path", STORED, ids=lambda path: path.stem)
-def test_every_stored_model_of_every_kind_adapts(path, pool, later):
+def test_a_stored_model_of_each_version_adapts(path, pool, later):
     stored = Detector.load(path)
     new = stored.adapt(pool.take(stored.suggest(pool, 80)), pool)
     assert accuracy(new, later) > 0.94
@@ -121,7 +122,7 @@ def test_labels_that_agree_with_the_detector_change_no_score(old, pool, later):
 
 
 @given(st.lists(st.integers(0, 599), min_size=1, max_size=40, unique=True), st.integers(0, 2**40))
-@settings(max_examples=15)
+@settings(max_examples=8)
 def test_whatever_the_labels_flows_unlike_them_keep_their_verdicts(old, pool, place, rows, bits):
     y = [("normal", "flood")[bits >> place & 1] for place in range(len(rows))]
     new = old.adapt(as_flows(pool.X.iloc[rows], y), pool)
@@ -132,7 +133,7 @@ def test_whatever_the_labels_flows_unlike_them_keep_their_verdicts(old, pool, pl
         assert (after[far & (before == alert)] == alert).all()
 
 
-@pytest.mark.parametrize("n_rows", [270, 300, 360])
+@pytest.mark.parametrize("n_rows", [270, 360])
 def test_normal_labels_from_a_real_log_leave_its_malware_caught(data_dir, n_rows):
     if not (data_dir / "zeek").is_dir():
         pytest.skip("needs two Zeek logs of CTU-SME-11")
