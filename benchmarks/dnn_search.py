@@ -1,4 +1,4 @@
-"""Time one stored 40-trial GP search on KDDTrain+, as notebook 32 runs it, in a fresh process.
+"""Time one stored 40-trial GP search on KDDTrain+, at ten epochs a trial, in a fresh process.
 
 Run: python benchmarks/dnn_search.py. It fails if the search takes over four minutes, or spends
 more than a fifth of its time compiling and proposing.
