@@ -5,17 +5,14 @@ from collections.abc import Iterator
 import pandas as pd
 from scipy.stats import binomtest
 
-from ids_core.compare.uncertainty import margin
-from ids_core.lab.tables import mean_sd
 from studies.claims.rules import (
-    REPRODUCED,
     Claim,
+    Finding,
     Reader,
     beats,
-    holds,
+    gains,
     listed,
     paired,
-    printed_rightly,
     reaches,
     self_consistent,
     weighed,
@@ -24,12 +21,35 @@ from studies.claims.rules import (
 TRAINING = "epochs, batch size and validation rows"
 NAMES = {"GP": "the Bayesian search", "random": "random search"}
 ROUNDING, NEAR_ACCURACY = 0.0002, 0.002
-OTHER_SCORES = {"precision": "precision", "recall": "recall", "f1": "F1"}
+OTHER_SCORES = ["precision", "recall", "f1"]
+MAIN = {
+    "ahead": "The Bayesian search finds a more accurate network than random search, on KDDTest+",
+    "size of lead": "The Bayesian search beats random search by 5.49 points of KDDTest+ accuracy",
+    "other scores": "The Bayesian search beats random search in KDDTest+ precision, recall and F1",
+    "KDDTest+ figure": "The Bayesian search's network has an accuracy of 82.95% on KDDTest+",
+    "KDDTest-21 figure": "The Bayesian search's network has an accuracy of 54.99% on KDDTest-21",
+}
 
 
 def claims(read: Reader, published: Reader) -> Iterator[Claim]:
-    for part in (_data, _leads, _winners, _networks, _choices, _one_model, _arithmetic):
+    for part in (_main, _winners, _networks, _choices, _data, _one_model, _arithmetic):
         yield from part(read, published)
+
+
+def main_findings(winners: pd.DataFrame, paper: pd.DataFrame) -> dict[str, Finding]:
+    """Judge the main claims, by short name, on a row for each method, seed and test file.
+
+    The claim about other scores is left out if `winners` has only the accuracy.
+    """
+    winners = winners.rename(columns={"detection_rate": "recall"})
+    lead = _leads(winners, "KDDTest+", ["accuracy"])
+    found = {"ahead": beats(lead), "size of lead": gains(lead, _printed_lead(paper, "KDDTest+"))}
+    if "precision" in winners:
+        found["other scores"] = beats(_leads(winners, "KDDTest+", OTHER_SCORES))
+    for row in paper.query("method == 'GP'").itertuples():
+        runs = winners[(winners["test"] == row.test) & (winners["method"] == "GP")]
+        found[f"{row.test} figure"] = reaches(runs, {"accuracy": row.accuracy / 100})
+    return found
 
 
 def _as_printed(runs: pd.DataFrame) -> pd.DataFrame:
@@ -37,83 +57,54 @@ def _as_printed(runs: pd.DataFrame) -> pd.DataFrame:
     return runs.query("positive == 'normal'").rename(columns={"detection_rate": "recall"})
 
 
-def _data(read: Reader, published: Reader) -> Iterator[Claim]:
-    classes = read("data_classes").set_index("file")
-    counts = {name: (row["normal"], row.sum() - row["normal"]) for name, row in classes.iterrows()}
-    always = (
-        read("leaderboard")
-        .query("task == 'NSL-KDD' and subset == 'KDDTest-21'")
-        .set_index("method")
-        .loc["always attack"]
-    )
-    attacks = round(always.rows * always.accuracy)
-    counts["KDDTest-21"] = always.rows - attacks, attacks
-    for _, row in published("dnn_rows").iterrows():
-        normal, attack = map(int, counts[row.split])
-        same = (normal, attack) == (row.normal, row.attack)
-        finding = printed_rightly(same, f"{normal:,} and {attack:,}")
-        says = f"{row.split} has {row.normal:,} normal rows and {row.attack:,} attacks"
-        yield Claim("Table 1", says, finding, 31)
-    inputs = read("leaderboard_tasks").set_index("task").loc["NSL-KDD", "inputs"]
-    finding = holds(inputs == 121, f"{inputs}, without the constant column")
-    yield Claim("§IV-D", "One-hot encoding gives 121 inputs", finding, 31)
+def _leads(winners: pd.DataFrame, test: str, scores: list[str]) -> dict[str, pd.Series]:
+    """The Bayesian search's lead over random search, by seed, in each score."""
+    tables = {score: paired(winners[winners["test"] == test], score, ["seed"]) for score in scores}
+    return {
+        f"lead in {score.replace('f1', 'F1')}": table["GP"] - table["random"]
+        for score, table in tables.items()
+    }
 
 
-def _leads(read: Reader, published: Reader) -> Iterator[Claim]:
-    winners = _as_printed(read("dnn_winners"))
-    for test, scores, named in [
-        ("KDDTest+", ["accuracy", "precision", "recall", "f1"], "accuracy, precision, recall"),
-        ("KDDTest-21", ["accuracy", "precision", "f1"], "accuracy, precision"),
-    ]:
-        tables = {s: paired(winners[winners["test"] == test], s, ["seed"]) for s in scores}
-        leads = {score: table["GP"] - table["random"] for score, table in tables.items()}
-        lead = 100 * leads["accuracy"]
-        n_clear = sum(beats({s: leads[s]}).verdict == REPRODUCED for s in scores)
-        measured = (
-            f"its lead in accuracy is {lead.mean():+.2f} points (95% interval "
-            f"{lead.mean() - margin(lead):.2f} to {lead.mean() + margin(lead):.2f}, {len(lead)} "
-            f"seeds); it is clearly ahead in {n_clear} of the {len(scores)} scores"
-        )
-        says = f"The Bayesian search beats random search on {test} in {named} and F1"
-        finding = beats(leads)._replace(measured=measured)
-        yield Claim("§IV-E", says, finding, 34, settings=TRAINING, main=True)
+def _printed_lead(paper: pd.DataFrame, test: str) -> dict[str, float]:
+    accuracy = paper.set_index(["test", "method"])["accuracy"][test] / 100
+    return {"lead in accuracy": accuracy["GP"] - accuracy["random"]}
+
+
+def _main(read: Reader, published: Reader) -> Iterator[Claim]:
+    found = main_findings(_as_printed(read("dnn_winners")), published("dnn_scores"))
+    for name, says in MAIN.items():
+        where = "Table 5" if "KDDTest-21" in name else "Table 4"
+        yield Claim(where, says, found[name], 34, TRAINING, main=True)
 
 
 def _winners(read: Reader, published: Reader) -> Iterator[Claim]:
-    winners = _as_printed(read("dnn_winners")).groupby(["test", "method"])
-    for table, rows in published("dnn_scores").groupby("table"):
-        where, others, printed = f"Table {table}", {}, {}
-        for _, row in rows.iterrows():
-            runs = winners.get_group((row.test, row.method)).set_index("seed")
-            finding = reaches(runs, {"accuracy": row.accuracy / 100})
-            says = (
-                f"The network that {NAMES[row.method]} finds has an accuracy of "
-                f"{row.accuracy:.2f}% on {row.test}"
-            )
-            yield Claim(where, says, finding, 34, settings=TRAINING, main=row.method == "GP")
-            for score, name in OTHER_SCORES.items():
-                label = f"{NAMES[row.method]}'s {name}"
-                others[label], printed[label] = runs[score], row[score] / 100
-        precisions = " and ".join(rows["precision"].map("{:.2f}".format))
-        says = (
-            f"On {row.test} the two searches' networks reach precisions of {precisions}, and the "
-            "printed recall and F1"
-        )
-        yield Claim(where, says, reaches(pd.DataFrame(others), printed), 34, settings=TRAINING)
+    winners, paper = _as_printed(read("dnn_winners")), published("dnn_scores")
+    finding = beats(_leads(winners, "KDDTest-21", ["accuracy", "precision", "f1"]))
+    says = "The Bayesian search beats random search in accuracy, precision and F1 on KDDTest-21"
+    yield Claim("§IV-E", says, finding, 34, TRAINING)
+    finding = gains(_leads(winners, "KDDTest-21", ["accuracy"]), _printed_lead(paper, "KDDTest-21"))
+    says = "The Bayesian search beats random search by 3.43 points of accuracy on KDDTest-21"
+    yield Claim("Table 5", says, finding, 34, TRAINING)
+    for _, row in paper.iterrows():
+        runs = winners.groupby(["test", "method"]).get_group((row.test, row.method))
+        where, network = f"Table {row.table}", f"{NAMES[row.method]}'s network"
+        if row.method == "random":
+            says = f"Random search's network has an accuracy of {row.accuracy:.2f}% on {row.test}"
+            yield Claim(where, says, reaches(runs, {"accuracy": row.accuracy / 100}), 34, TRAINING)
+        says = f"On {row.test}, {network} has the printed precision, recall and F1"
+        yield Claim(where, says, reaches(runs, dict(row[OTHER_SCORES] / 100)), 34, TRAINING)
 
 
 def _networks(read: Reader, published: Reader) -> Iterator[Claim]:
-    networks, longer = (
-        _as_printed(read(name)).groupby(["test", "method"])
-        for name in ("dnn_published_networks", "dnn_longer_training")
-    )
+    networks = _as_printed(read("dnn_published_networks")).groupby(["test", "method"])
     for _, row in published("dnn_scores").iterrows():
-        key, accuracy = (row.test, row.method), {"accuracy": row.accuracy / 100}
-        brief, long = (reaches(runs.get_group(key), accuracy) for runs in (networks, longer))
-        measured = f"{brief.measured}; trained longer, {mean_sd(longer.get_group(key)['accuracy'])}"
-        finding = holds(REPRODUCED in (brief.verdict, long.verdict), measured, "figure")
-        says = f"Table 3's network from {NAMES[row.method]} scores {row.accuracy:.2f} on {row.test}"
-        yield Claim(f"Table {row.table}", says, finding, 31, settings=TRAINING)
+        runs = networks.get_group((row.test, row.method))
+        finding = reaches(runs, {"accuracy": row.accuracy / 100})
+        says = (
+            f"Table 3's network from {NAMES[row.method]} scores {row.accuracy:.2f}% on {row.test}"
+        )
+        yield Claim(f"Table {row.table}", says, finding, 31, "epochs and batch size")
 
 
 def _choices(read: Reader, published: Reader) -> Iterator[Claim]:
@@ -123,7 +114,7 @@ def _choices(read: Reader, published: Reader) -> Iterator[Claim]:
     for where, more, less in [("Fig. 2", "ReLU", "sigmoid"), ("Fig. 3", "Adam", "SGD")]:
         finding = beats({"more trials:": trials[more.lower()] - trials[less.lower()]}, 1, 1)
         says = f"The Bayesian search tries {more} more often than {less}"
-        yield Claim(where, says, finding, 33, settings=TRAINING)
+        yield Claim(where, says, finding, 33, TRAINING)
     best = read("dnn_best_settings").query("method == 'GP'")
     printed = published("dnn_settings").set_index("method").loc["GP"]
     choices = (best["activation"] == printed.activation) & (best["optimizer"] == printed.optimizer)
@@ -139,7 +130,14 @@ def _choices(read: Reader, published: Reader) -> Iterator[Claim]:
             same.mean() > 0.5 and beyond_chance, not same.any(), measured, "as stated"
         )
         says = f"The Bayesian search's best network {says}"
-        yield Claim("Table 3", says, finding, 33, settings=TRAINING)
+        yield Claim("Table 3", says, finding, 33, TRAINING)
+
+
+def _data(read: Reader, published: Reader) -> Iterator[Claim]:
+    counted = read("data_classes").set_index("file").loc["KDDTrain+", "normal"]
+    printed = published("dnn_rows").set_index("split").loc["KDDTrain+", "normal"]
+    finding = self_consistent(counted == printed, f"the file has {counted:,}")
+    yield Claim("Table 1", f"KDDTrain+ has {printed:,} normal rows", finding, 31)
 
 
 def _one_model(read: Reader, published: Reader) -> Iterator[Claim]:
@@ -183,4 +181,4 @@ def _arithmetic(read: Reader, published: Reader) -> Iterator[Claim]:
     slips.index = slips.index.map("{0[0]}, {0[1]}:".format)
     measured = f"true in {(~off).sum()} of {len(off)} rows; {listed(slips, 's')}"
     says = "F1 is the harmonic mean of the printed precision and recall"
-    yield Claim("Tables 4-5", says, printed_rightly(not off.any(), measured.strip("; ")), 31)
+    yield Claim("Tables 4-5", says, self_consistent(not off.any(), measured.strip("; ")), 31)
