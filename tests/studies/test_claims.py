@@ -39,13 +39,8 @@ def test_the_committed_table_follows_from_the_committed_results():
             fltrelm.DESCRIBED,
             "FLTrELM helps an organisation that has few labelled flows",
         ),
-        (
-            dnn,
-            "dnn_winners",
-            "GP",
-            "The Bayesian search beats random search on KDDTest+ in accuracy, precision, "
-            "recall and F1",
-        ),
+        (dnn, "dnn_winners", "GP", dnn.MAIN["ahead"]),
+        (dnn, "dnn_winners", "GP", dnn.MAIN["other scores"]),
     ],
 )
 @pytest.mark.parametrize(("shift", "verdict"), [(0.2, [REPRODUCED]), (-0.2, [NOT_REPRODUCED])])
