@@ -24,10 +24,10 @@ from ids_core.cli.lines import csv_lines, flow_table
 from ids_core.data.flows import NORMAL, UNDETERMINED, Flows
 from ids_core.features.encoding import FlowEncoder
 from ids_core.features.values import ColumnValues
+from ids_core.io.file_types import read_cells
 from ids_core.io.inputs import errors_named_after
 from ids_core.io.labels import BENIGN, is_code, is_placeholder, standard_label
-from ids_core.io.read import open_cells
-from ids_core.io.table import PADDING, NumberedRow, as_text
+from ids_core.io.table import PADDING, NumberedRow
 
 VERSION = 1
 KEY = re.compile(r"row([1-9]\d{0,11})-v(\d{1,3})-[0-9a-f]{10}", re.ASCII)
@@ -173,7 +173,7 @@ def _rows(path: Path) -> Iterator[NumberedRow]:
     if len(content) > MAX_BYTES:
         raise ValueError(TOO_LARGE)
     if content.startswith(b"PK\x03\x04"):
-        return _sheet_rows(path)
+        return read_cells(path)
     # Keys are ASCII, so they survive in any 8-bit encoding. JSON's rule tells UTF-16 from those.
     text = content.decode(json.detect_encoding(content), "replace")
     for sep in SEPARATORS:
@@ -181,17 +181,6 @@ def _rows(path: Path) -> Iterator[NumberedRow]:
         if any(_is_header(line.split(sep)) for line in lines):
             return _text_rows(text, sep)
     return iter(())
-
-
-def _sheet_rows(path: Path) -> Iterator[NumberedRow]:
-    try:
-        with open_cells(path) as table:
-            yield 0, table.names
-            for block in table.blocks():
-                rows = zip(*(as_text(column).to_pylist() for column in block.columns), strict=True)
-                yield from zip(block.row_numbers.tolist(), rows, strict=True)
-    except ValueError as error:
-        raise ValueError(str(error).removeprefix(f"{path}: ")) from None
 
 
 def _text_rows(text: str, sep: str) -> Iterator[NumberedRow]:

@@ -162,7 +162,7 @@ def _absent_columns(flows: Flows, encoder: FlowEncoder) -> Columns:
     set_aside = {name_key(str(name)): name for name in flows.meta}
     for name in set(encoder.columns_).difference(flows.X.columns):
         key = name_key(name)
-        if (ours := format.names.get(key)) in flows.X:
+        if (ours := format.our_name(name)) in flows.X:
             found[name] = flows.X[ours]
         elif key in set_aside and name not in encoder.categories_:
             numbers = to_numbers(_text(flows.meta[set_aside[key]]), ".")
@@ -186,7 +186,7 @@ def _spellings(flows: Flows, encoder: FlowEncoder) -> Columns:
     format, found = formats.named(flows.format), {}
     numbers = {name: number for number, name in formats.PROTOCOLS.items() if number.isdigit()}
     for name in set(encoder.columns_).intersection(flows.X.select_dtypes(exclude="number")):
-        spell = format.spellings.get(format.names.get(name_key(name), name))
+        spell = format.spellings.get(format.our_name(name) or name)
         if format.name not in ("nfdump", "argus") or not spell:
             continue
         if (symbols := encoder.categories_.get(name)) is not None:

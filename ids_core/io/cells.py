@@ -3,13 +3,14 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from ids_core._utils.checks import option
+from ids_core.io.table import as_text
 
 # These are gaps in any column. The others are gaps only among numbers, as they can be symbols.
 SYMBOL_GAPS = {"", "?", "na", "n/a", "nan", "null", "<na>", "#n/a", "\\n"}
@@ -130,25 +131,23 @@ def to_numbers(column: pa.Array, decimal: str) -> pa.Array:
         plain = plain if decimal == "." else pc.replace_substring(plain, ",", ".")
         with suppress(pa.ArrowInvalid):
             return plain.cast(pa.float64())
-    # Arrow still converts the plain cells. Python parses each of the other values once.
-    encoded = pc.dictionary_encode(pc.utf8_trim_whitespace(column))
-    distinct = encoded.dictionary
-    is_plain = pc.match_substring_regex(distinct, rf"^-?[0-9]+([{decimal}][0-9]+)?$")
-    plain = pc.replace_substring(pc.if_else(is_plain, distinct, "0"), ",", ".").cast(pa.float64())
-    is_odd = pc.invert(is_plain)
-    texts = distinct.filter(is_odd).to_pylist()
-    odd = [to_number(_UNSPACED.sub(" ", text), decimal) for text in texts]
-    return pc.replace_with_mask(plain, is_odd, pa.array(odd, pa.float64())).take(encoded.indices)
+    return map_cells(column, lambda c: to_number(_UNSPACED.sub(" ", c), decimal), pa.float64())
 
 
 def from_hexadecimal(column: pa.Array) -> pa.Array:
     """Convert a column of hexadecimal numbers, with or without "0x", as `to_numbers` does."""
-    encoded = pc.dictionary_encode(column.cast(pa.string()).fill_null(""))
-    digits = [
-        clean_cell(text).casefold().removeprefix("0x") for text in encoded.dictionary.to_pylist()
-    ]
-    numbers = [math.nan if is_gap(each) else to_number("0x" + each) for each in digits]
-    return pa.array(numbers, pa.float64()).take(encoded.indices)
+
+    def parse(text: str) -> float | None:
+        digits = clean_cell(text).casefold().removeprefix("0x")
+        return math.nan if is_gap(digits) else to_number("0x" + digits)
+
+    return map_cells(column, parse, pa.float64())
+
+
+def map_cells(column: pa.Array, change: Callable, to: pa.DataType) -> pa.Array:
+    """Change each cell's text. Python sees each distinct value once."""
+    encoded = pc.dictionary_encode(as_text(column))
+    return pa.array(map(change, encoded.dictionary.to_pylist()), to).take(encoded.indices)
 
 
 def may_contain(column: pa.Array, characters: str) -> bool:

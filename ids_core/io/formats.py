@@ -35,8 +35,9 @@ STARTS_WITH_TIME = r"\W*(\d{9}|\d+[-/.]\d+[-/.]\d)"
 _WORD_BREAK = re.compile(r"[\W_]+|(?<=[a-z\d])(?=[A-Z])")
 
 
-def _lower(symbol: str) -> str:
-    return symbol.lower().rstrip(".") or symbol
+def _lower(symbol: str, *exceptions: str) -> str:
+    spelled = {exception.lower(): exception for exception in exceptions}
+    return spelled.get(symbol.lower(), symbol.lower().rstrip(".") or symbol)
 
 
 _LOWER_CASE = dict.fromkeys(("proto", "protocol", "protocol_type", "service"), _lower)
@@ -65,13 +66,14 @@ class Format:
     labels: tuple[str, ...] = ()  # the label columns, the most specific first
     set_aside: Mapping[str, str] = field(default_factory=dict)  # column: why it is not a feature
     aliases: Mapping[str, str] = field(default_factory=dict)  # another spelling: our column name
+    key: Callable[[str], str] = name_key  # what the spellings of a column's name have in common
     signature: tuple[str, ...] = ()  # A header with more than half of these has this format.
     marks: tuple[tuple[str, ...], ...] = ()  # So has a header with every name of one of these.
     headerless: tuple[tuple[str, ...], ...] = ()  # the column orders of files without a header
     headerless_start: str = ""  # a pattern for such a file's first row, with commas between cells
     names_meta: bool = False  # whether `meta` has our names for its columns, and not the file's
     optional: tuple[str, ...] = ()  # the keys that a JSON record has only if they are set
-    flow_rows: tuple[str, str] | None = None  # a column, and the pattern that it matches in a flow
+    flow_rows: tuple[str, str] = ("", "")  # a column, and the pattern that it matches in a flow
     footer: str = ""  # a pattern for the start of the lines that summarise the flows
     has_other_logs: bool = False  # whether the sensor writes other logs beside those of its flows
     durations: tuple[str, ...] = ()  # the features whose unit varies, and becomes microseconds
@@ -84,15 +86,17 @@ class Format:
     attack_by_day: Mapping[str, str] = field(default_factory=dict)  # day in a file's name: attack
     # column: what gives its symbols one spelling. Others keep their case, which may carry meaning.
     spellings: Mapping[str, Callable[[str], str]] = field(default_factory=_LOWER_CASE.copy)
-    spelling_exceptions: tuple[str, ...] = ()  # symbols that `spellings` must not change
     unset: str | None = None  # the symbol that replaces a gap in a symbolic feature
     zeros: tuple[str, ...] = ()  # the numbers that stand for such a gap
 
     @cached_property
-    def names(self) -> dict[str, str]:
-        """Map the `name_key` of each known column to our name for that column."""
-        own = {name_key(name): name for name in (*self.features, *self.labels, *self.set_aside)}
-        return own | {name_key(alias): name for alias, name in self.aliases.items()}
+    def _names(self) -> dict[str, str]:
+        own = {name: name for name in (*self.features, *self.labels, *self.set_aside)}
+        return {self.key(written): name for written, name in (own | dict(self.aliases)).items()}
+
+    def our_name(self, written: str) -> str | None:
+        """Return our name for a column, or None if the format does not list it."""
+        return self._names.get(self.key(written))
 
     def class_of(self, label: str) -> str:
         """Return the value of `y` for a label in its standard spelling."""
@@ -130,6 +134,20 @@ def protocol_name(written: str) -> str:
 
 # The programs that export flows
 
+_CIC_WORDS = pairs("""
+    total=tot length=len packets=pkt packet=pkt pkts=pkt bytes=byts count=cnt average=avg of=
+    variance=var forward=fwd backward=bwd segment=seg bulk=b blk=b cwr=cwe size=size win=win
+""")
+_CIC_WORD = re.compile(f"({'|'.join(_CIC_WORDS)}|tot|len|pkt|byts|avg|[fb]wd|seg|cnt|cwe)")
+
+
+@lru_cache(maxsize=1024)
+def _cic_key(name: str) -> str:
+    """CICFlowMeter's versions, and copies of its data sets, shorten and reorder the same words."""
+    parts = _CIC_WORD.split(name_key(name))
+    return " ".join(sorted(filter(None, (_CIC_WORDS.get(part, part) for part in parts))))
+
+
 CIC = Format(
     "cicflowmeter",
     features=words("""
@@ -155,45 +173,7 @@ CIC = Format(
     | {"fwd_header_length_1": REPEAT}
     # CIC-DDoS2019 adds a request's URL, and a direction that it takes from the addresses.
     | {"simillarhttp": IDENTIFIER, "inbound": ADDRESS},
-    # These are the spellings of CSE-CIC-IDS2018, then of CICFlowMeter 4, then of Parquet copies.
-    aliases=pairs("""
-        tot_fwd_pkts=total_fwd_packets tot_bwd_pkts=total_backward_packets
-        totlen_fwd_pkts=total_length_of_fwd_packets totlen_bwd_pkts=total_length_of_bwd_packets
-        fwd_pkt_len_max=fwd_packet_length_max fwd_pkt_len_min=fwd_packet_length_min
-        fwd_pkt_len_mean=fwd_packet_length_mean fwd_pkt_len_std=fwd_packet_length_std
-        bwd_pkt_len_max=bwd_packet_length_max bwd_pkt_len_min=bwd_packet_length_min
-        bwd_pkt_len_mean=bwd_packet_length_mean bwd_pkt_len_std=bwd_packet_length_std
-        flow_byts_s=flow_bytes_s flow_pkts_s=flow_packets_s fwd_iat_tot=fwd_iat_total
-        bwd_iat_tot=bwd_iat_total fwd_header_len=fwd_header_length bwd_header_len=bwd_header_length
-        fwd_pkts_s=fwd_packets_s bwd_pkts_s=bwd_packets_s pkt_len_min=min_packet_length
-        pkt_len_max=max_packet_length pkt_len_mean=packet_length_mean pkt_len_std=packet_length_std
-        pkt_len_var=packet_length_variance fin_flag_cnt=fin_flag_count syn_flag_cnt=syn_flag_count
-        rst_flag_cnt=rst_flag_count psh_flag_cnt=psh_flag_count ack_flag_cnt=ack_flag_count
-        urg_flag_cnt=urg_flag_count ece_flag_cnt=ece_flag_count pkt_size_avg=average_packet_size
-        fwd_seg_size_avg=avg_fwd_segment_size bwd_seg_size_avg=avg_bwd_segment_size
-        fwd_byts_b_avg=fwd_avg_bytes_bulk fwd_pkts_b_avg=fwd_avg_packets_bulk
-        fwd_blk_rate_avg=fwd_avg_bulk_rate bwd_byts_b_avg=bwd_avg_bytes_bulk
-        bwd_pkts_b_avg=bwd_avg_packets_bulk bwd_blk_rate_avg=bwd_avg_bulk_rate
-        subflow_fwd_pkts=subflow_fwd_packets subflow_fwd_byts=subflow_fwd_bytes
-        subflow_bwd_pkts=subflow_bwd_packets subflow_bwd_byts=subflow_bwd_bytes
-        init_fwd_win_byts=init_win_bytes_forward init_bwd_win_byts=init_win_bytes_backward
-        fwd_act_data_pkts=act_data_pkt_fwd fwd_seg_size_min=min_seg_size_forward
-
-        total_fwd_packet=total_fwd_packets total_bwd_packets=total_backward_packets
-        total_length_of_fwd_packet=total_length_of_fwd_packets
-        total_length_of_bwd_packet=total_length_of_bwd_packets packet_length_min=min_packet_length
-        packet_length_max=max_packet_length cwr_flag_count=cwe_flag_count
-        fwd_segment_size_avg=avg_fwd_segment_size bwd_segment_size_avg=avg_bwd_segment_size
-        fwd_bytes_bulk_avg=fwd_avg_bytes_bulk fwd_packet_bulk_avg=fwd_avg_packets_bulk
-        fwd_bulk_rate_avg=fwd_avg_bulk_rate bwd_bytes_bulk_avg=bwd_avg_bytes_bulk
-        bwd_packet_bulk_avg=bwd_avg_packets_bulk bwd_bulk_rate_avg=bwd_avg_bulk_rate
-        fwd_init_win_bytes=init_win_bytes_forward bwd_init_win_bytes=init_win_bytes_backward
-
-        fwd_packets_length_total=total_length_of_fwd_packets avg_packet_size=average_packet_size
-        bwd_packets_length_total=total_length_of_bwd_packets fwd_act_data_packets=act_data_pkt_fwd
-        init_fwd_win_bytes=init_win_bytes_forward init_bwd_win_bytes=init_win_bytes_backward
-        cwr_flag_cnt=cwe_flag_count
-    """),
+    key=_cic_key,
     signature=words("flow_duration total_fwd_packets flow_bytes_s flow_iat_mean fwd_iat_mean"),
     date_order="dmy",
     has_short_clock=True,
@@ -468,8 +448,8 @@ KDD = Format(
         (*_KDD_FEATURES, "label", "difficulty"),
     ),
     names_meta=True,
-    spellings={"protocol_type": _lower, "service": _lower, "flag": str.upper},
-    spelling_exceptions=("IRC", "X11", "Z39_50"),
+    spellings={"protocol_type": _lower, "flag": str.upper}
+    | {"service": lambda service: _lower(service, "IRC", "X11", "Z39_50")},
     families={
         attack: family
         for attacks in (KDD_TRAINING_ATTACKS, KDD_TEST_ONLY_ATTACKS)
@@ -544,8 +524,7 @@ UNSW = Format(
     ),
     names_meta=True,
     codes=BINARY,
-    spellings={"proto": _lower, "service": _lower, "state": str.upper},
-    spelling_exceptions=("no",),
+    spellings=_LOWER_CASE | {"state": lambda s: "no" if s.lower() == "no" else s.upper()},
     families={"backdoors": "backdoor"},
 )
 
@@ -677,7 +656,7 @@ def recognise(names: Sequence[str]) -> Format:
     def share(format: Format) -> float:
         if any(keys.issuperset(map(name_key, marks)) for marks in format.marks):
             return 1
-        known = {format.names[key] for key in format.names.keys() & keys}
+        known = set(map(format.our_name, names)) if format.signature else ()
         found = [name for name in format.signature if name in known or name_key(name) in keys]
         return len(found) / max(len(format.signature), 1)
 

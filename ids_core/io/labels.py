@@ -1,31 +1,21 @@
 """Chooses a file's label columns, and converts them to classes. Benign traffic is "normal"."""
 
 import re
-from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import reduce
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from ids_core._utils.checks import option
 from ids_core.data.flows import NORMAL, UNDETERMINED
-from ids_core.io.cells import clean_cell, is_gap, is_number, to_number
-from ids_core.io.formats import KDD, PLACEHOLDERS, Format, name_key, name_words
-from ids_core.io.table import Block, as_text, quote_values
+from ids_core.io.cells import clean_cell, is_gap, to_number
+from ids_core.io.formats import KDD, PLACEHOLDERS, Format, name_key
+from ids_core.io.table import Block, Options, as_text, check_limit, quote_values
 
 BENIGN = frozenset({NORMAL, "benign", "normal traffic", "benign traffic", "benigntraffic"})
-_MAX_CLASSES = 10_000
-Samples = Mapping[int, Counter[str]]  # each column's first distinct values, by its position
-_LEAST_ROWS = 3  # of each kind, before agreement with the labels counts as more than chance
-# A column with such a name may describe either the traffic or the attack.
-_DESCRIPTION = re.compile(
-    r"((sub|label|flow|event) ?)?(type|kind|cat|family|tool|scenario|signature|stage|activity"
-    r"|severity|campaign|desc(ription)?|details?|comments?|notes?|remarks?)"
-)
 
 
 def standard_label(label: object) -> str:
@@ -39,9 +29,6 @@ def standard_label(label: object) -> str:
     return re.sub("[\ufffd\x96–—]", "-", text).rstrip(".")
 
 
-_cached_label = lru_cache(_MAX_CLASSES)(standard_label)  # Blocks repeat the same labels.
-
-
 def is_placeholder(label: str) -> bool:
     return name_key(label) in PLACEHOLDERS
 
@@ -50,153 +37,66 @@ def is_code(label: str) -> bool:
     return to_number(label, ".") is not None
 
 
-def describes_attacks(name: str, sample: Counter[str]) -> bool:
-    """Whether a column is named like a description, and calls some flows normal."""
-    return bool(_DESCRIPTION.fullmatch(name_words(name))) and _has_normal(sample)
-
-
 def choose_labels(
-    format: Format,
-    names: Sequence[str],
-    samples: Samples,
-    candidates: Sequence[int],
-    chosen: int | None,
-    normal: Collection[str] | None,
-) -> tuple[list[int], int | None]:
-    """Return the label columns, and any column that names the attack more exactly.
+    format: Format, names: list[str], values: dict[int, set[str]], chosen: list[int], given: Options
+) -> tuple[list[int], list[int]]:
+    """Return the label columns among `values`, and any column that names the attack more exactly.
 
     Use the column that the user chose, else the format's own, else one with a benign label.
     """
-    values = {i: set(map(standard_label, samples[i])) for i in candidates if samples[i]}
-    holding_normal = [i for i, labels in values.items() if labels & set(normal or ())]
-    for i in [i for i, labels in values.items() if all(map(is_placeholder, labels))]:
-        if i == chosen and i not in holding_normal:
-            return [], None
-        if i not in holding_normal:
-            del values[i]
-    has_names = {i: not all(map(is_code, labels)) for i, labels in values.items()}
+    holding_normal = [i for i, labels in values.items() if labels & set(given.normal or ())]
+    blank = [i for i in values if all(map(is_placeholder, values[i])) and i not in holding_normal]
+    values = {i: labels for i, labels in values.items() if i not in blank}
+    coded = [i for i, labels in values.items() if all(map(is_code, labels))]
     own = [i for label in format.labels for i in values if names[i] == label]
-    if format is KDD:  # Copies of KDD name their label columns inconsistently.
-        own.sort(key=lambda i: -len(values[i]))
-    own.sort(key=lambda i: not has_names[i])
-    if chosen is None and own and own[0] not in holding_normal and values[own[0]] & BENIGN:
-        chosen = next(iter(holding_normal), None)  # `normal` is a code of another column.
-    if chosen is not None and own[:1] != [chosen]:
-        return [chosen], next((i for i in own[:1] if has_names[i]), None)
-    if own or (normal is not None and len(values) == 1):
-        return own or list(values), None
-    if normal is not None and values:
+    # Copies of KDD name their label columns inconsistently, so the one with most values is first.
+    own.sort(key=lambda i: (i in coded, -len(values[i]) * (format is KDD)))
+    if not chosen and own and own[0] not in holding_normal and values[own[0]] & BENIGN:
+        chosen = holding_normal[:1]  # `normal` is a code of another column.
+    if chosen and own[:1] != chosen:
+        return [i for i in chosen if i not in blank], [i for i in own[:1] if i not in coded]
+    if own or (given.normal is not None and len(values) < 2):
+        return own or list(values), []
+    if given.normal is not None:
         choices = quote_values(names[i] for i in values)
-        raise ValueError(
-            f"any of {choices} could hold the labels. Pass one of them as {option('label')}."
-        )
+        raise ValueError(f"any of {choices} could be the label. Pass one as {option('label')}.")
     plain = [i for i, labels in values.items() if labels & BENIGN or any(map(format.knows, labels))]
     finest = sorted(plain, key=lambda i: -len(values[i]))[:1]
-    return finest + [i for i in plain if names[i] == "label" and i not in finest], None
-
-
-def restates_label(
-    first: Block,
-    position: int,
-    name: str,
-    sample: Counter[str],
-    label: int,
-    normal: Collection[str] | None,
-) -> bool:
-    """Whether a column gives away the label in the `first` rows.
-
-    It does if it says "normal" for exactly one label, if it is filled for the attacks alone, or if
-    it is named like a description and no value is shared by normal flows and attacks.
-    """
-    is_description = _DESCRIPTION.fullmatch(name_words(name))
-    if not (is_description or _has_normal(sample)) and (not sample or any(map(is_number, sample))):
-        return False
-    own, labels = _values(first, position), _values(first, label)
-    says_normal, is_benign = own.isin(BENIGN), labels.isin(normal or {*BENIGN, "0"})
-    is_mixed = min(is_benign.sum(), (~is_benign).sum()) >= _LEAST_ROWS
-    if is_description and is_mixed and not own[is_benign].isin(own[~is_benign]).any():
-        return True
-    if says_normal.all():  # The attacks may all come later.
-        return bool(is_description) and is_benign.all()
-    if says_normal.any():
-        return says_normal.equals(labels == labels[says_normal.idxmax()])
-    return is_mixed and own.isin(["", "none"]).equals(is_benign)
-
-
-def _has_normal(sample: Counter[str]) -> bool:
-    return any(standard_label(value) in BENIGN for value in sample)
-
-
-def _values(block: Block, position: int) -> pd.Series:
-    return standard_labels(block.columns[position]).dictionary_decode().fill_null("").to_pandas()
+    return finest + [i for i in plain if names[i] == "label" and i not in finest], []
 
 
 @dataclass
 class Labeller:
     """Labels one file's blocks in order, and remembers the labels that it has seen."""
 
-    names: Sequence[str]  # the names of all the columns
+    column: str  # the label's name, for messages
     deciding: Sequence[int]  # the label columns, from the most detailed to the plainest
-    finest: int | None  # a column that may name the attack more exactly
+    finer: Sequence[int]  # any column that may name the attack more exactly
     format: Format
     normal: Collection[str] | None  # the user's benign labels, or None for those in BENIGN
     title: str  # the table's title and the file's name, which may hold the day
-    seen: dict[str, tuple[str, str]] = field(default_factory=dict)  # label: its class and attack
+    seen: set[str] = field(default_factory=set)
 
-    def __call__(self, block: Block) -> tuple[pa.Array, pa.Array]:
-        """Return `y` and `attack` for a block."""
-        written = standard_labels(block.columns[self.deciding[0]])
-        for i in self.deciding[1:]:
-            written = self._joined(written, standard_labels(block.columns[i]))
-        if written.null_count:
-            row = pc.index(written.is_null(), True).as_py()
-            raise ValueError(
-                f"{block.where(row)} has no label in column {self._name!r}. Fill it in, or delete "
-                "the row if it is not a flow."
-            )
-        self._refuse_cut_label(block, written)
-        labels = written.dictionary.to_pylist()
-        new = [label for label in labels if label not in self.seen]
-        if len(self.seen) + len(new) > _MAX_CLASSES:
-            raise ValueError(
-                f"column {self._name!r} has over {_MAX_CLASSES:,} values. "
-                f"Pass another as {option('label')}."
-            )
-        for label in new:
-            name = self._attack(label)
-            kind = self.format.class_of(name)
-            self.seen[label] = kind, NORMAL if kind == NORMAL else name
-        classes = pa.array([self.seen[label][0] for label in labels], pa.string())
-        attacks = pa.array([self.seen[label][1] for label in labels], pa.string())
-        attack = attacks.take(written.indices)
-        y = attack if classes == attacks else classes.take(written.indices)
-        if self.finest is not None:
-            finer = standard_labels(block.columns[self.finest]).dictionary_decode()
-            is_named = pc.invert(pc.is_in(finer, pa.array([*BENIGN, None])))
-            attack = pc.if_else(pc.and_(is_named, pc.not_equal(y, NORMAL)), finer, attack)
-        return y, attack
+    def __call__(self, block: Block) -> list[pa.Array]:
+        """Return `y` and `attack`. Python sees only the first row with each set of labels."""
+        columns = [as_text(block.columns[i]) for i in (*self.deciding, *self.finer)]
+        codes = pc.dictionary_encode(pc.binary_join_element_wise(*columns, "\0")).indices
+        pairs = []
+        for row in np.unique(codes, return_index=True)[1].tolist():
+            cells = [standard_label(column[row].as_py()) for column in columns]
+            label = reduce(self._join, cells[: len(self.deciding)])
+            self._check(label, block, row)
+            self.seen.add(label)
+            y = self.format.class_of(attack := self._attack(label))
+            attack = cells[-1] if self.finer and cells[-1] not in ("", *BENIGN) else attack
+            pairs.append((y, NORMAL if y == NORMAL else attack))
+        return [pa.array(each).take(codes) for each in zip(*pairs, strict=True)]
 
-    @property
-    def _name(self) -> str:
-        return self.names[self.deciding[0]]
-
-    def _joined(self, details: pa.DictionaryArray, labels: pa.DictionaryArray) -> pa.Array:
+    def _join(self, detail: str, label: str) -> str:
         """A plain label says whether a flow is an attack. A detail can only name the attack."""
-
-        def choose(detail: str | None, label: str | None) -> str | None:
-            if not (detail and label) or detail in (self.normal or ()):
-                return detail or label
-            return detail if self._kind(label) in (None, self._kind(detail)) else label
-
-        first, second = ([None, *each.dictionary.to_pylist()] for each in (details, labels))
-        a, b = (
-            each.indices.fill_null(-1).to_numpy().astype(np.int64) + 1 for each in (details, labels)
-        )
-        rows, distinct = pd.factorize(a * len(second) + b)
-        chosen = [
-            choose(first[code // len(second)], second[code % len(second)]) for code in distinct
-        ]
-        return pa.array(chosen, pa.string()).dictionary_encode().take(rows)
+        if not (detail and label) or detail in (self.normal or ()):
+            return detail or label
+        return detail if self._kind(label) in (None, self._kind(detail)) else label
 
     def _kind(self, label: str) -> str | None:
         """Return "normal", "undetermined" or "attack", or None for an unknown code."""
@@ -207,63 +107,53 @@ class Labeller:
         return None if is_code(name) else kind if kind in (NORMAL, UNDETERMINED) else "attack"
 
     def _attack(self, label: str) -> str:
-        """Return "normal" or the name of the attack."""
-        if self.normal is not None:
-            if label in self.normal:
-                return NORMAL
-            if label in BENIGN:
-                raise ValueError(
-                    f"column {self._name!r} holds {label!r}, which normal does not list "
-                    f"({quote_values(self.normal)}). Add it to normal, or rename the attack."
-                )
-            if self.format.codes.get(label, NORMAL) != NORMAL:
-                return self.format.codes[label]
-            return "attack" if label == "1" and "0" in self.normal else self._attack_of_day(label)
-        if label in BENIGN:
+        """Return "normal" or the attack's name, which may be that of the attack on its day."""
+        name = self.format.codes.get(label, label)
+        if label in (BENIGN if self.normal is None else self.normal):
             return NORMAL
-        if is_code(label) and label not in self.format.codes:
+        if label in BENIGN:
             raise ValueError(
-                f"column {self._name!r} holds codes such as {label}. "
+                f"column {self.column!r} holds {label!r}, which normal does not list "
+                f"({quote_values(self.normal or ())}). Add it to normal, or rename the attack."
+            )
+        if self.normal is None and is_code(name):
+            raise ValueError(
+                f"column {self.column!r} holds codes such as {label}. "
                 f"Pass {option('normal')}, the code of benign traffic."
             )
-        return self._attack_of_day(self.format.codes.get(label, label))
+        if self.normal is not None and name in (label, NORMAL):
+            name = "attack" if label == "1" and "0" in self.normal else label
+        days = [day for day in self.format.attack_by_day if day in self.title and name == "attack"]
+        return self.format.attack_by_day[min(days, key=self.title.index)] if days else name
 
-    def _attack_of_day(self, attack: str) -> str:
-        """Replace the label "attack" with the attack that was run on the file's day, if known."""
-        days = [day for day in self.format.attack_by_day if day in self.title]
-        if attack != "attack" or not days:
-            return attack
-        return self.format.attack_by_day[min(days, key=self.title.index)]
-
-    def _refuse_cut_label(self, block: Block, written: pa.Array) -> None:
-        """Refuse a file that ends within its last label, or "norm" would become an attack."""
-        if not block.unterminated or self.deciding[0] != len(self.names) - 1:
-            return
-        last = written[-1].as_py()
-        known = {*self.seen, *pc.unique(written[:-1]).to_pylist(), *self.format.families, *BENIGN}
-        known.update(self.format.undetermined)
-        if last not in known and not is_code(last) and any(k.startswith(last) for k in known):
+    def _check(self, label: str, block: Block, row: int) -> None:
+        """Refuse a missing label, and one in which the file ends, or "norm" would be an attack."""
+        check_limit(len(self.seen), 10_000, "labels", f"Pass another column as {option('label')}")
+        if not label:
             raise ValueError(
-                f"{block.where(-1)} ends in {last!r}, the start of another label. Is the file cut "
-                "short? If it is whole, end it with a line break."
+                f"{block.where(row)} has no label in column {self.column!r}. Fill it in, or delete "
+                "the row if it is not a flow."
             )
+        is_last = (row + 1, self.deciding[0] + 1) == (len(block), len(block.columns))
+        if is_last and block.unterminated and not is_code(label):
+            known = {*self.seen, *self.format.families, *self.format.undetermined, *BENIGN}
+            if label not in known and any(each.startswith(label) for each in known):
+                raise ValueError(
+                    f"{block.where(row)} ends in {label!r}, the start of another label. Is the "
+                    "file cut short? If it is whole, end it with a line break."
+                )
 
 
 def check_normal_found(labellers: Sequence[Labeller]) -> None:
     """Refuse labels that include no benign one, if that suggests a wrong or missing `normal`."""
     first, seen = labellers[0], set().union(*(labeller.seen for labeller in labellers))
-    is_known = first.format.labels or any(map(first.format.knows, seen))
-    if first.normal is None and (is_known or seen & BENIGN):
-        return
-    if first.normal is None or (len(seen) > 1 and not seen & set(first.normal)):
-        expected = quote_values(first.normal or [NORMAL, "benign"])
+    if first.normal is None:
+        is_found = first.format.labels or seen & BENIGN or any(map(first.format.knows, seen))
+    else:
+        is_found = len(seen) == 1 or seen & set(first.normal)
+    if not is_found:
         raise ValueError(
-            f"no label is {expected}: column {first._name!r} holds {quote_values(sorted(seen))}. "
+            f"no label is {quote_values(first.normal or [NORMAL, 'benign'])}: column "
+            f"{first.column!r} holds {quote_values(sorted(seen))}. "
             f"Pass {option('normal')}, the label of benign traffic."
         )
-
-
-def standard_labels(column: pa.Array) -> pa.DictionaryArray:
-    encoded = pc.dictionary_encode(as_text(column))
-    labels = [_cached_label(label) or None for label in encoded.dictionary.to_pylist()]
-    return pa.array(labels, pa.string()).dictionary_encode().take(encoded.indices)

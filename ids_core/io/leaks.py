@@ -2,11 +2,16 @@
 
 import re
 from collections import Counter
+from collections.abc import Collection
 from itertools import pairwise
 
+import pyarrow as pa
+
 from ids_core.io import formats
-from ids_core.io.cells import to_number
+from ids_core.io.cells import is_number, map_cells, to_number
 from ids_core.io.formats import name_key, name_words
+from ids_core.io.labels import BENIGN, standard_label
+from ids_core.io.table import Block
 
 _SIDE = "(s|d|src|dst|dest|source|destination|client|server|orig|resp|remote|local|peer|nat|sender)"
 # These name a side only beside "ip" or "port". X-IIoTID has the first two.
@@ -119,6 +124,12 @@ _VALUES = {
 }
 # These are Unix times from 2001 to 2039, in seconds down to nanoseconds.
 _EPOCHS = [(1e9 * unit, 2.2e9 * unit) for unit in (1, 1e3, 1e6, 1e9)]
+# A column with such a name may describe either the traffic or the attack.
+_DESCRIPTION = re.compile(
+    r"((sub|label|flow|event) ?)?(type|kind|cat|family|tool|scenario|signature|stage|activity"
+    r"|severity|campaign|desc(ription)?|details?|comments?|notes?|remarks?)"
+)
+_LEAST_ROWS = 3  # of each kind, before agreement with the labels counts as more than chance
 
 
 def reason_by_name(name: str) -> str | None:
@@ -157,3 +168,38 @@ def reason_by_values(name: str, sample: Counter[str]) -> str | None:
         if values and matches >= 0.9 * len(values):
             return reason
     return None
+
+
+def describes_attacks(name: str, sample: Counter[str]) -> bool:
+    """Whether a column is named like a description, and calls some flows normal."""
+    is_description = _DESCRIPTION.fullmatch(name_words(name))
+    return bool(is_description and BENIGN & set(map(standard_label, sample)))
+
+
+def restates_label(
+    first: Block, i: int, name: str, sample: Counter, labels: list[int], normal: Collection | None
+) -> bool:
+    """Whether column `i` gives away one of the `labels` in the `first` rows.
+
+    It does if it says "normal" for exactly one label, if it is filled for the attacks alone, or if
+    it is named like a description and no value is shared by normal flows and attacks.
+    """
+    is_description = bool(_DESCRIPTION.fullmatch(name_words(name)))
+    is_text = sample and not any(map(is_number, sample))
+    if not labels or not (is_description or is_text or BENIGN & {*map(standard_label, sample)}):
+        return False
+    columns = (map_cells(first.columns[j], standard_label, pa.string()) for j in (i, *labels))
+    own, *others = (column.to_pandas() for column in columns)
+    says_normal, is_empty = own.isin(BENIGN), own.isin(["", "none"])
+    for label in others:
+        is_benign = label.isin(normal or {*BENIGN, "0"})
+        is_mixed = min(is_benign.sum(), (~is_benign).sum()) >= _LEAST_ROWS
+        if says_normal.all():  # The attacks may all come later.
+            agrees = is_description and is_benign.all()
+        elif says_normal.any():
+            agrees = says_normal.equals(label == label[says_normal.idxmax()])
+        else:
+            agrees = is_mixed and is_empty.equals(is_benign)
+        if agrees or (is_description and is_mixed and not {*own[is_benign]} & {*own[~is_benign]}):
+            return True
+    return False

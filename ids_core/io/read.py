@@ -4,7 +4,7 @@ import re
 import sys
 import warnings
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -15,16 +15,14 @@ from ids_core._utils.checks import check_count
 from ids_core.data.flows import Flows
 from ids_core.io import formats
 from ids_core.io.convert import Converter
-from ids_core.io.file_types import open_table, typed, when_ready
-from ids_core.io.inputs import FlowSource, Input, PathLike, errors_named_after, list_inputs
+from ids_core.io.file_types import open_table
+from ids_core.io.inputs import FlowSource, Source, errors_named_after, list_sources
 from ids_core.io.labels import check_normal_found, standard_label
-from ids_core.io.source import Source
-from ids_core.io.table import BadLine, Block, NoFlows, Options, Table, printable, quote_values
+from ids_core.io.table import PAUSE, BadLine, NoFlows, Options, check_width, printable, quote_values
 from ids_core.io.times import Clock
 
 Label = str | int | float | bool
 _FILE = "source_file"
-_LOG = re.compile(r"\.(log|json)")
 _WHOLE = sys.maxsize
 
 
@@ -135,49 +133,34 @@ def _names(option: str, given: Any, least: int = 0) -> list[str]:
     return names
 
 
-@contextmanager
-def open_cells(path: PathLike) -> Iterator[Table]:
-    """Open a file as a table of cells that are not interpreted. Errors are named after the file."""
-
-    def blocks() -> Iterator[Block]:
-        for block in table.blocks():
-            yield block.bad_lines[0].refuse() if block.bad_lines else block
-
-    with errors_named_after(path), ExitStack() as cleanup:
-        table = open_table(Source(Path(path).expanduser(), Options(), cleanup))
-        yield Table(table.names, blocks)
-
-
 def _read(
-    source: FlowSource, options: Options, clock: Clock, chunk_rows: int, on_bad_line: Callable
+    given: FlowSource, options: Options, clock: Clock, chunk_rows: int, on_bad_line: Callable
 ) -> Iterator[Any]:
     """Open every file and yield None, then yield the chunks."""
-    name, inputs = list_inputs(source)
     with ExitStack() as cleanup:
-        files = _open_all(name, inputs, options, cleanup)
+        name, sources = list_sources(given, options, cleanup)
+        first, *_ = files = _open_all(name, sources)
         _agree_on_features(files)
         for file in files if chunk_rows != _WHOLE else ():
-            with errors_named_after(file.input.name):
-                file.look_ahead(clock)
+            with errors_named_after(file.source.name):  # The times' form must hold for every chunk.
+                any(clock.observe(b.columns[i]) for i in file.times for b in file.table.preview())
         yield None
-        first = files[0].columns
-        set_aside = {name: why for file in files for name, why in file.columns.set_aside.items()}
-        meta_names = [name for file in files for name in file.columns.meta]
-        if files[0].input.short_name:
-            set_aside[_FILE] = formats.IDENTIFIER
-            meta_names.append(_FILE)
+        set_aside = {name: why for file in files for name, why in file.set_aside.items()}
+        meta = [name for file in files for name in file.meta]
+        if first.source.short_name:
+            set_aside[_FILE], meta = formats.IDENTIFIER, [*meta, _FILE]
         names = [f"X.{name}" for name in first.features]
-        names += [f"meta.{name}" for name in dict.fromkeys(meta_names)]
+        names += [f"meta.{name}" for name in dict.fromkeys(meta)]
         names += ["labels.y", "labels.attack"] if first.labels else []
         n_read = 0
         for table in _rebatch(_tables(name, files, names, clock, on_bad_line), chunk_rows):
             index = pd.RangeIndex(n_read, n_read := n_read + len(table))
-            X, labels, meta = (_frame(table, part, index) for part in ("X.", "labels.", "meta."))
+            labels = _frame(table, "labels.", index)
             yield Flows(
-                X,
+                _frame(table, "X.", index),
                 labels.get("y"),
                 labels.get("attack"),
-                meta,
+                _frame(table, "meta.", index),
                 format=first.format.name,
                 set_aside=dict(set_aside),
                 rescaled={k: v for file in files for k, v in (file.rescaled or {}).items()},
@@ -186,74 +169,61 @@ def _read(
             )
 
 
-def _open_all(
-    name: str, inputs: list[Input], options: Options, cleanup: ExitStack
-) -> list[Converter]:
-    """Open the files. Leave out those without flows, and the other files in a sensor's folder."""
-    empty: set[str] = set()
-    unrecognised: set[str] = set()  # logs that are of no known format
-
-    def open_file(input: Input, options: Options) -> Converter:
-        def interpret(source: Source) -> Converter:
-            unrecognised.update([input.name] if _LOG.search(Path(input.name).name) else [])
-            table = open_table(source)
-            if formats.recognise(table.names) is not formats.TABLE:
-                unrecognised.discard(input.name)
-            return Converter(input, table, options)
-
-        with errors_named_after(input.name):
-            try:
-                if isinstance(input.content, pd.DataFrame):
-                    return Converter(input, typed.open_frame(input.content, options.names), options)
-                return when_ready(Source(input.content, options, cleanup), interpret)
-            except NoFlows:
-                empty.add(input.name)
-                raise
-            except OSError:  # A damaged file may well hold flows.
-                unrecognised.discard(input.name)
-                raise
-
-    files, refusals = [], {}
-    for input in inputs:
+def _open_all(name: str, sources: list[Source]) -> list[Converter]:
+    """Open the files. Leave out those without flows, and the other logs in a sensor's folder."""
+    tables, files, refusals = {}, {}, {}
+    for source in sources:
         try:
-            files.append(open_file(input, options))
+            with errors_named_after(source.name):
+                tables[source] = open_table(source)
+                check_width(len(tables[source].names))
+                files[source] = Converter(source, tables[source])
         except ValueError as error:
-            refusals[input.name] = error
-    has_other_logs = any(file.columns.format.has_other_logs for file in files)
-    left_out = empty | set(unrecognised if has_other_logs else ()) if files else set()
-    for refused in (each for each in refusals if each not in left_out):
-        raise refusals[refused]
-    if shown := [str(input.short_name) for input in inputs if input.name in left_out]:
-        message = f"{name}: left out {len(shown):,} of {len(inputs):,} files, which hold no flows"
-        warnings.warn(printable(f"{message}: {quote_values(shown, 4)}."), stacklevel=4)
-    files = [file for file in files if file.input.name not in left_out]
+            refusals[source] = error
+    is_sensors = any(file.format.has_other_logs for file in files.values())
+
+    def holds_no_flows(source: Source) -> bool:
+        cause = refusals[source].__context__ if source in refusals else None
+        is_known = source in tables and formats.recognise(tables[source].names) is not formats.TABLE
+        is_log = is_sensors and re.search(r"\.(log|json)", Path(source.name).name)
+        # A damaged file may well hold flows.
+        is_other_log = is_log and not is_known and not isinstance(cause, OSError)
+        return bool(files and (is_other_log or isinstance(cause, NoFlows)))
+
+    left_out = list(filter(holds_no_flows, sources))
+    for source in (source for source in refusals if source not in left_out):
+        raise refusals[source]
+    if shown := quote_values((source.short_name for source in left_out), 4):
+        message = f"left out {len(left_out):,} of {len(sources):,} files, which hold no flows"
+        warnings.warn(printable(f"{name}: {message}: {shown}."), stacklevel=4)
+    files = {source: file for source, file in files.items() if source not in left_out}
     # A file of attacks alone has no benign label to show which column holds its labels.
-    label = next(filter(None, (file.label_name for file in files)), None)
-    lacking = [file for file in files if label in file.table.names and not file.label_name]
-    return [open_file(f.input, options._replace(label=label)) if f in lacking else f for f in files]
+    label = next((file.labeller.column for file in files.values() if file.labeller), None)
+    for source in (s for s, file in files.items() if label in file.table.names and not file.labels):
+        source.options = source.options._replace(label=label)
+        files[source] = Converter(source, tables[source])
+    return list(files.values())
 
 
 def _agree_on_features(files: list[Converter]) -> None:
     """Let the other files settle what one file's values leave open. Refuse any other difference."""
-    layouts = [file.columns for file in files]
-    shared = set.intersection(*(set(each.features) for each in layouts))
-    numeric = {name for each in layouts for name in each.features if name not in each.symbolic}
-    hexadecimal = {name for each in layouts for name in each.hexadecimal}
+    shared = set.intersection(*(set(file.features) for file in files))
+    numeric = {name for file in files for name in file.features if name not in file.symbolic}
+    hexadecimal = {name for file in files for name in file.hexadecimal}
     descriptions = []
-    for each in layouts:
-        if each.format.has_other_logs:  # A sensor's upgrade or a new script may add fields.
-            for name in each.features.keys() - shared - set(each.format.features):
-                each.put_aside(each.features.pop(name), name, formats.UNLISTED)
-        each.symbolic = (each.symbolic - (each.untyped & numeric)) & each.features.keys()
-        each.hexadecimal = hexadecimal
-        text = {f"{name} as text" for name in each.symbolic}
-        kind = [] if each.format is formats.TABLE else [f"the format {each.format.name}"]
-        descriptions.append({*each.features, *text, *kind, *(["labels"] if each.labels else [])})
-    for file, description in zip(files, descriptions, strict=True):
-        if difference := sorted(descriptions[0] ^ description):
-            with errors_named_after(file.input.name):
+    for file in files:
+        if file.format.has_other_logs:  # A sensor's upgrade or a new script may add fields.
+            for name in file.features.keys() - shared - set(file.format.features):
+                file.put_aside(file.features.pop(name), name, formats.UNLISTED)
+        file.symbolic = (file.symbolic - (file.untyped & numeric)) & file.features.keys()
+        file.hexadecimal = hexadecimal
+        text = {f"{name} as text" for name in file.symbolic}
+        kind = [] if file.format is formats.TABLE else [f"the format {file.format.name}"]
+        descriptions.append({*file.features, *text, *kind, *(["labels"] if file.labels else [])})
+        if difference := sorted(descriptions[0] ^ descriptions[-1]):
+            with errors_named_after(file.source.name):
                 raise ValueError(
-                    f"only one of it and {files[0].input.short_name} has "
+                    f"only one of it and {files[0].source.short_name} has "
                     f"{quote_values(difference)}. Read them separately, or leave one out."
                 )
 
@@ -261,16 +231,21 @@ def _agree_on_features(files: list[Converter]) -> None:
 def _tables(
     name: str, files: list[Converter], names: list[str], clock: Clock, on_bad_line: Callable
 ) -> Iterator[pa.Table | None]:
-    """Yield the converted blocks of every file, all with the same columns, and None for a pause."""
+    """Yield the converted blocks of every file, all with the same columns, and the pauses."""
     n_flows = 0
     for file in files:
-        with errors_named_after(file.input.name):
-            for arrays in file.convert(clock, on_bad_line):
-                n_flows += (n_rows := len(arrays.get(names[0], ())))
-                for absent in set(names) - set(arrays):  # Only the other files have these.
-                    value = file.input.short_name if absent == f"meta.{_FILE}" else ""
-                    arrays[absent] = pa.repeat(value, n_rows)
-                yield pa.table(arrays).select(names) if n_rows else None
+        with errors_named_after(file.source.name):
+            for item in file.convert(clock):
+                if isinstance(item, BadLine):
+                    on_bad_line(item._replace(file=file.source.name))
+                elif item is PAUSE:
+                    yield PAUSE
+                else:
+                    n_flows += (n_rows := len(item[names[0]]))
+                    for absent in set(names) - set(item):  # Only the other files have these.
+                        value = file.source.short_name if absent == f"meta.{_FILE}" else ""
+                        item[absent] = pa.repeat(value, n_rows)
+                    yield pa.table(item).select(names)
     with errors_named_after(name):
         if not n_flows:
             raise ValueError("none of its lines is a whole flow.")

@@ -22,7 +22,6 @@ def assert_same():
 @pytest.fixture
 def small_blocks(monkeypatch):
     """Put block boundaries every few rows, so that small files cross them."""
-    monkeypatch.setattr("ids_core.io.source._PIECE", 73)
+    monkeypatch.setattr("ids_core.io.inputs._PIECE", 73)
     monkeypatch.setattr("ids_core.io.table._CELLS_PER_BLOCK", 60)
-    monkeypatch.setattr("ids_core.io.file_types.typed._BLOCK_ROWS", 3)
-    monkeypatch.setattr("ids_core.io.columns._SAMPLE_ROWS", 1)
+    monkeypatch.setattr("ids_core.io.file_types._BLOCK_ROWS", 3)

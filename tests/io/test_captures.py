@@ -12,7 +12,6 @@ import psutil
 import pytest
 
 from ids_core.io.endpoints import endpoints
-from ids_core.io.inputs import flow_files
 from ids_core.io.read import read_flows
 from tools import captures
 
@@ -117,6 +116,8 @@ def test_a_missing_extra_is_named(capture, monkeypatch):
         read_flows(capture)
 
 
-def test_a_folders_captures_are_read_only_if_it_has_no_tables():
-    assert flow_files(["a.pcap", "a.csv", "README"]) == ["a.csv"]
-    assert flow_files(["a.pcap", "b.pcapng.gz", "README"]) == ["a.pcap", "b.pcapng.gz"]
+def test_a_folders_captures_are_read_only_if_it_has_no_tables(write):
+    folder = write(pcap([(0, udp6(5000))]).getvalue(), "logs/a.pcap").parent
+    assert read_flows(folder).format == "nfstream"
+    write("a,b\n1,2\n", "logs/a.csv")
+    assert read_flows(folder).format == "table"

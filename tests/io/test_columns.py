@@ -162,5 +162,5 @@ def test_an_absent_symbolic_column_is_left_to_the_model_when_scoring(read):
 
 def test_normal_alone_finds_the_one_label_column(read):
     assert read("a,class\n1,good\n2,bad\n", normal="good").y.tolist() == ["normal", "bad"]
-    with pytest.raises(ValueError, match="Pass one of them as `label"):
+    with pytest.raises(ValueError, match="Pass one as `label"):
         read("a,class,target\n1,good,0\n2,bad,1\n", normal="good")

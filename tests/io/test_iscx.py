@@ -1,6 +1,7 @@
 """ISCX2012, on files made from its schema, with the faults reported of the originals."""
 
 import gzip
+import io
 import re
 
 import pandas as pd
@@ -102,7 +103,6 @@ def test_faults(content, message, read):
         read(content)
 
 
-def test_an_endless_payload_is_refused(read, small_blocks, monkeypatch):
-    monkeypatch.setattr("ids_core.io.file_types.iscx.MAX_ELEMENT", 1000)
-    with pytest.raises(ValueError, match="limit of 1,000"):
-        read(xml("Day", [FLOW | {"sourcePayloadAsUTF": "x" * 5000}]))
+def test_an_endless_payload_is_refused():
+    with pytest.raises(ValueError, match="characters in a payload"):
+        read_flows(io.BytesIO(xml("Day").partition("GET")[0].encode() + b"x" * 2**26))

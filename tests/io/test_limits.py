@@ -15,7 +15,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ids_core.io import limits
 from ids_core.io.endpoints import endpoints
 from ids_core.io.read import iter_flows, read_flows
 from tests.io.test_exporters import EXPORTS
@@ -48,7 +47,7 @@ def nested(key, depth):
 
 
 def huge():
-    return TWO_FLOWS + b"\n" * (2**25 + 2**17)
+    return TWO_FLOWS + (b"5," + b"6" * 2**16 + b"\n") * (2**9 + 40)
 
 
 def parquet(column, **options):
@@ -67,17 +66,16 @@ BOMBS = {
     "bzip2": (lambda: bz2.compress(huge()), "500 unpacked bytes"),
     "xz": (lambda: lzma.compress(huge(), preset=0), "500 unpacked bytes"),
     "zstandard": (lambda: pa.compress(huge(), "zstd", asbytes=True), "500 unpacked bytes"),
-    "comments": (lambda: TWO_FLOWS + b"#\n" * 200_000, "10 blank lines or comments"),
+    "comments": (lambda: TWO_FLOWS + b"#\n" * 200_000, "100,000 blank lines or comments"),
     "padding": (lambda: b"a,b" + b"," * 900 + b"\n" + b"1,2\n" * 9, "2 fields, not 902"),
-    "xml": (lambda: b"<dataroot><a>" + b"<b/>".ljust(99) * 30_000, "a flow is over the limit"),
+    "xml": (lambda: b"<dataroot><a>" + b"<b/>".ljust(99) * 30_000, "characters in a flow"),
     "parquet text": (one_long_text, "500 unpacked bytes"),
     "parquet list": (lambda: parquet([np.zeros(5_000_000, "i1")]), "500 unpacked bytes"),
-    "blank lines": (lambda: TWO_FLOWS + b" \r\n" * 200_000 + b"5,6\n", "10 blank lines"),
+    "blank lines": (lambda: TWO_FLOWS + b" \r\n" * 200_000 + b"5,6\n", "100,000 blank lines"),
     "parquet": (
         lambda: pd.DataFrame({"a": np.zeros(5_000_000, "i1")}).to_parquet(),
         "500 unpacked bytes",
     ),
-    "last row": (lambda: workbook_with(cell("A", 2**31)), "100 cells for each value"),
     "far cells": (
         lambda: workbook_with(
             "".join(f'<row r="{i}"><c r="XFD{i}"/></row>' for i in range(4, 999))
@@ -88,8 +86,8 @@ BOMBS = {
     "empty rows": (lambda: workbook_with("<row/>" * 10**6), "100 unpacked bytes"),
     "keys": (lambda: lines(*({f"k{i}": 1} for i in range(3000))), "100 cells for each value"),
     "keys in one line": (lambda: lines(dict.fromkeys(range(10_001), 1)), "10,000 columns or keys"),
-    "long key": (lambda: lines({"k" * 2000: {"a": 1}}), "limit of 1,000 characters"),
-    "deep keys": (lambda: lines(nested("k", 200)), "100 levels"),
+    "long key": (lambda: lines({"k" * 2000: {"a": 1}}), "500 characters in a nested key"),
+    "deep keys": (lambda: lines(nested("k", 300)), "nested key"),
     "deep lists": (lambda: b'{"a":' + b"[" * 10**5 + b"]" * 10**5 + b"}", "not a whole JSON"),
 }
 
@@ -108,7 +106,7 @@ def test_repeated_flows_are_within_the_limits():
 
 
 def test_an_empty_sheets_rows_and_delta_encoded_text_are_within_the_limits(read):
-    assert len(read(TWO_FLOWS + b",\n" * (limits.MAX_SHEET_ROWS - 3))) == 2
+    assert len(read(TWO_FLOWS + b",\n" * (2**20 - 3))) == 2
     content = parquet(["tcp", "udp"], use_dictionary=False, column_encoding="DELTA_BYTE_ARRAY")
     assert read(content).X["a"].tolist() == ["tcp", "udp"]
 
@@ -119,7 +117,7 @@ class Endless(io.RawIOBase):
 
     def read(self, size):
         self.n_read += size
-        assert self.n_read < 20 * limits.MAX_LINE
+        assert self.n_read < 20 * 2**21
         start, self.start = self.start, b""
         return start or self.filler * size
 

@@ -16,7 +16,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ids_core.io.limits import MAX_COLUMNS, MAX_FIELD, MAX_LINE
 from ids_core.io.read import iter_flows, read_flows
 
 HEADER = "Flow ID,Bytes,Rate,Proto,Site,Label\n"
@@ -169,10 +168,9 @@ REFUSALS = {
     "tar": (b"flows.csv".ljust(512, b"\0") + FORMS["json lines"].encode(), "a tar archive"),
     "two members": (zipped(train=CLEAN, test=CLEAN), "holds 2 flow files .'train', 'test'"),
     "two sheets": (workbook(SHEET, SHEET), "2 of its visible sheets"),
-    "wide": (("1," * MAX_COLUMNS + "1\n") * 2, "10,000 columns"),
-    "long first line": ("x" * (MAX_LINE + 1), "characters in a line"),
-    "long line": (HEADER + ROWS * 50 + "x" * (MAX_LINE + 1), "characters in a line"),
-    "long field": (CLEAN + f"1,2,3,tcp,{'x' * (MAX_FIELD + 1)},dos\n", "line 5, column 'Site'"),
+    "wide": (("1," * 10_000 + "1\n") * 2, "10,000 columns"),
+    "long first line": ("x" * (2**21 + 1), "characters in a line"),
+    "long line": (HEADER + ROWS * 50 + "x" * (2**21 + 1), "characters in a line"),
 }
 
 

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 from ids_core.io import formats
-from ids_core.io.read import iter_flows, open_cells, read_flows
+from ids_core.io.read import iter_flows, read_flows
 
 HEADER = "id,bytes,proto,label\n"
 ROWS = ["1,10,tcp,normal\n", "2,20.5,udp,dos\n", "3,,tcp,normal\n"]
@@ -190,9 +190,7 @@ def test_a_quoted_line_break_may_straddle_two_writes():
     assert cells == ["x\ny", "p\nq", 'r\n"s"']
 
 
-def test_flows_that_are_waiting_come_in_full_chunks(write, monkeypatch):
-    monkeypatch.setattr("ids_core.io.source._PIECE", 1000)
-    monkeypatch.setattr("ids_core.io.source._MAX_DELAY", 60)
+def test_flows_that_are_waiting_come_in_full_chunks():
     reader, writer = os.pipe()
     os.write(writer, (HEADER + ROWS[0] * 900).encode())
     os.close(writer)
@@ -207,8 +205,7 @@ def test_a_named_pipe(tmp_path):
     assert len(read_flows(path)) == 3
 
 
-def test_events_before_the_first_flow_are_forgotten_but_counted(monkeypatch):
-    monkeypatch.setattr("ids_core.io.file_types._MAX_HEAD", 500)
+def test_events_before_the_first_flow_are_counted():
     chunks = iter_flows(Dribble(*[lines(DNS)] * 100, lines(FLOW), "{oops\n"))
     assert len(next(chunks)) == 1
     with pytest.raises(ValueError, match="line 102 is not a whole JSON object"):
@@ -219,9 +216,3 @@ def test_a_key_that_a_stream_brings_late_is_reported():
     with pytest.warns(UserWarning, match="Line 2 has keys .* 'b'") as caught:
         chunks = list(iter_flows(Dribble(lines({"a": 1}), lines({"a": 2, "b": 3}) * 2)))
     assert (len(caught), [list(chunk.X) for chunk in chunks]) == (1, [["a"], ["a"]])
-
-
-def test_cells_are_given_as_they_are_written(write):
-    with pytest.raises(ValueError, match=r"flows\.csv: mine"), open_cells(write(CSV)) as table:
-        assert next(table.blocks()).columns[1].to_pylist() == ["10", "20.5", ""]
-        raise ValueError("mine")
