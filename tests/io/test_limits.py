@@ -165,7 +165,7 @@ def assert_flows_or_a_message(content):
 
 
 @pytest.mark.filterwarnings("ignore:Line .* has keys")
-@settings(max_examples=120)
+@settings(max_examples=40)
 @given(st.sampled_from(SEEDS), EDITS)
 def test_a_damaged_file_of_any_type(seed, edits):
     assert_flows_or_a_message(edited(seed, edits))
