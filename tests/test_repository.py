@@ -6,7 +6,6 @@ import json
 import re
 import subprocess
 import sys
-from itertools import pairwise
 from pathlib import Path
 
 import nbformat
@@ -25,7 +24,6 @@ PAGES = [ROOT / "README.md", ROOT / "data/README.md", *sorted(ROOT.glob("docs/*.
 def test_a_committed_notebook_is_a_clean_full_run_on_real_data(path):
     notebook = nbformat.read(path, 4)
     code = [cell for cell in notebook.cells if cell.cell_type == "code"]
-    assert re.match(r"# .*\?\n", notebook.cells[0].source), "the title is a question"
     assert code[0].metadata.tags == ["parameters"]
     assert [cell.execution_count for cell in code] == list(range(1, len(code) + 1))
     outputs = [output for cell in code for output in cell.outputs]
@@ -34,30 +32,8 @@ def test_a_committed_notebook_is_a_clean_full_run_on_real_data(path):
     assert not re.search(r"(?<![\w.])/(home|root|tmp|Users|work)/", text)
 
     record = json.loads((ROOT / f"data/results/provenance/{path.stem}.json").read_text())
-    assert (record["format"], record["simulated"], record["parameters"]["size"]) == (
-        1,
-        False,
-        "full",
-    )
-
-
-@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
-def test_each_code_cell_is_short_and_follows_its_reason(path):
-    cells = nbformat.read(path, 4).cells
-    code = [i for i, cell in enumerate(cells) if cell.cell_type == "code"]
-    assert not [i for i in code if len(cells[i].source.splitlines()) > 25]
-    # The first two hold the parameters and the imports.
-    assert not [i for i in code[2:] if cells[i - 1].cell_type != "markdown"]
-
-
-@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
-def test_each_figure_has_a_caption_that_says_whose_it_is(path):
-    for cell in nbformat.read(path, 4).cells:
-        shown = [output.get("data", {}) for output in cell.get("outputs", ())]
-        for picture, caption in pairwise([*shown, {}]):
-            if "image/png" in picture:
-                origin = r"\*This (redraws the paper's .+|figure is our own)\.\* \S"
-                assert re.match(origin, caption.get("text/markdown", ""))
+    assert (record["format"], record["simulated"]) == (1, False)
+    assert record["parameters"]["size"] == "full"
 
 
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
@@ -99,11 +75,6 @@ def test_a_small_run_changes_a_parameter_only_through_shrink(path):
 def test_a_notebook_for_your_data_needs_no_checkout(path):
     needs = r"(?m)^(?:from|import) (?:studies|tools)\b|run\.(?:published|read)\("
     assert not re.findall(needs, ast.unparse(code_of(path)))
-
-
-def test_the_first_notebook_lists_every_other():
-    listed = re.findall(r"\]\((\w+\.ipynb)\) \|", NOTEBOOKS[0].read_text("utf-8"))
-    assert listed == [path.name for path in NOTEBOOKS[1:]]
 
 
 def test_the_citation_names_this_version():

@@ -38,11 +38,6 @@ def select(paper: str = "", prefixes: Sequence[str] = ()) -> list[Path]:
     return [path for path in found if path.name.startswith(tuple(prefixes) or "")]
 
 
-def without_bench(notebooks: list[Path]) -> list[Path]:
-    """Leave out the benchmarks, which need the peer libraries and an idle machine."""
-    return [path for path in notebooks if PAPERS[int(path.name[0])] != "bench"]
-
-
 def run_small(notebooks: list[Path]) -> None:
     """Run the notebooks small, into build/small. Parts run in parallel, each in its own order."""
     _download_data()
@@ -130,7 +125,8 @@ def main() -> None:
     try:
         notebooks = select(options.paper, options.notebooks.replace(",", " ").split())
         if options.command in ("reproduce", "verify") and not (options.paper or options.notebooks):
-            notebooks = without_bench(notebooks)
+            # The benchmarks need the peer libraries and an idle machine.
+            notebooks = [path for path in notebooks if PAPERS[int(path.name[0])] != "bench"]
         match options.command:
             case "small":
                 run_small(notebooks)

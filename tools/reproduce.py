@@ -11,11 +11,10 @@ from pathlib import Path
 
 import nbformat
 
-from ids_core._utils.digests import digest, file_digest
+from ids_core._utils.digests import digest, file_digest, versions
 from ids_core._utils.files import atomic_path
-from ids_core.lab.folders import BUILD, PROVENANCE, ROOT
+from ids_core.lab.folders import BUILD, NOTEBOOKS, PACKAGE, PROVENANCE, ROOT, written_by_others
 from tools.execute import NotebookFailed, execute
-from tools.fingerprint import fingerprint
 
 STAGE = BUILD / "reproduce"
 
@@ -47,7 +46,7 @@ def reproduce(notebook: Path) -> None:
     copies = {ROOT / path: stage / path for path in (*made["written"], record)}
     copies[notebook] = stage / notebook.name
     written_before = set(_read_provenance(ROOT / record).get("written", ()))
-    unwanted = written_before - _still_wanted(record, made)
+    unwanted = written_before - {*made["written"], *written_by_others(notebook.stem)}
     with ExitStack() as stack:  # no file is replaced until all have been copied
         for path, staged in copies.items():
             shutil.copyfile(staged, stack.enter_context(atomic_path(path)))
@@ -65,19 +64,17 @@ def _refuse_anothers_files(notebook: Path, written: list[str]) -> None:
                 raise NotebookFailed(f'{other.name} saves "{name}" too. Give yours another name.')
 
 
-def _still_wanted(record: Path, made: dict) -> set[str]:
-    """Return the files that this run wrote, and those that another notebook now writes."""
-    paths = set((ROOT / PROVENANCE).glob("*.json")) - {ROOT / record}
-    others = [_read_provenance(path) for path in paths]
-    return {path for other in (made, *others) for path in other["written"]}
-
-
 def _code_cells(notebook: Path) -> list[nbformat.NotebookNode]:
     return [cell for cell in nbformat.read(notebook, 4).cells if cell.cell_type == "code"]
 
 
 def _code_hash(notebook: Path) -> str:
-    return fingerprint(cell.source for cell in _code_cells(notebook))
+    """Hash the libraries' versions and our code: `studies` and `tools` if a cell names them."""
+    code = " ".join(cell.source for cell in _code_cells(notebook))
+    used = [path for path in (ROOT / NOTEBOOKS / "studies", ROOT / "tools") if path.name in code]
+    files = [path for folder in (PACKAGE, *used) for path in sorted(folder.rglob("*"))]
+    sources = [p for p in files if p.suffix in (".py", ".html") and ".ipynb_" not in p.parent.name]
+    return digest(list(map(file_digest, sources)), versions())
 
 
 def _state_hash(notebook: Path, code: str) -> str:

@@ -1,6 +1,5 @@
-"""A pytest plugin that tells nbval what to ignore, and how far a number may move.
-
-`pyproject.toml` loads it, so it applies to any `pytest --nbval` on a notebook in this checkout.
+"""A pytest plugin that tells nbval what to ignore and how far a number may move, in outputs and
+in saved tables. `pyproject.toml` loads it for any `pytest --nbval` in this checkout.
 """
 
 import json
@@ -8,16 +7,18 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Generator
+from collections.abc import Collection, Generator
 from decimal import Decimal
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import pandas as pd
 import pytest
 
 from ids_core.lab.folders import BUILD, NOTEBOOKS, PROVENANCE, RESULTS, ROOT
-from tools.tolerance import TOLERANCE, check_result
+from ids_core.lab.tables import read_result
 
 CHECKED = pytest.StashKey[set[Path]]()  # a notebook's tables that have been compared
 MEASURED = r"\d[\d,]*(\.\d+)?"
@@ -45,6 +46,14 @@ NUMBER = re.compile(
     """,
     re.VERBOSE,
 )
+# How far a recomputed score may lie from the stored one: 0.05 percentage points. Processors round
+# differently, which can change a few predictions. Seeds typically differ by 0.1 to 1 point.
+TOLERANCE = 0.0005
+
+# Columns that differ in every run, and so are not compared.
+MEASUREMENT = re.compile(r"(^|_)(seconds|mb|speedup)$")
+# Columns whose values can be far smaller than the tolerance, and so are compared by their ratio.
+SMALL_QUANTITY = re.compile(r"(^|_)(p_value|error|change|shortfall|mmd|learning_rate)$")
 
 
 def same_text(stored: str, recomputed: str) -> bool:
@@ -133,3 +142,38 @@ def _is_ours(item: Any) -> bool:
     folders = (ROOT / NOTEBOOKS, BUILD / "small" / NOTEBOOKS)
     is_cell = hasattr(item, "cell") and item.config.getoption("nbval")
     return is_cell and item.path.resolve().parent in folders
+
+
+def check_result(path: Path, stored_path: Path, varies: Collection[str]) -> None:
+    """Raise an AssertionError unless both files hold the same table, within the tolerance.
+
+    Measurements and the columns in `varies` are not compared.
+    """
+    if not stored_path.exists():
+        raise AssertionError(f"There is no stored {path.name} to compare with. Run make reproduce.")
+    new, stored = (
+        table.drop(columns=[c for c in table if c in varies or MEASUREMENT.search(c)])
+        for table, _ in map(read_result, (path, stored_path))
+    )
+    if list(new) != list(stored) or len(new) != len(stored):
+        raise AssertionError(
+            f"Recomputed {path.name} has {len(new)} rows of {list(new)}, "
+            f"but the stored file has {len(stored)} rows of {list(stored)}."
+        )
+    for column in stored:
+        if len(rows := np.flatnonzero(~_same_values(new[column], stored[column]))):
+            raise AssertionError(
+                f"Recomputed {path.name} differs in column {column!r}, in {len(rows)} of its "
+                f"{len(new)} rows. Line {rows[0] + 2} has {new[column][rows[0]]}, "
+                f"but the stored file has {stored[column][rows[0]]}."
+            )
+
+
+def _same_values(new: pd.Series, stored: pd.Series) -> pd.Series:
+    """Return, for each row, whether text is equal and numbers are within the tolerance."""
+    same = (new == stored) | (new.isna() & stored.isna())
+    if new.dtype.kind in "iuf" and stored.dtype.kind in "iuf":
+        # The tolerance is absolute below `smallest_scale` and relative above it.
+        smallest_scale = TOLERANCE if SMALL_QUANTITY.search(str(stored.name)) else 1
+        same |= (new - stored).abs() / stored.abs().clip(lower=smallest_scale) <= TOLERANCE
+    return same

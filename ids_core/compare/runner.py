@@ -101,6 +101,10 @@ def leaderboard(
     Scores are fractions, and `_low` and `_high` bound 95% intervals. `difference` is this method's
     `metric` less that of the `reference`, on the same rows. Its interval allows for both the test
     rows and the seeds, and its `p_value` has Holm's correction. `simulated` marks made-up flows.
+    The other columns are the other metrics; `unseen_recall`, the share detected among attacks of
+    types that training lacks; the mean `cost`, if a task has costs; `fit_seconds` and, for 100,000
+    rows, `predict_seconds`, in CPU time; the chosen `encoding` and `setting`; and the numbers of
+    test `rows` and of `runs`. A rare class can skew the interval of a mean over classes.
 
     The predictions have a row for each `task`, `method`, `run` and test `row`, which is the flow's
     index. Their other columns are the run's `seed`, the true `label`, the `prediction`, and the

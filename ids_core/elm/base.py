@@ -177,13 +177,11 @@ def has_own_probabilities(model: Any) -> bool:
 def check_classes(labels: ArrayLike) -> NDArray:
     """The sorted classes, of which there must be two or more."""
     labels = np.asarray(labels)
-    seen: list[NDArray] = []
-    for rows in row_blocks(len(labels), BLOCK_ROWS):
-        if not seen:
-            check_classification_targets(labels[rows])
-        seen.append(np.unique(labels[rows]))
-    classes = np.unique(np.concatenate(seen) if seen else labels)
-    check_classification_targets(np.repeat(classes, 3))  # it warns if most labels are unique
+    check_classification_targets(labels[:BLOCK_ROWS])  # all at once would copy them
+    blocks = row_blocks(len(labels), BLOCK_ROWS)
+    classes = np.unique(np.concatenate([np.unique(labels[rows]) for rows in blocks] or [labels]))
+    if len(blocks) > 1:
+        check_classification_targets(np.repeat(classes, 3))  # it warns if most labels are unique
     if len(classes) < 2:
         raise ValueError(
             f"There is only one class, {classes.tolist()}: training needs two or more."

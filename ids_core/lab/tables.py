@@ -3,7 +3,7 @@
 import html
 import re
 import unicodedata
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from functools import cache
 from itertools import pairwise
 from pathlib import Path
@@ -20,6 +20,7 @@ FORMULA = re.compile(r"^(?=\s*[=+\-@])")  # a spreadsheet would run text that st
 Row = list[str | None]  # None is a place that the cell to its left or above spans
 PACKAGES = "amsmath,amssymb,array,booktabs,longtable"
 ROWS_ON_A_PAGE = 40  # a longer table is a longtable, which breaks across pages
+SENTENCE, LINE = 40, 80  # in characters: a cell that must wrap, and a line of a paper
 NUMERIC = re.compile(r"[-+−<>≈≤≥ \[]*\d|–?$")
 # What LaTeX's default font would print as another sign, or join to the next.
 SIGNS = {
@@ -145,19 +146,17 @@ def escape(text: str) -> str:
     return re.sub(r"-(?=-)", "-{}", "".join(signs))
 
 
-def to_latex(
-    head: list[Row],
-    body: list[Row],
-    encode: Callable[[str], str] = escape,
-    wrapped: Mapping[int, str] | None = None,
-    n_lines: int = 0,
-) -> str:
-    """A tabular or a longtable, for \\input. `wrapped` gives the type of each column that wraps."""
-    columns = [
-        (wrapped or {}).get(j, "lr"[all(NUMERIC.match(row[j] or "") for row in body)])
-        for j in range(len(head[0]))
-    ]
-    environment = "longtable" if (n_lines or len(body)) > ROWS_ON_A_PAGE else "tabular"
+def to_latex(head: list[Row], body: list[Row], encode: Callable[[str], str] = escape) -> str:
+    """A booktabs tabular or a longtable, for \\input. Columns of sentences wrap."""
+    cells = [[row[j] or "" for row in body] for j in range(len(head[0]))]
+    columns = ["lr"[all(map(NUMERIC.match, column))] for column in cells]
+    lengths = [max(map(len, column), default=0) for column in cells]
+    wrapped = [j for j, length in enumerate(lengths) if length > SENTENCE]
+    left = 1 - sum(3 + length * (length <= SENTENCE) for length in lengths) / LINE
+    for j in wrapped:  # they share what the other columns leave
+        width = max(left / len(wrapped), 0.16)
+        columns[j] = rf">{{\raggedright\arraybackslash}}p{{{width:.2f}\linewidth}}"
+    environment = "longtable" if len(body) * (4 if wrapped else 1) > ROWS_ON_A_PAGE else "tabular"
     lines = [
         rf"% It needs \usepackage{{{PACKAGES}}}",
         rf"\begin{{{environment}}}{{{''.join(columns)}}}",

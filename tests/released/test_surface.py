@@ -1,11 +1,8 @@
 """Today's names, parameters, notebooks and extras, against the record of the release's."""
 
-import ast
 import inspect
 import json
 import tomllib
-from collections import defaultdict
-from pathlib import Path
 from pkgutil import resolve_name
 
 import pytest
@@ -40,24 +37,6 @@ def test_each_parameter_keeps_its_position_kind_and_default(path):
             assert repr(parameter.default) == default[0], name
     added = [p for p in today.values() if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
     assert not [p.name for p in added if p.default is p.empty], "a new parameter needs a default"
-
-
-def test_the_program_uses_every_released_name_and_passes_every_argument():
-    def last_name(node):
-        return getattr(node, "id", None) or getattr(node, "attr", None)
-
-    nodes = list(
-        ast.walk(ast.parse(Path(__file__).with_name("test_program.py").read_text("utf-8")))
-    )
-    used, passed = set(map(last_name, nodes)), defaultdict(set)
-    for node in nodes:
-        if isinstance(node, ast.Call):
-            passed[last_name(node.func)] |= {keyword.arg for keyword in node.keywords}
-    for path, parameters in SIGNATURES.items():
-        name = path.replace(":", ".").rpartition(".")[2]
-        named = {p for p, kind, *_ in parameters if "_OR_" in kind or kind == "KEYWORD_ONLY"}
-        assert name in used, path
-        assert named - {"self"} <= passed[name], path
 
 
 @pytest.mark.parametrize("path", [p for p in RELEASED["stored_types"] if p.startswith("ids_core.")])

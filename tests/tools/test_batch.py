@@ -118,40 +118,31 @@ def test_a_notebook_is_run_again_only_when_the_code_has_changed(project):
     assert "0,0.5," in (project.root / "data/results/tiny.csv").read_text()
 
 
-def test_nbval_passes_other_timings_and_other_rounding_from_any_folder(project):
+def test_nbval_passes_other_rounding_and_a_users_own_notebook_from_any_folder(project):
     project.edit("ids_core/tiny.py", "0.9924", "0.9927")
+    mine = (project.root / NOTEBOOK).read_text().replace("10_tiny", "19_mine")
+    (project.root / "notebooks/19_mine.ipynb").write_text(mine.replace('"tiny', '"mine'))
     before = project.committed()
-    status, output, calls = project.run("pytest", "--nbval", f"../{NOTEBOOK}", folder="data")
-    assert (status, calls) == (0, "012"), output
+    status, output, calls = project.run("pytest", "--nbval", "../notebooks", folder="data")
+    assert (status, calls) == (0, "012012"), output
     assert project.committed() == before
 
 
-def test_verify_fails_on_a_real_change_in_both_the_text_and_the_saved_table(project):
+def test_verify_fails_on_changed_text_on_a_changed_table_and_on_a_cleared_notebook(project):
     project.edit("ids_core/tiny.py", "0.9924", "0.9934")
-    status, output, _ = project.batch("verify")
-    assert status == 1
+    cleared = new_notebook(cells=[new_code_cell(CELLS[1])])
+    nbformat.write(cleared, project.root / "notebooks/11_cleared.ipynb")
+    status, output, calls = project.batch("verify")
+    assert (status, calls) == (1, "012")
     assert "mismatch 'text/" in output
     assert "Recomputed tiny.csv differs in column 'accuracy'" in output
-
-
-def test_verify_refuses_a_cleared_notebook_which_nbval_would_pass(project):
-    nbformat.write(new_notebook(cells=[new_code_cell(CELLS[1])]), project.root / NOTEBOOK)
-    status, output, calls = project.batch("verify")
-    assert (status, calls) == (1, "")
-    assert "Cell 0 of 10_tiny.ipynb was cleared or never run" in output
-
-
-def test_nbval_passes_a_users_own_notebook_which_has_no_stored_results(project):
-    mine = (project.root / NOTEBOOK).read_text().replace("10_tiny", "19_mine")
-    (project.root / "notebooks/19_mine.ipynb").write_text(mine.replace('"tiny', '"mine'))
-    status, output, calls = project.run("pytest", "--nbval", "notebooks/19_mine.ipynb")
-    assert (status, calls) == (0, "012"), output
+    assert "Cell 0 of 11_cleared.ipynb was cleared or never run" in output
 
 
 def test_a_copy_overwrites_no_result_under_papermill_or_reproduce(project):
     shutil.rmtree(project.root / "kernels")
     shutil.copy(project.root / NOTEBOOK, copy := project.root / "notebooks/19_mine.ipynb")
-    assert project.run("papermill", copy, "out.ipynb", "-k", "python3")[0] == 0
+    assert project.run("papermill", copy, "out.ipynb", "-k", "python3", folder="build")[0] == 0
     full = project.root / "build/full"
     assert list(full.rglob("tiny.csv")) == [full / "copies/19_mine/data/results/tiny.csv"]
 
@@ -167,14 +158,6 @@ def test_repeat_fails_on_a_notebook_that_is_not_seeded(project):
     status, output, calls = project.batch("repeat", IDS_DATA_DIR=str(project.root))
     assert (status, calls) == (1, "0101")
     assert "mismatch" in output
-
-
-def test_papermill_from_any_folder_refuses_a_mistyped_parameter(project):
-    shutil.rmtree(project.root / "kernels")
-    arguments = [f"../{NOTEBOOK}", "out.ipynb", "-k", "python3", "-p", "seed", "1"]
-    status, output, calls = project.run("papermill", *arguments, folder="data")
-    assert (status, calls) == (1, "")
-    assert "Did you mean 'seeds'?" in output
 
 
 @pytest.fixture

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 from tools import bench, stopwatch
-from tools.batch import without_bench
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="memory is measured on Linux only")
@@ -72,8 +71,3 @@ def test_a_peer_is_found_in_its_own_environment_or_else_not_run(tmp_path, monkey
 def test_a_contender_that_fails_says_why():
     with pytest.raises(RuntimeError, match="ZeroDivisionError"):
         bench.Bench().measure(lambda timed: 1 / 0)
-
-
-def test_only_the_timing_notebooks_are_left_out():
-    notebooks = [Path(name) for name in ("16_a.ipynb", "52_b.ipynb", "61_c.ipynb")]
-    assert without_bench(notebooks) == notebooks[:2]

@@ -6,13 +6,11 @@ import nbformat
 import pandas as pd
 import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
-from PIL import Image
 
 from ids_core.lab import tables
 from ids_core.lab.folders import ROOT
 from ids_core.lab.tables import PACKAGES
-from tools.export.files import export
-from tools.export.sentences import encode
+from tools.export import encode, export
 
 CLAIMS = r"""**Main claims**
 
@@ -41,8 +39,7 @@ def exported(tmp_path, monkeypatch):
     nbformat.write(new_notebook(cells=cells), tmp_path / "notebooks/19_new.ipynb")
     long = pd.DataFrame({"name": ["*a", "[b]"] * 60, "score": 0.123456789, "rows": 125973})
     long.to_csv(tmp_path / "data/results/long.csv", index=False)
-    for name in ("drawn.png", "drawn.pdf", "old.png"):
-        Image.new("RGB", (2, 2)).save(tmp_path / "figures" / name)
+    (tmp_path / "figures/drawn.pdf").write_text("%PDF")
     export(tmp_path, tmp_path / "export")
     return tmp_path / "export"
 
@@ -79,10 +76,14 @@ def test_a_markdown_table_keeps_its_words_and_equations(exported):
 def test_results_and_figures_are_copied_and_only_latex_is_rounded(exported):
     for copy, source in [("results/long.csv", "data"), ("figures/drawn.pdf", "")]:
         assert (exported / copy).read_bytes() == (exported.parent / source / copy).read_bytes()
-    assert (exported / "figures/old.pdf").read_bytes().startswith(b"%PDF")
     latex = (exported / "results/long.tex").read_text("utf-8")
     assert r"\begin{longtable}{lrr}" in latex
     assert latex.count(r"{}*a & 0.1235 & 125973 \\") == 60
+
+
+def test_a_column_of_sentences_wraps_and_may_break_across_pages():
+    latex = tables.to_latex([["claim", "gap"]], [["It holds. " * 9, "0.5"]] * 20)
+    assert r"\begin{longtable}{>{\raggedright\arraybackslash}p{0.89\linewidth}r}" in latex
 
 
 def test_a_sign_that_latex_lacks_is_named():
@@ -102,9 +103,10 @@ def test_the_latex_compiles(exported):
 
 def test_every_committed_table_and_figure_is_exported(tmp_path):
     index = export(ROOT, tmp_path / "export")
-    assert len({entry.name for entry in index}) == len(index)
-    assert all(entry.notebook for entry in index)
+    names, notebooks, _ = zip(*index, strict=True)
+    assert len(set(names)) == len(index)
+    assert all(notebooks)
     for kind, pattern in [("results", "data/results/*.csv"), ("figures", "figures/*.png")]:
-        assert {f"{kind}/{path.stem}" for path in ROOT.glob(pattern)} < {e.name for e in index}
+        assert {f"{kind}/{path.stem}" for path in ROOT.glob(pattern)} < set(names)
     n_html = sum(path.read_text("utf-8").count("<table") for path in ROOT.glob("notebooks/*.ipynb"))
     assert len(list(tmp_path.glob("export/tables/*.tex"))) >= n_html > 0
