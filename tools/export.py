@@ -124,7 +124,7 @@ def _shown_tables(notebook: Path) -> Iterator[tuple[str, list[Row], list[Row]]]:
 
 def _parse(html: str) -> BeautifulSoup:
     page = BeautifulSoup(f"<div>{html}</div>", "html.parser")
-    for math in page.select(".math"):
+    for math in page.find_all(class_="math"):
         math.replace_with(MATH + math.text + MATH)
     for line_break in page.find_all("br"):
         line_break.replace_with(" ")
@@ -132,7 +132,8 @@ def _parse(html: str) -> BeautifulSoup:
 
 
 def _last_heading(page: BeautifulSoup) -> str:
-    return _plain(headings[-1].text) if (headings := page.select("h1, h2, h3, h4")) else ""
+    headings = page.find_all(["h1", "h2", "h3", "h4"])
+    return _plain(headings[-1].text) if headings else ""
 
 
 def _read_html(table: Tag) -> tuple[list[Row], list[Row]]:

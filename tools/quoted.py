@@ -8,11 +8,9 @@ import inspect
 import re
 from collections.abc import Iterable, Mapping
 
-import nbformat
 import pandas as pd
 
 from ids_core.lab import duration, mean_sd
-from ids_core.lab.experiment import read_parameters
 from ids_core.lab.folders import NOTEBOOKS, PUBLISHED, RESULTS, ROOT
 from studies.claims.rules import VERDICTS
 from studies.fltrelm import DESCRIBED, VARIANT
@@ -320,33 +318,11 @@ def projection() -> None:
 
 
 def names(module_name: str) -> None:
-    """A module's public names, with their parameters and the first sentence of each docstring."""
+    """A module's public names, with the first sentence of each docstring."""
     module = importlib.import_module(module_name)
     for name in sorted(module.__all__, key=str.lower):
         value = getattr(module, name)
         if inspect.ismodule(value) or not callable(value):
             continue
         summary = re.split(r"(?<=\.)\s+(?=[A-Z`])|\n\n", inspect.getdoc(value) or "")[0]
-        print(f"- **`{name}`**`{_parameters(value)}`  \n  {' '.join(summary.split())}")
-
-
-def _parameters(function: object) -> str:
-    if not callable(function) or (isinstance(function, type) and issubclass(function, Exception)):
-        return "(...)"
-    signature = inspect.signature(function)
-    bare = [p.replace(annotation=p.empty) for p in signature.parameters.values()]
-    return str(signature.replace(parameters=bare, return_annotation=signature.empty))
-
-
-def notebook_parameters() -> None:
-    found = {
-        path.stem: read_parameters([nbformat.read(path, 4).cells[1].source])
-        for path in sorted((ROOT / NOTEBOOKS).glob("[0-9]*.ipynb"))
-    }
-    _table(
-        {
-            "Notebook": f"[{stem}](../{NOTEBOOKS}/{stem}.ipynb)",
-            "Parameters besides `size`": ", ".join(f"`{name}`" for name in list(given)[1:]),
-        }
-        for stem, given in found.items()
-    )
+        print(f"- `{name}`: {' '.join(summary.split())}")

@@ -23,7 +23,7 @@ Load = Callable[[str, str], Flows]
 
 @dataclass(frozen=True, eq=False)
 class Task:
-    """A column of the leaderboard. Make one with `Task.official` or `Task.grouped_folds`.
+    """Flows and their split, made by `Task.official` or `Task.grouped_folds`.
 
     Attributes
     ----------

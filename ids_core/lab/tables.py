@@ -137,13 +137,16 @@ def _format(value: object, digits: int) -> str:
     return f"{value:,}" if type(value) is int else str(value)
 
 
-@cache
 def escape(text: str) -> str:
     """LaTeX that prints this text. A letter that has no command, such as 中, is left as it is."""
     text = unicodedata.normalize("NFC", escape_controls(re.sub(r"\s+", " ", text)))
     text = re.sub(r"(?<![\w%)\]-])-(?=\d)", "−", text)  # a minus sign, not a hyphen
-    signs = (SIGNS.get(c) or unicode_to_latex(c, unknown_char_warning=False) for c in text)
-    return re.sub(r"-(?=-)", "-{}", "".join(signs))
+    return re.sub(r"-(?=-)", "-{}", "".join(map(_command, text)))
+
+
+@cache
+def _command(sign: str) -> str:
+    return SIGNS.get(sign) or unicode_to_latex(sign, unknown_char_warning=False)
 
 
 def to_latex(head: list[Row], body: list[Row], encode: Callable[[str], str] = escape) -> str:
