@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from sklearn.metrics import matthews_corrcoef
 from threadpoolctl import threadpool_limits
 
-from ids_core.compare.costs import cheapest_class
 from ids_core.compare.entrants import Entrant, Model, draw_settings, judges_rows_alone
+from ids_core.compare.labels import cheapest_class
 from ids_core.compare.tasks import Task
 from ids_core.data.flows import Flows
 from ids_core.data.splits import distinct_flows

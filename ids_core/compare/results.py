@@ -9,8 +9,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array, eye_array, hstack
 from sklearn.metrics import roc_curve
 
-from ids_core.compare.costs import row_costs
-from ids_core.compare.labels import classes_of
+from ids_core.compare.labels import classes_of, row_costs
 from ids_core.compare.tasks import ALL, Task
 from ids_core.compare.uncertainty import group_sums, holm, paired_test, resampled_totals
 from ids_core.data.flows import NORMAL

@@ -10,8 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from ids_core._utils.checks import check_count
-from ids_core.compare.costs import CUP_COSTS
-from ids_core.compare.labels import classes_of, types_of
+from ids_core.compare.labels import CUP_COSTS, classes_of, types_of
 from ids_core.data.datasets import load_dataset
 from ids_core.data.flows import NORMAL, UNDETERMINED, Flows, two_classes
 from ids_core.data.splits import assign_folds, grouped_split, is_new, row_groups, stratified_sample

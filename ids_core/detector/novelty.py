@@ -81,7 +81,7 @@ class NoveltyModel(BaseEstimator):
 
     def errors(self, X: pd.DataFrame | ColumnValues) -> NDArray:
         """The `novelty` of a block of flows, which is encoded all at once."""
-        return self.autoencoder_._squared_errors(self._encode(X)[0]).sum(axis=1)
+        return self.autoencoder_.squared_errors(self._encode(X)[0]).sum(axis=1)
 
     def unusual_features(self, X: pd.DataFrame | ColumnValues) -> NDArray:
         """Name, with commas, each flow's three features furthest from what the others predict.
@@ -167,13 +167,13 @@ def in_bursts(flows: pd.DataFrame, seed: int | None) -> NDArray:
     X, _ = NoveltyModel()._fit_encoders(flows)._encode(flows)
     periods = np.array_split(X, N_PERIODS)
     model = ELMAutoencoder(500, random_state=seed).fit(X[:: len(X) // MIN_ROWS_FOR_BURSTS])
-    grams, moments = zip(*map(model._sums, periods), strict=True)
+    grams, moments = zip(*map(model.sums, periods), strict=True)
     errors = []
     for number, period in enumerate(periods):
         others = [i for i in range(N_PERIODS) if abs(i - number) > 1]
         gram, moment = (np.sum([sums[i] for i in others], axis=0) for sums in (grams, moments))
         model.coef_ = solve_ridge(gram, moment, model.C)
-        errors.append(-model.score_samples(period))
+        errors.append(model.squared_errors(period).sum(axis=1))
     limit = np.median([np.quantile(own, 1 - UNUSUAL) for own in errors])
     unusual = [own > limit for own in errors]
     found = np.concatenate(

@@ -58,7 +58,14 @@ def normal_equations(
             T *= root
         return H.T @ H, H.T @ T
 
-    terms = map_blocks(of_block, row_blocks(len(X), BLOCK_ROWS))
+    return add_blocks(of_block, row_blocks(len(X), BLOCK_ROWS))
+
+
+def add_blocks(
+    sums: Callable[[slice], tuple[NDArray, NDArray]], blocks: list[slice]
+) -> tuple[NDArray, NDArray]:
+    """Add up each block's HᵀH and HᵀT, which are computed on threads."""
+    terms = map_blocks(sums, blocks)
     gram, moments = next(terms)
     for more_gram, more_moments in terms:
         gram += more_gram

@@ -28,7 +28,7 @@ from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 
 from ids_core import Detector, FlowEncoder, Flows, simulate_dataset
 from ids_core.compare import Entrant, Task, leaderboard, public_tasks, standard_entrants
-from ids_core.compare.costs import CUP_COSTS
+from ids_core.compare.labels import CUP_COSTS
 from ids_core.compare.tasks import BUILDERS
 
 

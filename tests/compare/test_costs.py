@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ids_core.compare.costs import cheapest_class, cup_decisions, row_costs
+from ids_core.compare.labels import cheapest_class, cup_decisions, row_costs
 
 VOTES = pd.DataFrame(
     [[0.6, 0.4, 0], [0.7, 0.3, 0], [1.2, -0.2, 0], [0, 0, 1]], columns=["normal", "r2l", "dos"]

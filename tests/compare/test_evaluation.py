@@ -14,9 +14,9 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.tree import DecisionTreeClassifier
 
 from ids_core import load_dataset
-from ids_core.compare.costs import CUP_COSTS
 from ids_core.compare.entrants import STANDARD_NAMES, AlwaysAttack, Entrant, standard_entrants
 from ids_core.compare.evaluation import ENCODINGS, _encoder, evaluate, split_gap, tune
+from ids_core.compare.labels import CUP_COSTS
 from ids_core.compare.results import TaskResults, tied_with_best
 from ids_core.compare.tasks import Task, without_repeats
 from ids_core.data.simulate import simulate_dataset
