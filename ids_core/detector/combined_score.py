@@ -8,7 +8,6 @@ first, and `tails` has the `tail_of` each.
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import expit
 
 from ids_core.detector.threshold import HoldOut, alarm_threshold
 
@@ -65,31 +64,6 @@ def add_surprises(parts: NDArray, tails: list[NDArray], novelty_weight: float) -
         for scores, tail in zip(parts, tails, strict=True)
     )
     return known + novelty_weight * novel
-
-
-def combine_by_sum(
-    parts: NDArray, tails: list[NDArray], weight: float, offset: float, classifier_offset: float
-) -> tuple[NDArray, NDArray]:
-    """The combined score from 0 to 1, and the classifier's score on the same scale."""
-    total, known = add_surprises(parts, tails, weight), surprise(parts[0], tails[0])
-    return expit(total + offset), expit(known + classifier_offset)
-
-
-def offsets_of_sum(
-    normal_parts: NDArray, tails: list[NDArray], weight: float, false_alarm_rate: float
-) -> tuple[float, float]:
-    """The offsets with which both scores of `combine_by_sum` have their threshold at ½."""
-    total, known = add_surprises(normal_parts, tails, weight), surprise(normal_parts[0], tails[0])
-    return -alarm_threshold(total, false_alarm_rate), -alarm_threshold(known, false_alarm_rate)
-
-
-def combine_by_maximum(
-    parts: NDArray, tails: list[NDArray], novelty_share: float, offset: float
-) -> tuple[NDArray, NDArray]:
-    """The combined score from 0 to 1, and the classifier's score on the same scale."""
-    known, novel = map(surprise, parts, tails)
-    scores = expit(weigh(known, novel, novelty_share) + offset)
-    return scores.max(axis=0), scores[0]
 
 
 def choose_novelty_weight(parts: NDArray, tails: list[NDArray], plan: HoldOut) -> float:

@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.special import logit
+from scipy.special import expit, logit
 from sklearn.base import BaseEstimator, clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
@@ -25,7 +25,7 @@ from ids_core.detector.adaptation.correction import Correction
 from ids_core.detector.adaptation.picking import estimate_rates, pick
 from ids_core.detector.adaptation.pool import OLD_SCORES, flow_keys, old_scores, read_pool
 from ids_core.detector.classifiers import CLASSIFIERS, default_encoder, score_and_attack
-from ids_core.detector.combined_score import SUREST
+from ids_core.detector.combined_score import SUREST, add_surprises, surprise
 from ids_core.detector.drift.histograms import numeric_features
 from ids_core.detector.drift.monitor import DriftMonitor, warn_of_scales
 from ids_core.detector.drift.result import Drift
@@ -35,6 +35,7 @@ from ids_core.detector.novelty import NoveltyModel, in_bursts
 from ids_core.detector.threshold import (
     HoldOut,
     ThresholdWarning,
+    alarm_threshold,
     expected_rate,
     place_threshold,
     plan_hold_out,
@@ -201,7 +202,7 @@ class Detector(BaseEstimator):
         verdicts = {"prediction": prediction, "score": found["score"].copy(), "alert": alert}
         if self.novelty_ is not None:
             novel, name = found["novel"], self.novelty_.unusual_features
-            unusual = self._per_flow(name, X[novel], object) if novel.any() else []
+            unusual: Iterable[str] = self._per_flow(name, X[novel], object) if novel.any() else []
             verdicts["reason"] = _text(["", "classifier", "novelty"], alert.astype(int) + novel)
             verdicts["unusual_features"] = _text(["", *unusual], novel * novel.cumsum())
         if check_scales:
@@ -476,9 +477,12 @@ class Detector(BaseEstimator):
         if self.model_ is None:
             self.share_ = self.novelty_share_ = 1.0
         elif isinstance(share, str):
-            weight = combined_score.choose_novelty_weight(parts, self.tails_, plan)
-            offsets = combined_score.offsets_of_sum(parts[:, normal], self.tails_, weight, rate)
-            self.novelty_weight_, (self.offset_, self.classifier_offset_) = weight, offsets
+            self.novelty_weight_ = combined_score.choose_novelty_weight(parts, self.tails_, plan)
+            total = add_surprises(parts[:, normal], self.tails_, self.novelty_weight_)
+            known = surprise(parts[0, normal], self.tails_[0])
+            # These offsets put the threshold of each score at ½.
+            self.offset_ = -alarm_threshold(total, rate)
+            self.classifier_offset_ = -alarm_threshold(known, rate)
         else:
             self.share_ = self.novelty_share_ = share
 
@@ -509,11 +513,13 @@ class Detector(BaseEstimator):
         """The combined score from 0 to 1, and the classifier's score on the same scale."""
         if self.novelty_ is None:
             return parts[0], parts[0]
+        known = surprise(parts[0], self.tails_[0])
         if self.novelty_weight_ is None:
-            return combined_score.combine_by_maximum(parts, self.tails_, self.share_, self.offset_)
-        return combined_score.combine_by_sum(
-            parts, self.tails_, self.novelty_weight_, self.offset_, self.classifier_offset_
-        )
+            novel = surprise(parts[1], self.tails_[1])
+            scores = expit(combined_score.weigh(known, novel, self.share_) + self.offset_)
+            return scores.max(axis=0), scores[0]
+        total = add_surprises(parts, self.tails_, self.novelty_weight_)
+        return expit(total + self.offset_), expit(known + self.classifier_offset_)
 
     def _per_flow(
         self, function: Callable[[ColumnValues], NDArray], X: pd.DataFrame, dtype: Any
