@@ -68,6 +68,21 @@ def harm() -> None:
     )
 
 
+def losses() -> None:
+    """The shifts on which our rounds lose balanced accuracy, on the mean of the seeds."""
+    scores = _result("adaptation_scores").query("attacks == 'as found' and labels in (0, 100)")
+    scores = scores[scores["role"] != "no shift"]
+    means = 100 * scores.pivot_table("balanced_accuracy", "shift", "method")
+    ours = means["ours, in rounds"]
+    for peer in ("no adaptation", "LightGBM retrained"):
+        behind = means[peer] - ours
+        worst = [
+            f"{name} ({points:.1f})" for name, points in behind[behind > 1].nlargest(3).items()
+        ]
+        most = f", most on {', '.join(worst)}" if worst else ""
+        print(f"- than with {peer} on {(behind > 1).sum()} of {len(behind)} shifts{most}.")
+
+
 def false_alarms() -> None:
     """The false-alarm rates that adapted detectors had, and how well they estimated them."""
     scores = _result("adaptation_scores").query("method == 'ours, in rounds' and labels == 100")
