@@ -132,7 +132,12 @@ def match_columns(
     given = [str(name) for name in table.columns]
     absent = {name_key(name): name for name in wanted if name not in given}
     names = [name if name in wanted else absent.get(name_key(name), name) for name in given]
-    return select_columns(table.set_axis(names, axis=1), wanted)
+    try:
+        return select_columns(table.set_axis(names, axis=1), wanted)
+    except ValueError as lacking:
+        if trained_on in (None, TABLE.name, theirs):
+            raise
+        raise ValueError(f"The model was trained on flows from {trained_on}. {lacking}") from None
 
 
 def without_empty_columns(X: pd.DataFrame) -> pd.DataFrame:
