@@ -128,7 +128,8 @@ def leaderboard(
         checkpoints = pooch.os_cache("ids-core") / "leaderboard"
     folder = Path(checkpoints).expanduser().absolute() if checkpoints else None
     if folder:
-        folder.mkdir(parents=True, exist_ok=True)
+        with _naming("Checkpoints cannot be written: give another folder, or False."):
+            folder.mkdir(parents=True, exist_ok=True)
     seeds = _as_seeds(seeds)
     tasks = {name: _as_task(name, one, seeds) for name, one in _named("task", tasks).items()}
 

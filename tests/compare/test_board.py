@@ -342,6 +342,7 @@ def test_a_public_task_by_name_gives_the_committed_score(data_dir, pytestconfig)
         ({"resume": ["cut"]}, "names {'cut'}"),
         ({"entrants": Cut(lambda: 0), "resume": "Cut"}, "must be picklable"),
         ({"n_trials": 0}, "n_trials"),
+        ({"checkpoints": __file__}, "cannot be written"),
     ],
 )
 def test_bad_input_is_refused_before_any_fit(options, message):
