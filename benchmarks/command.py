@@ -18,8 +18,7 @@ from contextlib import chdir
 from itertools import cycle, islice
 from pathlib import Path
 
-from ids_core.data.download import fetch
-from ids_core.data.registry import DATASETS
+from ids_core.data.datasets import DATASETS, fetch
 
 IDS_CORE = [sys.executable, "-m", "ids_core"]
 LIVE_LINES, LINES_A_SECOND = 600, 200

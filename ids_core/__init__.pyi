@@ -1,5 +1,5 @@
+from .data.datasets import DataUnavailable as DataUnavailable
 from .data.datasets import load_dataset as load_dataset
-from .data.download import DataUnavailable as DataUnavailable
 from .data.flows import Flows as Flows
 from .data.simulate import simulate_dataset as simulate_dataset
 from .detector.detector import Detector as Detector

@@ -15,8 +15,7 @@ import psutil
 from joblib import Parallel, cpu_count, delayed
 
 from ids_core._utils.files import exit_on_signals
-from ids_core.data.download import DataUnavailable, fetch
-from ids_core.data.registry import DATASETS, ON_DEMAND
+from ids_core.data.datasets import DATASETS, ON_DEMAND, DataUnavailable, fetch
 from ids_core.lab.experiment import SIMULATED
 from ids_core.lab.folders import BUILD, NOTEBOOKS, ROOT
 from tools.execute import NotebookFailed, execute, shared_kernel

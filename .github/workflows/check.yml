@@ -56,7 +56,7 @@ jobs:
       - uses: actions/cache@v6
         with:
           path: data/raw
-          key: data-${{ hashFiles('ids_core/data/registry.py') }}
+          key: data-${{ hashFiles('ids_core/data/datasets.py') }}
       - run: make data
       - run: make verify NOTEBOOKS="14 24 31"
       - run: make report export

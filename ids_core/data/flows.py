@@ -69,12 +69,12 @@ class Flows:
     @property
     def gaps(self) -> dict[str, int]:
         """The number of missing values in each feature that has any."""
-        return _nonzero(self.X.isna().sum())
+        return {name: n for name, n in self.X.isna().sum().items() if n}
 
     @property
     def infinities(self) -> dict[str, int]:
         """The number of infinite values in each feature that has any."""
-        return _nonzero(np.isinf(self.X.select_dtypes("number")).sum())
+        return {name: n for name, n in np.isinf(self.X.select_dtypes("number")).sum().items() if n}
 
     @property
     def undetermined(self) -> NDArray[np.bool_]:
@@ -120,10 +120,5 @@ def warn_undetermined(n_undetermined: int, n_flows: int, stacklevel: int = 2) ->
     warnings.warn(
         f"{n_undetermined:,} of {n_flows:,} flows {verb} undetermined (labelled as neither normal "
         f"nor an attack) and {verb} left out.",
-        UserWarning,
         stacklevel=stacklevel + 1,
     )
-
-
-def _nonzero(counts: pd.Series) -> dict[str, int]:
-    return {name: int(count) for name, count in counts.items() if count}

@@ -15,9 +15,8 @@ from numpy.random import Generator
 from scipy.special import expit
 
 from ids_core._utils.checks import check_count
-from ids_core.data.datasets import with_detectors
+from ids_core.data.datasets import remote_file, with_detectors
 from ids_core.data.flows import NORMAL, UNDETERMINED, Flows
-from ids_core.data.registry import remote_file
 from ids_core.io import formats
 
 _LATENT = 8
@@ -59,11 +58,7 @@ _LAYOUTS = {
     "kyoto": _Layout(
         formats.KYOTO,
         {NORMAL: 0.5, "attack": 0.5},
-        {
-            name: reason
-            for name, reason in formats.KYOTO.set_aside.items()
-            if reason != formats.REPEAT
-        },
+        {name: why for name, why in formats.KYOTO.set_aside.items() if why != formats.REPEAT},
         0.15,
         types={"attack": ("known attack", "unknown attack")},
     ),
@@ -178,8 +173,6 @@ def simulate_dataset(
         column: _meta(reason, is_attack, is_hard, rng).astype(str)
         for column, reason in layout.meta.items()
     }
-    if layout.format is formats.LUFLOW:
-        meta |= _luflow_meta(n_rows, rng)
     flows = Flows(
         X,
         labels["y"],
@@ -259,12 +252,3 @@ def _meta(reason: str, is_attack: np.ndarray, is_hard: np.ndarray, rng: Generato
             seconds = np.sort(rng.integers(0, 86400, n_rows))
             return pd.to_datetime(seconds, unit="s").strftime("%H:%M:%S").to_numpy()
     return np.arange(1, n_rows + 1)
-
-
-def _luflow_meta(n_rows: int, rng: Generator) -> dict[str, np.ndarray]:
-    """LUFlow writes its addresses as AS numbers, and its times as Unix microseconds."""
-    src_ip, dest_ip = rng.integers(64496, 64512, (2, n_rows))  # reserved for documentation
-    start = 1_600_000_000 * 10**6 + np.sort(rng.integers(0, 86400 * 10**6, n_rows))
-    end = start + rng.integers(0, 30 * 10**6, n_rows)
-    meta = {"src_ip": src_ip, "dest_ip": dest_ip, "time_start": start, "time_end": end}
-    return {column: values.astype(str) for column, values in meta.items()}

@@ -10,8 +10,7 @@ from subprocess import Popen
 
 import numpy as np
 
-from ids_core.data.datasets import load_dataset
-from ids_core.data.download import DataUnavailable
+from ids_core.data.datasets import DataUnavailable, load_dataset
 from ids_core.data.flows import NORMAL, Flows
 from ids_core.data.simulate import simulate_dataset
 from ids_core.data.splits import distinct_split

@@ -24,8 +24,7 @@ from IPython.display import Image, display
 from ids_core._utils.digests import digest, file_digest, versions
 from ids_core._utils.files import atomic_path
 from ids_core.cluster.grid import Rows, run_grid
-from ids_core.data.datasets import dataset_sha256, load_dataset
-from ids_core.data.download import DataUnavailable
+from ids_core.data.datasets import DataUnavailable, load_dataset, remote_file
 from ids_core.data.flows import Flows
 from ids_core.data.simulate import simulate_dataset
 from ids_core.data.splits import stratified_sample
@@ -126,7 +125,7 @@ class Experiment:
             small_rows = None
         try:
             flows = load_dataset(name, split, **options)
-            self._data[f"{name} {split}"] = dataset_sha256(name, split)
+            self._data[f"{name} {split}"] = remote_file(name, split).sha256
         except DataUnavailable as error:
             if not self.small:
                 raise DataUnavailable(f'{error} Or set size = "small", to simulate it.') from None

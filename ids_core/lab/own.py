@@ -14,8 +14,8 @@ from sklearn.metrics import precision_recall_fscore_support
 
 from ids_core._utils.checks import check_count
 from ids_core._utils.digests import file_digest
+from ids_core.data.datasets import DATASETS, ON_DEMAND
 from ids_core.data.flows import NORMAL, Flows
-from ids_core.data.registry import DATASETS, ON_DEMAND
 from ids_core.data.splits import first_of_each, grouped_split, row_groups, stratified_sample
 from ids_core.io.read import read_flows
 from ids_core.lab.experiment import Experiment

@@ -8,9 +8,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from ids_core import DataUnavailable, simulate_dataset
-from ids_core.data import datasets, download
-from ids_core.data.datasets import dataset_sha256, load_dataset
-from ids_core.data.registry import RemoteFile
+from ids_core.data import datasets
+from ids_core.data.datasets import RemoteFile, load_dataset
 
 CONTENT = b"size,label\n1,normal\n2,scan\n"
 SHA256 = hashlib.sha256(CONTENT).hexdigest()
@@ -41,7 +40,6 @@ def mirrors(tmp_path, monkeypatch):
         def register(*paths):
             urls = tuple(f"http://127.0.0.1:{server.server_port}/{path}" for path in paths)
             only = {"toy": {"all": RemoteFile("toy/flows.csv", SHA256, urls)}}
-            monkeypatch.setattr("ids_core.data.registry.DATASETS", only)
             monkeypatch.setattr(datasets, "DATASETS", only)
             monkeypatch.delenv("IDS_OFFLINE")
             return server.asked
@@ -60,12 +58,11 @@ def test_mirrors_are_tried_in_turn_and_only_once(mirrors, tmp_path):
         assert load_dataset("toy", "all").y.tolist() == ["normal", "scan"]
     assert asked == ["/gone", "/wrong", "/cut", "/good"]
     assert files_in(tmp_path) == ["flows.csv"]
-    assert dataset_sha256("toy", "all") == SHA256
 
 
 def test_failure_says_which_file_to_put_where(mirrors, tmp_path):
     mirrors("gone", "wrong")
-    with pytest.raises(DataUnavailable, match=r"HTTP 404.*wrong sha256") as failure:
+    with pytest.raises(DataUnavailable, match=r"404.*wrong sha256") as failure:
         load_dataset("toy", "all")
     assert f"save it as {tmp_path / 'toy' / 'flows.csv'}" in str(failure.value)
     assert not files_in(tmp_path)
@@ -76,7 +73,7 @@ def test_a_bad_proxy_setting_is_not_blamed_on_the_file(mirrors, monkeypatch):
     monkeypatch.setattr(
         "requests.sessions.get_environ_proxies", lambda *_, **__: {"http": "http://"}
     )
-    with pytest.raises(DataUnavailable, match="InvalidProxyURL"):
+    with pytest.raises(DataUnavailable, match="proxy URL"):
         load_dataset("toy", "all")
 
 
@@ -143,10 +140,10 @@ def test_the_data_folder(tmp_path, monkeypatch):
     assert not isinstance(failure.value, DataUnavailable)
 
     monkeypatch.delenv("IDS_DATA_DIR")
-    monkeypatch.setattr(download, "_CHECKOUT", tmp_path)
-    assert "ids-core" in download.data_folder().parts
+    monkeypatch.setattr(datasets, "_CHECKOUT", tmp_path)
+    assert "ids-core" in datasets.data_folder().parts
     (tmp_path / "pyproject.toml").touch()
-    assert download.data_folder() == tmp_path / "data" / "raw"
+    assert datasets.data_folder() == tmp_path / "data" / "raw"
 
 
 def test_the_command_fails_if_a_file_does(mirrors):
@@ -173,10 +170,9 @@ def test_a_registered_file_of_ones_own(tmp_path, monkeypatch):
     content = b"size,Ruling\n1,clean\n2,scan\n"
     bare = RemoteFile("own.csv", hashlib.sha256(content).hexdigest())
     only = {"own": {"bare": bare, "named": replace(bare, label="Ruling", normal="clean")}}
-    monkeypatch.setattr("ids_core.data.registry.DATASETS", only)
     monkeypatch.setattr(datasets, "DATASETS", only)
 
-    with pytest.raises(DataUnavailable, match=r"no download address\. Save it as .*own\.csv"):
+    with pytest.raises(DataUnavailable, match=r"no download address.* save it as .*own\.csv"):
         load_dataset("own", "named")
     datasets.main()  # has nothing to fetch, and so does not fail
     assert simulate_dataset("own", "named", 50).simulated

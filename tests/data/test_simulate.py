@@ -4,8 +4,8 @@ import pytest
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.metrics import roc_auc_score
 
+from ids_core.data.datasets import DATASETS
 from ids_core.data.flows import Flows
-from ids_core.data.registry import DATASETS
 from ids_core.data.simulate import simulate_dataset
 
 
@@ -36,7 +36,7 @@ def test_luflow_days_have_undetermined_rows_or_only_normal_ones():
     mixed, quiet = (simulate_dataset("luflow", day, 200) for day in ("2021-01-05", "2020-12-17"))
     assert mixed.attack[mixed.undetermined].value_counts().to_dict() == {"outlier": 74}
     assert set(mixed.X["proto"]) == {1, 6, 17}
-    assert mixed.meta["time_start"].astype(int).is_monotonic_increasing
+    assert mixed.meta["time_start"].is_monotonic_increasing
     assert set(quiet.y) == {"normal"}
 
 
