@@ -17,8 +17,8 @@ from .elm.leaf import LeafELMClassifier as LeafELMClassifier
 from .elm.multikernel import MKELMClassifier as MKELMClassifier
 from .elm.transfer import TransferELMClassifier as TransferELMClassifier
 from .features.encoding import FlowEncoder as FlowEncoder
-from .features.relieff import ReliefF as ReliefF
 from .features.selection import MetaheuristicSelector as MetaheuristicSelector
+from .features.selection import ReliefF as ReliefF
 from .io.read import iter_flows as iter_flows
 from .io.read import read_flows as read_flows
 from .metaheuristics.loop import maximize as maximize

@@ -19,7 +19,7 @@ from ids_core.data.splits import stratified_sample
 from ids_core.elm.alignment import KernelAlignment
 from ids_core.elm.multikernel import decode_kernel, kernel_bounds
 from ids_core.features.encoding import FlowEncoder
-from ids_core.features.relieff import ReliefF
+from ids_core.features.selection import ReliefF
 from ids_core.metaheuristics import Optimizer
 from ids_core.metaheuristics.loop import check_bounds, check_optimizer, maximize
 

@@ -44,7 +44,7 @@ ALLOWED = (
     "ids_core.elm.multikernel.MKELMClassifier",
     "ids_core.elm.transfer.TransferELMClassifier",
     "ids_core.detector.novelty.NoveltyModel",
-    "ids_core.features.relieff.ReliefF",
+    "ids_core.features.selection.ReliefF",
     "ids_core.features.selection.MetaheuristicSelector",
     "ids_core.federated.trees.SharedTreesELM",
     "collections.OrderedDict",

@@ -33,8 +33,9 @@ MOVED = {
     "ids_core.data.encoding.FlowEncoder": "ids_core.features.encoding.FlowEncoder",
     "ids_core.detector.Detector": "ids_core.detector.detector.Detector",
     "ids_core.detector.adaptation.correction.Correction": f"{__name__}.Version4Correction",
+    "ids_core.features.relieff.ReliefF": "ids_core.features.selection.ReliefF",
     "ids_core.novelty.NoveltyModel": "ids_core.detector.novelty.NoveltyModel",
-    "ids_core.relieff.ReliefF": "ids_core.features.relieff.ReliefF",
+    "ids_core.relieff.ReliefF": "ids_core.features.selection.ReliefF",
 }
 READER_VERSION = 5  # the version of the model file with which the reader last changed
 _DURATION = "flow_duration"

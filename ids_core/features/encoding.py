@@ -73,7 +73,11 @@ class FlowEncoder(TransformerMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn each column's symbols, or its fill values and scale."""
-        self._check_parameters()
+        for name, choices in (("numeric", NUMERIC), ("categorical", CATEGORICAL)):
+            if (value := getattr(self, name)) not in choices:
+                raise ValueError(f"{name} must be one of {', '.join(choices)}, not {value!r}.")
+        check_count("n_bins", self.n_bins, least=2)
+        check_count("max_categories", self.max_categories)
         table = _as_table(X)
         if table.empty:
             raise ValueError(f"X is empty: it has {len(table)} rows and {table.shape[1]} columns.")
@@ -151,13 +155,6 @@ class FlowEncoder(TransformerMixin, BaseEstimator):
             return [f"#{ramp}" for ramp in range(1, len(self.edges_[name]))]
         return [""]
 
-    def _check_parameters(self) -> None:
-        for name, choices in (("numeric", NUMERIC), ("categorical", CATEGORICAL)):
-            if (value := getattr(self, name)) not in choices:
-                raise ValueError(f"{name} must be one of {', '.join(choices)}, not {value!r}.")
-        check_count("n_bins", self.n_bins, least=2)
-        check_count("max_categories", self.max_categories)
-
     def _fit_symbols(self, name: str, codes: NDArray, symbols: list[str]) -> bool:
         """Record the column's symbols, and return whether it varies."""
         counts = pd.Series(np.bincount(codes), symbols).groupby(level=0).sum()
@@ -206,8 +203,8 @@ class FlowEncoder(TransformerMixin, BaseEstimator):
         filled = np.clip(values, -LARGEST_INPUT, LARGEST_INPUT)
         for i in np.flatnonzero(~np.isfinite(values).all(axis=1)):
             low, middle, high = self.fills_[positions[i]]
-            filled[i] = np.nan_to_num(values[i], nan=middle, neginf=low, posinf=high)
-            np.clip(filled[i], -LARGEST_INPUT, LARGEST_INPUT, out=filled[i])
+            row = np.nan_to_num(values[i], nan=middle, neginf=low, posinf=high)
+            filled[i] = row.clip(-LARGEST_INPUT, LARGEST_INPUT)
         return filled
 
     def _log_or_bin(self, values: Floats, positions: NDArray) -> Floats:

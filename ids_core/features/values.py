@@ -4,10 +4,10 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
-from numba import njit
 from numpy.typing import NDArray
 
 FEW_ROWS = 8
+_SPLITMIX = np.array([0xBF58476D1CE4E5B9, 0x94D049BB133111EB], np.uint64)  # They mix a hash's bits.
 # A reader keeps a column as text if it has nothing but these gaps, or if it was set aside.
 GAPS = ["", "-", "--", "---", "(empty)"]
 
@@ -53,7 +53,10 @@ class ColumnValues:
         """A number for each row, from 0, which rows share if they agree in these columns."""
         keys = np.zeros(len(self), np.uint64)
         for column in (*self.numbers(numeric), *(self.symbols(name)[0] for name in symbolic)):
-            _add_to_hashes(keys, column.view(np.uint64))
+            keys ^= column.view(np.uint64)
+            for factor in _SPLITMIX:
+                keys ^= keys >> 30
+                keys *= factor
         return pd.factorize(keys)[0]
 
     def _as_numbers(self, places: list[int]) -> NDArray[np.float64]:
@@ -81,16 +84,6 @@ class SomeRows(ColumnValues):
     def symbols(self, name: str) -> tuple[NDArray[np.intp], list[str]]:
         codes, symbols = self._whole.symbols(name)
         return codes[self._rows], symbols
-
-
-@njit(nogil=True, cache=True)
-def _add_to_hashes(keys: NDArray, bits: NDArray) -> None:
-    """Mix a value into each key, by SplitMix64's steps. pandas' hashing is ten times slower."""
-    for row in range(len(keys)):
-        x = (keys[row] ^ bits[row]) + np.uint64(0x9E3779B97F4A7C15)
-        x = (x ^ (x >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-        x = (x ^ (x >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-        keys[row] = x ^ (x >> np.uint64(31))
 
 
 def _numbers(column: pd.Series) -> NDArray[np.float64]:

@@ -16,7 +16,7 @@ from ids_core.data.flows import Flows
 from ids_core.data.splits import class_halves, is_new
 from ids_core.elm.multikernel import KernelFitness
 from ids_core.features.encoding import FlowEncoder
-from ids_core.features.relieff import ReliefF
+from ids_core.features.selection import ReliefF
 from ids_core.lab.experiment import Experiment
 from ids_core.metrics import class_recall, detection_scores
 

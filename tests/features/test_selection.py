@@ -173,8 +173,8 @@ def test_raw_columns_are_selected_by_name_and_the_pipeline_can_be_saved(tmp_path
         ({"cv": 1}, "cv must be"),
         ({"cv": []}, "No fold has"),
         ({"search_rows": 0}, "search_rows must be"),
-        ({"scoring": ["accuracy", "f1"]}, "scoring must be"),
-        ({"scoring": lambda model, X, y: np.nan}, "score was NaN"),
+        ({"scoring": ["accuracy", "f1"]}, "'scoring' parameter"),
+        ({"scoring": lambda model, X, y: np.nan}, "NaN"),
     ],
 )
 def test_a_bad_parameter_is_named(rows, options, message):
