@@ -12,7 +12,7 @@ import nbformat
 import pytest
 
 from ids_core import __version__
-from ids_core.data.datasets import dataset_sha256
+from ids_core.data.datasets import remote_file
 from ids_core.lab.experiment import read_parameters
 
 ROOT = Path(__file__).parents[1]
@@ -43,7 +43,7 @@ def test_provenance_matches_the_notebook_and_its_data(path):
     assert record["parameters"] == parameters, f"run make reproduce NOTEBOOKS={path.stem[:2]}"
     if record["data"]:
         assert {"seed", "seeds"} & set(record["parameters"])
-        assert record["data"] == {name: dataset_sha256(*name.split()) for name in record["data"]}
+        assert record["data"] == {n: remote_file(*n.split()).sha256 for n in record["data"]}
     else:
         assert record["read"]
     assert {"python", "numpy", "pandas", "scikit-learn", "jax"} <= set(record["versions"])
