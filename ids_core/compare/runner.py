@@ -124,9 +124,8 @@ def leaderboard(
         raise ValueError(f"metric must be one of {list(METRICS)}, not {metric!r}.")
     check_count("n_trials", n_trials)
     raw |= {name for name, entrant in entrants.items() if _encodes(entrant.estimator)}
-    if checkpoints is True:
-        checkpoints = pooch.os_cache("ids-core") / "leaderboard"
-    folder = Path(checkpoints).expanduser().absolute() if checkpoints else None
+    place = Path(pooch.os_cache("ids-core"), "leaderboard") if checkpoints is True else checkpoints
+    folder = Path(place).expanduser().absolute() if place else None
     if folder:
         with _naming("Checkpoints cannot be written: give another folder, or False."):
             folder.mkdir(parents=True, exist_ok=True)
@@ -358,6 +357,6 @@ def _entrant_hash(entrant: Entrant, resume: bool) -> str | None:
 def _is_library(package: ModuleType) -> bool:
     file = Path(vars(package).get("__file__") or "")
     installed = {"site-packages", "dist-packages"} & set(file.parts)
-    known = any(map(file.is_relative_to, (_PACKAGE, sysconfig.get_path("stdlib"))))
+    known = file.is_relative_to(_PACKAGE) or file.is_relative_to(sysconfig.get_path("stdlib"))
     built_in = package.__name__ in sys.builtin_module_names
     return package.__name__ != "__main__" and bool(installed or known or built_in)
