@@ -1,4 +1,3 @@
-
 import numpy as np
 from numpy.testing import assert_allclose
 from sklearn.linear_model import Ridge
