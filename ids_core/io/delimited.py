@@ -6,9 +6,8 @@ becomes columns at once. In any other, each row may be a title, a new header or 
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from itertools import chain, islice
 from statistics import median, mode, multimode
 from typing import Any, NamedTuple
@@ -253,18 +252,15 @@ def table_below(
             if chunk is not None and quote and _may_continue(text, sep, len(header.names)):
                 held = text
             elif text and number > header.skip:
-                for item in _blocks(text, number, sep, quote if quote in text else "", body):
-                    is_cut = isinstance(item, Block) and not text.endswith("\n")
-                    yield replace(item, unterminated=True) if is_cut else item
-                number += text.count("\n")
+                number += yield from _blocks(text, number, sep, quote * (quote in text), body)
             if chunk == "":
                 yield PAUSE
 
     return Table(header.names, blocks, sep, needed=needed)
 
 
-def _blocks(text: str, first: int, sep: str, quote: str, body: Body) -> Iterator[Any]:
-    """Parse a chunk, whose first line has the number `first`."""
+def _blocks(text: str, first: int, sep: str, quote: str, body: Body) -> Generator[Any, None, int]:
+    """Parse a chunk, whose first line has the number `first`. Return its number of lines."""
     content = text.encode()
     ends = np.flatnonzero(np.frombuffer(content, np.uint8) == ord("\n"))
     filled = first + np.flatnonzero(np.diff(ends, prepend=-1, append=len(content)) > 1)
@@ -277,15 +273,17 @@ def _blocks(text: str, first: int, sep: str, quote: str, body: Body) -> Iterator
             columns = _parse(content, len(body.keys), sep, quote, types)
             # After a stray quote, Arrow joins two lines without an error.
             if len(columns[0]) == len(filled) and _has_full_numbers(columns):
-                yield Block(columns, filled)
-                return
+                yield Block(columns, filled, unterminated=text[-1] != "\n")
+                return len(ends)
             break
     check_limit(len(ends) - 10 * text.count(sep), 100_000, "blank lines or comments", "Delete them")
     rows, unclosed = _split(text, first, sep, quote)
     advice = "Is the file cut short? Close the quote or remove it."
     for number in sorted(unclosed):
         yield BadLine(number, f"line {number:,} opens a quote that is not closed", advice)
-    yield from to_blocks(body.flows(row for row in rows if row[0] not in unclosed))
+    flows = body.flows(row for row in rows if row[0] not in unclosed)
+    yield from to_blocks(flows, unterminated=text[-1] != "\n")
+    return len(ends)
 
 
 def _has_full_numbers(columns: list[pa.Array]) -> bool:
@@ -346,4 +344,4 @@ def _parse(
         csv.ParseOptions(delimiter=sep, quote_char=quote or False),
         csv.ConvertOptions(column_types=columns, null_values=["", "-"], check_utf8=False),
     )
-    return [column.combine_chunks() for column in table.columns]
+    return [column.chunk(0) for column in table.combine_chunks().columns]

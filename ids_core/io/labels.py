@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from ids_core._utils.checks import option
 from ids_core.data.flows import NORMAL, UNDETERMINED
-from ids_core.io.cells import clean_cell, is_gap, to_number
+from ids_core.io.cells import clean_cell, is_gap, is_quantity, to_number
 from ids_core.io.formats import KDD, PLACEHOLDERS, Format, name_key
 from ids_core.io.table import Block, Options, as_text, check_limit, quote_values
 
@@ -75,7 +75,7 @@ class Labeller:
     format: Format
     normal: Collection[str] | None  # the user's benign labels, or None for those in BENIGN
     title: str  # the table's title and the file's name, which may hold the day
-    seen: set[str] = field(default_factory=set)
+    seen: dict[str, tuple[str, str]] = field(default_factory=dict)  # label: its class and attack
 
     def __call__(self, block: Block) -> list[pa.Array]:
         """Return `y` and `attack`. Python sees only the first row with each set of labels."""
@@ -85,9 +85,10 @@ class Labeller:
         for row in np.unique(codes, return_index=True)[1].tolist():
             cells = [standard_label(column[row].as_py()) for column in columns]
             label = reduce(self._join, cells[: len(self.deciding)])
-            self._check(label, block, row)
-            self.seen.add(label)
-            y = self.format.class_of(attack := self._attack(label))
+            if label not in self.seen:
+                self._check(label, block, row)
+                self.seen[label] = self.format.class_of(attack := self._attack(label)), attack
+            y, attack = self.seen[label]
             attack = cells[-1] if self.finer and cells[-1] not in ("", *BENIGN) else attack
             pairs.append((y, NORMAL if y == NORMAL else attack))
         return [pa.array(each).take(codes) for each in zip(*pairs, strict=True)]
@@ -116,7 +117,7 @@ class Labeller:
                 f"column {self.column!r} holds {label!r}, which normal does not list "
                 f"({quote_values(self.normal or ())}). Add it to normal, or rename the attack."
             )
-        if self.normal is None and is_code(name):
+        if self.normal is None and (is_code(name) or is_quantity(name)):
             raise ValueError(
                 f"column {self.column!r} holds codes such as {label}. "
                 f"Pass {option('normal')}, the code of benign traffic."

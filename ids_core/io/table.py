@@ -113,7 +113,7 @@ class Table:
 
 
 def to_blocks(
-    rows: Iterable[NumberedRow | BadLine | None], unit: str = "line"
+    rows: Iterable[NumberedRow | BadLine | None], unit: str = "line", unterminated: bool = False
 ) -> Iterator[Block | BadLine | None]:
     """Gather rows of equal length into blocks of limited size. Pass on bad lines and pauses."""
     batch: list[NumberedRow] = []
@@ -122,7 +122,8 @@ def to_blocks(
             batch.append(row)
         if batch and (not row or len(batch) * len(batch[0][1]) >= _CELLS_PER_BLOCK):
             numbers, cells = zip(*batch, strict=True)
-            yield Block(list(map(text_array, zip(*cells, strict=True))), np.array(numbers), unit)
+            columns = [text_array(each) for each in zip(*cells, strict=True)]
+            yield Block(columns, np.array(numbers), unit, unterminated)
             batch = []
         if row is PAUSE or isinstance(row, BadLine):
             yield row
