@@ -264,9 +264,12 @@ def _blocks(text: str, first: int, sep: str, quote: str, body: Body) -> Generato
     content = text.encode()
     ends = np.flatnonzero(np.frombuffer(content, np.uint8) == ord("\n"))
     filled = first + np.flatnonzero(np.diff(ends, prepend=-1, append=len(content)) > 1)
-    is_odd = body.current_keys != body.keys or body.n_summary_lines
-    is_odd = is_odd or any(title[0] in text for title in body.header.titles)
-    is_odd = is_odd or (quote and (f"{sep} {quote}" in text or text.count(quote) % 2))
+    is_odd = (
+        body.current_keys != body.keys
+        or body.n_summary_lines
+        or any(title[0] in text for title in body.header.titles)
+        or (quote and (f"{sep} {quote}" in text or text.count(quote) % 2))
+    )
     # A cell such as "NA" or "1.2 M" must arrive as text.
     for types in () if is_odd else (body.needed, {}):
         with suppress(pa.ArrowInvalid):

@@ -35,9 +35,8 @@ STARTS_WITH_TIME = r"\W*(\d{9}|\d+[-/.]\d+[-/.]\d)"
 _WORD_BREAK = re.compile(r"[\W_]+|(?<=[a-z\d])(?=[A-Z])")
 
 
-def _lower(symbol: str, *exceptions: str) -> str:
-    spelled = {exception.lower(): exception for exception in exceptions}
-    return spelled.get(symbol.lower(), symbol.lower().rstrip(".") or symbol)
+def _lower(symbol: str) -> str:
+    return symbol.lower().rstrip(".") or symbol
 
 
 _LOWER_CASE = dict.fromkeys(("proto", "protocol", "protocol_type", "service"), _lower)
@@ -430,6 +429,12 @@ KDD_TEST_ONLY_ATTACKS = {
     "r2l": words("snmpguess snmpgetattack named sendmail xlock xsnoop worm"),
     "u2r": words("httptunnel ps xterm sqlattack"),
 }
+
+
+def _kdd_service(name: str) -> str:
+    return name.upper() if name.upper() in ("IRC", "X11", "Z39_50") else _lower(name)
+
+
 KDD = Format(
     "kdd",
     features=_KDD_FEATURES,
@@ -448,8 +453,7 @@ KDD = Format(
         (*_KDD_FEATURES, "label", "difficulty"),
     ),
     names_meta=True,
-    spellings={"protocol_type": _lower, "flag": str.upper}
-    | {"service": lambda service: _lower(service, "IRC", "X11", "Z39_50")},
+    spellings={"protocol_type": _lower, "service": _kdd_service, "flag": str.upper},
     families={
         attack: family
         for attacks in (KDD_TRAINING_ATTACKS, KDD_TEST_ONLY_ATTACKS)

@@ -113,7 +113,8 @@ _ARFF_TYPES = {"{": SYMBOL, "string": SYMBOL, "date": formats.TIME}
 
 def open_arff(source: Source) -> Table:
     """Read Weka's list of attributes and the rows below it. SciPy's reader fails on NSL-KDD's."""
-    attributes, skip = [], 0
+    attributes: list[re.Match[str]] = []
+    skip = 0
     for number, line in islice(source.lines(), _HEAD_LINES):
         if skip and line.strip()[:1] not in ("", "%"):
             break

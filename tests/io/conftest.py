@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from ids_core.io.read import read_flows
+from ids_core import read_flows
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import io
 import pandas as pd
 import pytest
 
-from ids_core.io.read import iter_flows, read_flows
+from ids_core import iter_flows, read_flows
 from tests.io.test_sources import CONN, DNS, FLOW, ZEEK_HEADER, ZEEK_ROW, Dribble, lines
 
 KDD_ROW = "{},tcp,http,SF" + ",0" * 37 + ",normal\n"
@@ -87,3 +87,11 @@ def test_a_followed_zeek_log_is_rotated_and_gains_a_field():
     )
     X, reported = scored(Dribble(ZEEK_FULL.format(1), header, ZEEK_FULL.format(2)[:-1] + "\t6\n"))
     assert (X["duration"].tolist(), reported) == ([1, 2], [])
+
+
+def test_a_new_header_in_a_table_that_gains_a_duration():
+    header = "firstSeen,lastSeen,proto,srcAddr,srcPort,dstAddr,dstPort,"
+    row = "1709287200,1709287202,6,::1,1,::2,2,"
+    text = f"{header}packets,bytes\n{row}1,60\n{header}bytes,packets\n{row}80,2\n"
+    X, _ = scored(io.BytesIO(text.encode()))
+    assert X[["duration", "packets", "bytes"]].to_numpy().tolist() == [[2, 1, 60], [2, 2, 80]]

@@ -11,8 +11,8 @@ import pandas as pd
 import psutil
 import pytest
 
+from ids_core import read_flows
 from ids_core.io.endpoints import endpoints
-from ids_core.io.read import read_flows
 from tools import captures
 
 pytest.importorskip("_lib_engine", reason="needs NFStream, from the pcap extra")

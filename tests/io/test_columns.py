@@ -131,6 +131,7 @@ def test_labels(labels, normal, expected, read):
     ("labels", "options", "message"),
     [
         (["0", "1"], {}, "codes such as 0. Pass `normal"),
+        (["1-", "benign"], {}, "codes such as 1-"),
         (["None", "scan"], {}, "such as none. Pass `normal"),
         (["good", "bad"], {}, "holds 'bad', 'good'. Pass `normal"),
         (["good", "bad"], {"normal": "god"}, "no label is 'god'"),

@@ -6,10 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ids_core import FlowEncoder
+from ids_core import FlowEncoder, read_flows
 from ids_core.io import formats
 from ids_core.io.endpoints import endpoints
-from ids_core.io.read import read_flows
 
 A, B = "192.0.2.1", "198.51.100.2"
 NFDUMP_CSV = (

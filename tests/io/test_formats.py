@@ -116,6 +116,23 @@ def test_cicflowmeter_spellings_agree(read, assert_same):
     assert old.y.tolist() == ["normal", "web attack - xss"]
 
 
+@pytest.mark.parametrize(
+    ("ours", "spellings"),
+    [
+        ("total_length_of_fwd_packets", "TotLen Fwd Pkts|Fwd Packets Length Total"),
+        ("fwd_avg_bytes_bulk", "Fwd Byts/b Avg|Fwd Bytes/Bulk Avg"),
+        ("init_win_bytes_backward", "Init Bwd Win Byts|Bwd Init Win Bytes"),
+        ("average_packet_size", "Pkt Size Avg|Avg Packet Size"),
+        ("min_seg_size_forward", "Fwd Seg Size Min"),
+        ("cwe_flag_count", "CWR Flag Count|cwr_flag_cnt"),
+    ],
+)
+def test_cicflowmeters_versions_shorten_and_reorder_words(ours, spellings, read):
+    for written in spellings.split("|"):
+        flows = read(f"Flow Duration,Flow IAT Mean,Fwd IAT Mean,{written}\n1,2,3,4\n")
+        assert flows.X[ours][0] == 4
+
+
 def test_netflow(read):
     flows = read(
         "IPV4_SRC_ADDR,L4_SRC_PORT,IPV4_DST_ADDR,L4_DST_PORT,PROTOCOL,L7_PROTO,IN_BYTES,OUT_BYTES,"

@@ -7,7 +7,7 @@ import re
 import pandas as pd
 import pytest
 
-from ids_core.io.read import iter_flows, read_flows
+from ids_core import iter_flows, read_flows
 
 FLOW = {
     "appName": "HTTPWeb",

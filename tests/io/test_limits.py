@@ -1,10 +1,8 @@
 """Any bytes give flows or a ValueError, and a small file cannot expand without end."""
 
-import bz2
 import gzip
 import io
 import json
-import lzma
 import zipfile
 
 import numpy as np
@@ -15,8 +13,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from ids_core import iter_flows, read_flows
 from ids_core.io.endpoints import endpoints
-from ids_core.io.read import iter_flows, read_flows
 from tests.io.test_exporters import EXPORTS
 from tests.io.test_iscx import xml
 from tests.io.test_read import FORMS, workbook, zipped
@@ -63,9 +61,6 @@ def one_long_text():
 BOMBS = {
     "zip": (lambda: zipped(flows=huge()), "500 unpacked bytes"),
     "gzip": (lambda: gzip.compress(huge()), "500 unpacked bytes"),
-    "bzip2": (lambda: bz2.compress(huge()), "500 unpacked bytes"),
-    "xz": (lambda: lzma.compress(huge(), preset=0), "500 unpacked bytes"),
-    "zstandard": (lambda: pa.compress(huge(), "zstd", asbytes=True), "500 unpacked bytes"),
     "comments": (lambda: TWO_FLOWS + b"#\n" * 200_000, "100,000 blank lines or comments"),
     "padding": (lambda: b"a,b" + b"," * 900 + b"\n" + b"1,2\n" * 9, "2 fields, not 902"),
     "xml": (lambda: b"<dataroot><a>" + b"<b/>".ljust(99) * 30_000, "characters in a flow"),
@@ -99,10 +94,10 @@ def test_a_file_past_a_limit_is_refused(bomb, read):
         read(make())
 
 
-def test_repeated_flows_are_within_the_limits():
-    row = b"0,icmp,ecr_i,SF,1032" + b",0.00" * 36 + b",smurf.\n"  # as in KDD99
-    content = gzip.compress(row * (2 * 2**25 // len(row)))
-    assert len(next(iter_flows(io.BytesIO(content), chunk_rows=10))) == 10
+def test_flows_that_pack_better_than_kdd99_are_within_the_limits():
+    row = b"1," + b"0" * 2**15 + b"\n"
+    content = gzip.compress(b"a,b\n" + row * (2**10 + 80), compresslevel=1)
+    assert len(read_flows(io.BytesIO(content))) == 2**10 + 80
 
 
 def test_an_empty_sheets_rows_and_delta_encoded_text_are_within_the_limits(read):

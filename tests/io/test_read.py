@@ -16,7 +16,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ids_core.io.read import iter_flows, read_flows
+from ids_core import iter_flows, read_flows
 
 HEADER = "Flow ID,Bytes,Rate,Proto,Site,Label\n"
 ROWS = (

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from ids_core import read_flows
 from ids_core.data.datasets import load_dataset
 from ids_core.data.simulate import simulate_dataset
 from ids_core.io import formats
-from ids_core.io.read import read_flows
 
 
 def kdd(*counts):

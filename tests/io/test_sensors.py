@@ -5,9 +5,9 @@ import gzip
 import pandas as pd
 import pytest
 
+from ids_core import iter_flows, read_flows
 from ids_core.io import formats
 from ids_core.io.endpoints import endpoints
-from ids_core.io.read import iter_flows, read_flows
 from tests.io.test_exporters import EVE_ALERT, EVE_FLOW, NFDUMP_TEXT, lines
 from tests.io.test_formats import ZEEK_FIELDS, ZEEK_FLOWS, zeek_log
 

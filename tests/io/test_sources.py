@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from ids_core import iter_flows, read_flows
 from ids_core.io import formats
-from ids_core.io.read import iter_flows, read_flows
 
 HEADER = "id,bytes,proto,label\n"
 ROWS = ["1,10,tcp,normal\n", "2,20.5,udp,dos\n", "3,,tcp,normal\n"]

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ids_core.io.read import iter_flows, read_flows
+from ids_core import iter_flows, read_flows
 from ids_core.io.times import start_times
 
 pytestmark = pytest.mark.filterwarnings("error")

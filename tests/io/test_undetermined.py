@@ -5,9 +5,8 @@ import zipfile
 
 import pytest
 
+from ids_core import read_flows
 from ids_core.data.flows import two_classes
-from ids_core.io import formats
-from ids_core.io.read import read_flows
 
 HEADER = (
     "avg_ipt,bytes_in,bytes_out,dest_ip,dest_port,entropy,num_pkts_out,num_pkts_in,proto,src_ip,"
@@ -60,12 +59,6 @@ def test_outliers_are_normal_only_if_the_user_says_so(options, expected, read):
 def test_in_any_other_table_only_the_word_undetermined_marks_a_flow(read):
     flows = read("size,label\n1,benign\n2,outlier\n3,Undetermined\n")
     assert two_classes(flows).tolist() == ["normal", "attack", "undetermined"]
-
-
-def test_a_format_may_declare_a_pattern():
-    format = formats.Format("made up", undetermined=("*background*",), families={"smurf": "dos"})
-    classes = [format.class_of(label) for label in ("to-background-dns", "smurf", "botnet")]
-    assert classes == ["undetermined", "dos", "botnet"]
 
 
 def test_determined_leaves_them_out_and_counts_them_once(read):
