@@ -1,10 +1,8 @@
 """Write a capture of simulated traffic: an office's web, DNS and SSH, and optionally a port scan.
 
-Run: python -m tools.captures quiet.pcap, or python -m tools.captures scan.pcap --scan 1000 --seed 1
 The addresses are reserved for documentation. The same arguments always give the same bytes.
 """
 
-import argparse
 import struct
 from collections.abc import Iterator
 from ipaddress import IPv4Address
@@ -25,8 +23,8 @@ Packet = tuple[float, bytes]  # its time and its Ethernet frame
 
 def write_capture(path: str | Path, n_flows: int = 2000, n_scan: int = 0, seed: int = 0) -> Path:
     """Write `n_flows` quiet flows, and a SYN scan of `n_scan` ports. ".pcapng" gives that type."""
-    if not 0 <= n_scan < 2**16:
-        raise ValueError(f"A host has 65,535 ports, so {n_scan:,} cannot be scanned.")
+    import dpkt  # It comes with NFStream.
+
     rng, seconds = Random(seed), n_flows / FLOWS_PER_SECOND
     packets = [
         packet
@@ -34,10 +32,10 @@ def write_capture(path: str | Path, n_flows: int = 2000, n_scan: int = 0, seed: 
         for packet in _quiet_flow(number, START + rng.uniform(0, seconds), rng)
     ]
     packets += _scan(n_scan, START + seconds / 2, rng)
-    packets.sort()
     path = Path(path)
+    writer = dpkt.pcapng.Writer if path.suffix == ".pcapng" else dpkt.pcap.Writer
     with path.open("wb") as file:
-        file.writelines((_pcapng if path.suffix == ".pcapng" else _pcap)(packets))
+        writer(file, snaplen=65_535).writepkts((round(t, 6), frame) for t, frame in sorted(packets))
     return path
 
 
@@ -88,36 +86,3 @@ def _frame(source: Endpoint, target: Endpoint, proto: int, flags: int = 0, size:
         header = struct.pack("!HHH2x", source[1], target[1], 8 + size)
     ip = struct.pack("!BxH4xBB2x", 0x45, 20 + len(header) + size, 64, proto)
     return _ETHERNET + ip + source[0] + target[0] + header + bytes(size)
-
-
-def _pcap(packets: list[Packet]) -> Iterator[bytes]:
-    yield struct.pack("<IHH8xII", 0xA1B2C3D4, 2, 4, 65_535, 1)
-    for time, frame in packets:
-        yield struct.pack("<4I", *divmod(round(time * 1e6), 10**6), len(frame), len(frame)) + frame
-
-
-def _pcapng(packets: list[Packet]) -> Iterator[bytes]:
-    def block(kind: int, body: bytes) -> bytes:
-        body += bytes(-len(body) % 4)
-        length = struct.pack("<I", len(body) + 12)
-        return struct.pack("<I", kind) + length + body + length
-
-    yield block(0x0A0D0D0A, struct.pack("<IHHq", 0x1A2B3C4D, 1, 0, -1))
-    yield block(1, struct.pack("<H2xI", 1, 65_535))
-    for time, frame in packets:
-        header = struct.pack("<4x4I", *divmod(round(time * 1e6), 2**32), len(frame), len(frame))
-        yield block(6, header + frame)
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("path", type=Path, help="the .pcap or .pcapng file to write")
-    parser.add_argument("--flows", type=int, default=2000, help="the number of quiet flows")
-    parser.add_argument("--scan", type=int, default=0, help="the number of ports that are scanned")
-    parser.add_argument("--seed", type=int, default=0)
-    arguments = parser.parse_args()
-    write_capture(arguments.path, arguments.flows, arguments.scan, arguments.seed)
-
-
-if __name__ == "__main__":
-    main()
