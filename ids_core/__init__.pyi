@@ -3,10 +3,10 @@ from .data.datasets import load_dataset as load_dataset
 from .data.flows import Flows as Flows
 from .data.simulate import simulate_dataset as simulate_dataset
 from .detector.detector import Detector as Detector
-from .detector.drift.result import Drift as Drift
-from .detector.drift.result import ScaleWarning as ScaleWarning
+from .detector.drift import Drift as Drift
 from .detector.model_file import load_model as load_model
 from .detector.model_file import save_model as save_model
+from .detector.scales import ScaleWarning as ScaleWarning
 from .detector.threshold import ThresholdWarning as ThresholdWarning
 from .elm.alignment import KernelAlignment as KernelAlignment
 from .elm.basic import ELMClassifier as ELMClassifier

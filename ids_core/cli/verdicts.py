@@ -24,7 +24,7 @@ from ids_core.cli.groups import AlertGroups
 from ids_core.cli.lines import Lines
 from ids_core.data.flows import NORMAL, Flows
 from ids_core.detector.detector import Detector
-from ids_core.detector.drift.monitor import DriftMonitor
+from ids_core.detector.drift import DriftMonitor
 from ids_core.io.endpoints import endpoints
 from ids_core.io.read import iter_flows
 from ids_core.io.table import BadLine

@@ -21,17 +21,15 @@ from ids_core._utils.checks import check_count
 from ids_core.data.flows import NORMAL, Flows
 from ids_core.data.splits import first_of_each, stratified_sample
 from ids_core.detector import combined_score, inputs, upgrade
-from ids_core.detector.adaptation.correction import Correction
-from ids_core.detector.adaptation.picking import estimate_rates, pick
-from ids_core.detector.adaptation.pool import OLD_SCORES, flow_keys, old_scores, read_pool
+from ids_core.detector.adaptation import Correction, estimate_rates, pick
 from ids_core.detector.classifiers import CLASSIFIERS, default_encoder, score_and_attack
 from ids_core.detector.combined_score import SUREST, add_surprises, surprise
-from ids_core.detector.drift.histograms import numeric_features
-from ids_core.detector.drift.monitor import DriftMonitor, warn_of_scales
-from ids_core.detector.drift.result import Drift
-from ids_core.detector.drift.summary import TrainingSummary, summarise
+from ids_core.detector.drift import Drift, DriftMonitor, TrainingSummary, summarise
+from ids_core.detector.histograms import numeric_features
 from ids_core.detector.model_file import load_model, save_model
 from ids_core.detector.novelty import NoveltyModel, in_bursts
+from ids_core.detector.pool import OLD_SCORES, flow_keys, old_scores, read_pool
+from ids_core.detector.scales import warn_of_scales
 from ids_core.detector.threshold import (
     HoldOut,
     ThresholdWarning,

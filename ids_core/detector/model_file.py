@@ -32,7 +32,7 @@ OPTIMIZER_PARAMETERS = {"MKELMClassifier": "optimizer", "MetaheuristicSelector":
 ALLOWED = (
     "ids_core.features.encoding.FlowEncoder",
     "ids_core.detector.detector.Detector",
-    "ids_core.detector.adaptation.correction.Correction",
+    "ids_core.detector.adaptation.Correction",
     "ids_core.detector.upgrade.Version4Correction",
     "ids_core.dnn.classifier.DNNClassifier",
     "ids_core.elm.autoencoder.ELMAutoencoder",
@@ -115,29 +115,26 @@ def load_model(path: str | os.PathLike[str]) -> Any:
     if not file.is_file():
         raise ValueError(f"There is no model file at {file}.")
     damaged = f"{file} is damaged, or is not an ids-core model. Copy it again, or train again."
-    if not zipfile.is_zipfile(file):
-        raise ValueError(damaged)
-    content = io.BytesIO(file.read_bytes())
-    # Broken bytes can raise almost anything inside zipfile, json, NumPy or skops.
-    try:
-        with zipfile.ZipFile(content) as archive:
-            size = sum(member.file_size for member in archive.infolist())
-            header = json.loads(archive.read(HEADER)) if size <= MAX_UNPACKED_BYTES else {}
-            version = int(header["version"])
-            if version < 5:
-                content = with_present_paths(archive)
-        if version <= VERSION:
-            model = skops.io.load(content, trusted=list(ALLOWED))
-            return keep_bagging_votes(model) if version < 5 else model
-    except UntrustedTypesFoundException as error:
-        foreign = set(skops.io.get_untrusted_types(data=content.getvalue())) - set(ALLOWED)
-        cause = all(name.startswith("sklearn.") for name in foreign) and _other_version(file)
-        refusal = f"{file} was refused, and nothing in it was run. {error}"
-        raise ValueError(cause or refusal) from None
-    except Exception as error:
-        if isinstance(error, ImportError) and not str(error.name).startswith("sklearn."):
-            raise ValueError(f"{file} needs the package {error.name}: install it.") from None
-        raise ValueError(_other_version(file) or damaged) from error
+    with file.open("rb") as stream:
+        # Broken bytes can raise almost anything inside zipfile, json, NumPy or skops.
+        try:
+            with zipfile.ZipFile(stream) as archive:
+                size = sum(member.file_size for member in archive.infolist())
+                header = json.loads(archive.read(HEADER)) if size <= MAX_UNPACKED_BYTES else {}
+                version = int(header["version"])
+                content: Any = with_present_paths(archive) if version < 5 else stream
+            if version <= VERSION:
+                model = skops.io.load(content, trusted=list(ALLOWED))
+                return keep_bagging_votes(model) if version < 5 else model
+        except UntrustedTypesFoundException as error:
+            foreign = set(skops.io.get_untrusted_types(file=content)) - set(ALLOWED)
+            cause = all(name.startswith("sklearn.") for name in foreign) and _other_version(file)
+            refusal = f"{file} was refused, and nothing in it was run. {error}"
+            raise ValueError(cause or refusal) from None
+        except Exception as error:
+            if isinstance(error, ImportError) and not str(error.name).startswith("sklearn."):
+                raise ValueError(f"{file} needs the package {error.name}: install it.") from None
+            raise ValueError(_other_version(file) or damaged) from error
     raise ValueError(
         f"{file} is a version-{version} model file, from a newer ids-core; this one "
         f"({__version__}) reads up to version {VERSION}. Upgrade ids-core."

@@ -18,8 +18,7 @@ from numpy.typing import NDArray
 from scipy.special import expit
 
 from ids_core.data.flows import NORMAL, Flows
-from ids_core.detector.adaptation.correction import Correction
-from ids_core.detector.adaptation.pool import distances, kernel
+from ids_core.detector.adaptation import Correction, distances, kernel
 from ids_core.features.encoding import FlowEncoder
 from ids_core.features.values import ColumnValues
 from ids_core.io import formats

@@ -19,10 +19,9 @@ from sklearn.metrics import roc_curve
 
 from ids_core.data.flows import NORMAL, Flows
 from ids_core.data.splits import distinct_flows
-from ids_core.detector.adaptation.correction import Correction
-from ids_core.detector.adaptation.picking import Posterior, estimate_rates, pick
-from ids_core.detector.adaptation.pool import Pool, read_pool
+from ids_core.detector.adaptation import Correction, Posterior, estimate_rates, pick
 from ids_core.detector.detector import Detector
+from ids_core.detector.pool import Pool, read_pool
 from ids_core.detector.threshold import ThresholdWarning
 from ids_core.elm.basic import ELMClassifier
 from ids_core.elm.leaf import import_lightgbm

@@ -6,8 +6,8 @@ from numpy.testing import assert_allclose
 from scipy.spatial.distance import cdist
 from sklearn.kernel_ridge import KernelRidge
 
-from ids_core.detector.adaptation.picking import Posterior, greedy_picks
-from ids_core.detector.adaptation.pool import learn_scales, priority_sample, read_pool
+from ids_core.detector.adaptation import Posterior, greedy_picks, learn_scales
+from ids_core.detector.pool import priority_sample, read_pool
 
 
 def similarity(A, B, width):

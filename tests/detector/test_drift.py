@@ -12,9 +12,8 @@ from numpy.testing import assert_allclose
 from sklearn.tree import DecisionTreeClassifier
 
 from ids_core import Detector, FlowEncoder, Flows, ScaleWarning
-from ids_core.detector.drift.histograms import N_BINS, assign_bins, compare, fit_bins
-from ids_core.detector.drift.monitor import DriftMonitor
-from ids_core.detector.drift.summary import summarise
+from ids_core.detector.drift import DriftMonitor, summarise
+from ids_core.detector.histograms import N_BINS, assign_bins, compare, fit_bins
 from ids_core.features.values import ColumnValues
 
 pytestmark = pytest.mark.filterwarnings("ignore::ids_core.ThresholdWarning")

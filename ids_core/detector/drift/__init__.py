@@ -1,1 +1,0 @@
-"""Noticing drift: a `monitor` compares the `histograms` of new flows with training's `summary`."""

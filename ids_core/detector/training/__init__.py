@@ -1,1 +1,0 @@
-"""The path from which notebook 48 imports."""
