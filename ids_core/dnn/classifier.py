@@ -176,7 +176,8 @@ class DNNClassifier(ClassifierMixin, BaseEstimator):
 
     def _log_probabilities(self, layers: Layers, X: np.ndarray, dtype: type) -> np.ndarray:
         """Return log P(class | row), (n_rows, n_classes): sigmoid for one output, else softmax."""
-        *hidden, (out_weights, out_biases) = [(w.astype(dtype), b.astype(dtype)) for w, b in layers]
+        layers = [(weights.astype(dtype), biases.astype(dtype)) for weights, biases in layers]
+        *hidden, (out_weights, out_biases) = layers
         logits = np.empty((len(X), len(out_biases)))
         for rows in row_blocks(len(X), BLOCK_ROWS):
             h: np.ndarray = X[rows].astype(dtype, copy=False)

@@ -39,13 +39,13 @@ def encoded_alone(rows: np.ndarray, encoder: FlowEncoder, moved: str, ranges: st
         rows = (rows - rows.min(axis=0)) / np.where(span > 0, span, 1)
     if moved == "none":
         return rows
-    come_last = {
+    come_last: dict[str, ArrayLike] = {
         "services": [name.startswith("service=") for name in encoder.get_feature_names_out()],
         "services and flags": encoder.discrete_,
         "nearly all": np.zeros(rows.shape[1]),
     }
     order = np.argsort(come_last[moved], kind="stable")
-    kept = order[~encoder.discrete_[order] | rows.any(axis=0)[order]]
+    kept = order[(~encoder.discrete_ | rows.any(axis=0))[order]]
     shifted = np.zeros_like(rows)
     shifted[:, order[: len(kept)]] = rows[:, kept]
     return shifted
