@@ -6,21 +6,25 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from sklearn.metrics import multilabel_confusion_matrix
 
 from ids_core.data.flows import Flows
 from ids_core.data.splits import stratified_folds, stratified_sample
 from ids_core.elm.basic import ELMClassifier
+from ids_core.elm.transfer import TransferELMClassifier
 from ids_core.features.encoding import FlowEncoder
-from ids_core.federated.in_process import Federation, fit_fltrelm
+from ids_core.federated.in_process import fit_fltrelm
 from ids_core.io.read import read_flows
 from ids_core.lab.experiment import Experiment
 
 Labelled = tuple[NDArray, NDArray]
 
 ISCX_SHARE = 0.03  # the paper's 2% for training and 1% for testing
-# The paper keeps C1 in [0, 1] and averages the organisations' models alone. Our variant, which is
-# `fit_fltrelm`'s default, has C1 = 10 and counts the public model in each average.
-DESCRIBED, VARIANT = "FLTrELM as described", "FLTrELM, our variant"
+DESCRIBED = "FLTrELM as described"  # Algorithm 1
+EVERY_ROUND = "FLTrELM, transfer in every round"  # section 3.2
+VARIANT = "FLTrELM, our variant"  # `fit_fltrelm`'s default
+ON_TREES, ON_ELMS = "TrAdaBoost, trees", "TrAdaBoost, ELMs"
+FOLDS, OFFICIAL = "cross-validation", "official split"
 C1_GRID = (0.0, 0.3, 0.6, 1.0)
 
 
@@ -71,9 +75,16 @@ def draw(flows: Flows, sizes: Sequence[int], seed: int) -> tuple[list[Flows], Fl
 class SharedSetup:
     """The encoder, hidden layer, classes and cloud model, which all come from the public rows."""
 
-    def __init__(self, public: Flows, classes: Sequence[str], n_hidden: int, seed: int) -> None:
+    def __init__(
+        self,
+        public: Flows,
+        classes: Sequence[str],
+        n_hidden: int,
+        seed: int,
+        numeric: str = "standard",
+    ) -> None:
         # The paper's encoding: integer codes scaled to [0, 1] for symbols, z-scores for numbers.
-        self.encoder = FlowEncoder(numeric="standard", categorical="codes").fit(public.X)
+        self.encoder = FlowEncoder(numeric=numeric, categorical="codes").fit(public.X)
         self.classes, self.n_hidden, self.seed = sorted(set(classes)), n_hidden, seed
         self.public = self.encode(public)
         self.cloud = self.fit_elm(self.public)
@@ -103,33 +114,41 @@ def own_accuracy(models: Sequence[Any], scored: Sequence[Labelled]) -> float:
     return float(np.equal(*predict_own(models, scored)).mean())
 
 
-def fit_as_described(
-    cloud: ELMClassifier, parties: Sequence[Labelled], C1: float, *, encrypted: bool = False
-) -> Federation:
-    """FLTrELM with the paper's range of C1, and its average of the organisations' models alone."""
-    if not 0 <= C1 <= 1:
-        raise ValueError(f"The paper keeps C1 in [0, 1], and {C1} is outside. Use fit_fltrelm.")
-    return fit_fltrelm(cloud, parties, C1=C1, public_share=0, encrypted=encrypted)
+def count_classes(truth: NDArray, guess: NDArray, weights: pd.Series) -> pd.DataFrame:
+    """tp, fp, fn and tn for each class of `weights`. A row counts as its true class's weight."""
+    tallies = multilabel_confusion_matrix(
+        truth, guess, labels=weights.index, sample_weight=weights[truth].to_numpy(float)
+    )
+    counts = pd.DataFrame(tallies.reshape(-1, 4), weights.index, ["tn", "fp", "fn", "tp"])
+    return counts.rename_axis("class").reset_index()
+
+
+def average(
+    cloud: ELMClassifier, parties: Sequence[Labelled], encrypted: bool = False
+) -> ELMClassifier:
+    """Steps 2 to 4 of Algorithm 1. With C1 = 0, each party trains a plain ELM."""
+    return fit_fltrelm(cloud, parties, C1=0, public_share=0, rounds=1, encrypted=encrypted).cloud
+
+
+def personalise(shared: ELMClassifier, parties: Sequence[Labelled], C1: float) -> list[Any]:
+    """Step 5 of Algorithm 1, which is its only transfer."""
+    return [TransferELMClassifier(shared, C1).fit(*own) for own in parties]
 
 
 def cross_validate_c1(
-    cloud: ELMClassifier,
-    parties: Sequence[Labelled],
-    seed: int,
-    grid: Sequence[float] = C1_GRID,
-    n_folds: int = 3,
+    cloud: ELMClassifier, parties: Sequence[Labelled], seed: int, n_folds: int = 3
 ) -> pd.Series:
-    """The accuracy of `fit_as_described` for each C1, on folds of the parties' labelled rows.
+    """The accuracy of Algorithm 1 for each C1, on folds of the parties' labelled rows.
 
     The largest C1 comes first, so that `idxmax` settles a tie in favour of more transfer.
     """
     rng = np.random.default_rng(seed)
     split = [(X, y, stratified_folds(y, n_folds, rng)) for X, y in parties]
-    accuracy = pd.Series(0.0, pd.Index(sorted(set(grid), reverse=True), name="C1"), name="accuracy")
+    accuracy = pd.Series(0.0, pd.Index(C1_GRID[::-1], name="C1"), name="accuracy")
     for fold in range(n_folds):
         learned = [(X[folds != fold], y[folds != fold]) for X, y, folds in split]
         held_out = [(X[folds == fold], y[folds == fold]) for X, y, folds in split]
+        shared = average(cloud, learned)
         for C1 in accuracy.index:
-            models = fit_as_described(cloud, learned, C1).personal
-            accuracy.loc[C1] += own_accuracy(models, held_out) / n_folds
+            accuracy.loc[C1] += own_accuracy(personalise(shared, learned, C1), held_out) / n_folds
     return accuracy.round(12)  # equal counts must tie, whatever the order of the sum

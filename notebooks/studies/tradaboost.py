@@ -1,6 +1,9 @@
 """TrAdaBoost (Dai, Yang, Xue and Yu, ICML 2007), the FLTrELM paper's transfer baseline."""
 
-from typing import Self
+from collections.abc import Iterator
+from copy import copy
+from itertools import islice
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -9,6 +12,8 @@ from sklearn.tree import DecisionTreeClassifier
 
 from ids_core._utils.checks import check_count
 from ids_core.elm.base import ScoreClassifier
+from ids_core.elm.basic import ELMClassifier
+from ids_core.elm.solver import signed_targets, solve_ridge
 
 # The algorithm needs an error below one half. Past it, a round hardly votes, but boosting goes on:
 # the source rows that caused the error still lose weight.
@@ -49,10 +54,8 @@ class TrAdaBoostClassifier(ScoreClassifier):
         source_decay = 1 / (1 + np.sqrt(2 * np.log(n_source) / self.n_rounds))
         weights = np.where(target, 1 / target.sum(), 1 / n_source)
         estimators, votes = [], []
-        for _ in range(self.n_rounds):
-            # A mean weight of 1 keeps the learner's regularisation as its user set it.
-            model = clone(learner).fit(rows, labels, sample_weight=weights / weights.mean())
-            wrong = model.predict(rows) != labels
+        refit = _refit_elm if type(learner) is ELMClassifier else _refit
+        for model, wrong in islice(refit(learner, rows, labels, weights), self.n_rounds):
             error = np.average(wrong[target], weights=weights[target])
             odds = 1 / np.clip(error, *ERROR_RANGE) - 1
             estimators.append(model)
@@ -67,3 +70,24 @@ class TrAdaBoostClassifier(ScoreClassifier):
     def _scores(self, X: NDArray) -> NDArray:
         one_hot = [np.eye(len(self.classes_))[model.predict(X)] for model in self.estimators_]
         return 2 * np.average(one_hot, axis=0, weights=self.votes_) - 1
+
+
+def _refit(learner: Any, X: NDArray, y: NDArray, weights: NDArray) -> Iterator[tuple[Any, NDArray]]:
+    """Yield a model and the mask of its mistakes, each time for `weights` as they then are."""
+    while True:
+        # A mean weight of 1 keeps the learner's regularisation as its user set it.
+        model = clone(learner).fit(X, y, sample_weight=weights / weights.mean())
+        yield model, model.predict(X) != y
+
+
+def _refit_elm(elm: Any, X: NDArray, y: NDArray, weights: NDArray) -> Iterator[tuple[Any, NDArray]]:
+    """`_refit` for an ELM. Few weights change in a round, so HᵀWH is updated for those alone."""
+    model = clone(elm).fit(X, y, sample_weight=weights / weights.mean())
+    H, T = model.hidden(X), signed_targets(y, len(model.classes_))
+    gram = model.gram_ * weights.mean()
+    while True:
+        before, wrong = weights.copy(), (H @ model.coef_).argmax(axis=1) != y
+        yield model, wrong
+        gram += H[wrong].T * (weights - before)[wrong] @ H[wrong]
+        model = copy(model)
+        model.coef_ = solve_ridge(gram, H.T @ (T * weights[:, None]), elm.C / weights.mean())

@@ -5,6 +5,8 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.base import clone
+from sklearn.metrics import precision_score
 from sklearn.model_selection import PredefinedSplit, cross_val_predict
 
 pytest.importorskip("IPython")
@@ -13,12 +15,14 @@ from ids_core import ELMClassifier
 from ids_core.data.simulate import simulate_dataset
 from ids_core.data.splits import distinct_split, stratified_folds
 from studies.fltrelm import (
+    average,
+    count_classes,
     cross_validate_c1,
     draw,
     equal_parts,
-    fit_as_described,
     load_benchmarks,
     own_accuracy,
+    personalise,
 )
 
 FLOWS = simulate_dataset("nsl-kdd", "train", 300)
@@ -77,18 +81,26 @@ def half_spaces(seed, n_rows, flipped=False):
 CLOUD = ELMClassifier(30, random_state=0).fit(*half_spaces(0, 300))
 
 
-def test_as_described_the_cloud_model_is_the_plain_mean_of_the_personal_ones():
-    result = fit_as_described(CLOUD, [half_spaces(seed, 30) for seed in (1, 2, 3)], C1=1)
-    mean = np.mean([model.coef_ for model in result.personal], axis=0)
-    assert np.linalg.norm(mean - result.cloud.coef_) < 1e-3 * np.linalg.norm(mean)
-    with pytest.raises(ValueError, match=r"C1 in \[0, 1\]"):
-        fit_as_described(CLOUD, [half_spaces(1, 30)], C1=10)
+def test_algorithm_1_averages_plain_elms():
+    parties = [half_spaces(seed, 30) for seed in (1, 2, 3)]
+    mean = np.mean([clone(CLOUD).fit(*own).coef_ for own in parties], axis=0)
+    np.testing.assert_allclose(average(CLOUD, parties).coef_, mean, atol=1e-6)
+
+
+def test_weighted_counts_are_those_of_a_file_that_repeats_each_row():
+    truth, guess = np.array(list("aaabbc")), np.array(list("abcbac"))
+    weights = pd.Series({"a": 10, "b": 2, "c": 1})
+    copies = weights[truth]
+    found = count_classes(truth, guess, weights).set_index("class")
+    expected = precision_score(truth.repeat(copies), guess.repeat(copies), average=None)
+    np.testing.assert_allclose(found.tp / (found.tp + found.fp), expected)
+    assert found.loc["b"].to_dict() == {"tp": 2, "fp": 10, "fn": 2, "tn": 21}
 
 
 def test_c1_is_scored_on_rows_that_the_models_have_not_seen():
     rng = np.random.default_rng(0)
     noise = [(half_spaces(seed, 30)[0], rng.choice(["attack", "normal"], 30)) for seed in (1, 2, 3)]
-    assert own_accuracy(fit_as_described(CLOUD, noise, C1=0).personal, noise) > 0.8
+    assert own_accuracy(personalise(CLOUD, noise, C1=0), noise) > 0.8
     assert cross_validate_c1(CLOUD, noise, seed=0).max() < 0.65
 
 
@@ -98,6 +110,6 @@ def test_without_transfer_the_search_scores_each_partys_own_elm():
     for X, y in parties:
         folds = PredefinedSplit(stratified_folds(y, 3, rng))
         hits.extend(cross_val_predict(CLOUD, X, y, cv=folds) == y)
-    accuracy = cross_validate_c1(CLOUD, parties, seed=0, grid=[0, 1])
-    assert list(accuracy.index) == [1, 0]
+    accuracy = cross_validate_c1(CLOUD, parties, seed=0)
+    assert list(accuracy.index) == [1, 0.6, 0.3, 0]
     assert accuracy[0] == pytest.approx(np.mean(hits))

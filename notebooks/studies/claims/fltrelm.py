@@ -1,316 +1,253 @@
-"""The claims of the FLTrELM paper. Every measurement rests on our reconstruction of its equations.
+"""The claims of the FLTrELM paper, judged on its Algorithm 1 with our own equations.
 
-Each is judged on FLTrELM as the paper describes it, and our variant is shown beside it.
+Notebook 27 calls the four public judges again, with other guesses in place of ours.
 """
 
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Iterator, Mapping, Sequence
 
 import pandas as pd
-from scipy.stats import binomtest, t
+from scipy.stats import t
 
-from ids_core.compare.uncertainty import margin
-from studies.claims.rules import (
-    MARGIN,
-    REPRODUCED,
-    Claim,
-    Finding,
-    Reader,
-    beats,
-    holds,
-    listed,
-    matches,
-    paired,
-    per_dataset,
-    printed_rightly,
-    unchecked,
-    weighed,
-)
-from studies.fltrelm import DESCRIBED, VARIANT
+from studies.claims import rules
+from studies.claims.rules import MARGIN, Claim, Finding, Interval, Reader, beats, paired, weighed
+from studies.fltrelm import DESCRIBED, EVERY_ROUND, FOLDS, OFFICIAL, ON_ELMS, ON_TREES
+
+Readings = Sequence[list[str]]  # each lists the methods that the paper's baselines could be
 
 KDD, RARE = ["NSL-KDD", "KDD99"], ["r2l", "u2r"]
-CLASSES = {"dos": "DoS", "r2l": "R2L", "u2r": "U2R"}
-FOLDS, OFFICIAL = "cross-validation", "official split"
-# The paper's baselines. Its remarks on Table 9 suggest that its SVM and ELM get no public rows.
-WITH_PUBLIC = ["SVM", "ELM", "TrAdaBoost"]
-OWN_ROWS = ["SVM, local only", "local only", "TrAdaBoost"]
+# The remarks on Table 9 give the SVM and the ELM no additional data. No base learner is named.
+ALONE = ["SVM, local only", "local only"]
+READINGS = ([*ALONE, ON_TREES], [*ALONE, ON_ELMS])
+BASELINES = [*ALONE, ON_TREES, ON_ELMS]
+NAMES = {DESCRIBED: "FLTrELM", "SVM, local only": "SVM", "local only": "ELM"}
+NAMES |= {ON_TREES: "TrAdaBoost on trees", ON_ELMS: "TrAdaBoost on ELMs"}
+CLASSES = {"normal": "normal", "probe": "probe", "dos": "DoS", "r2l": "R2L", "u2r": "U2R"}
 METHOD = "the equations, and who holds which rows"
 SETTINGS = "the equations, who holds which rows, and the baselines' settings"
 
 
 def claims(read: Reader, published: Reader) -> Iterator[Claim]:
-    for part in (_main, _bounds, _baselines, _transfer, _others):
-        yield from part(read)
-
-
-def _main(read: Reader) -> Iterator[Claim]:
-    accuracy = paired(_on_kdd(read("fltrelm_overall"), FOLDS), "accuracy", ["dataset", "repeat"])
-    means = 100 * accuracy.groupby("dataset").mean().loc[KDD]
-    best = means[WITH_PUBLIC].mean().idxmax()
-    shown = {name: " and ".join(means[name].map("{:.2f}%".format)) for name in means}
-    measured = (
-        f"On NSL-KDD and KDD99 it scores {shown[DESCRIBED]} as described, and {shown[VARIANT]} in "
-        f"our variant. {best} scores {shown[best]}."
-    )
+    folds = read("fltrelm_folds").query("dataset in @KDD and mix == 'file'")
+    overall = read("fltrelm_overall").query("dataset in @KDD")
+    bounds = published("fltrelm_claims").set_index("class")["value"]
     says = "FLTrELM is more accurate than an SVM, a plain ELM and TrAdaBoost"
-    finding = _outscores(accuracy, DESCRIBED)._replace(measured=measured)
-    yield Claim("§4.3", says, finding, 21, SETTINGS, main=True)
-
-    accuracy = paired(read("fltrelm_labels"), "accuracy", ["labels", "seed"])
-    fewest = accuracy.index.unique("labels").min()
-    few = accuracy.loc[fewest]
-    alone = {"over its own labels": "local only", "over the public model": "cloud only"}
-    finding = beats({over: few[DESCRIBED] - few[name] for over, name in alone.items()}, digits=1)
-    mean = few.mean()
-    measured = (
-        f"With {fewest} labels it scores {mean[DESCRIBED]:.1%} as described, and "
-        f"{mean[VARIANT]:.1%} in our variant. Points gained as described: {finding.measured}."
-    )
+    yield Claim("§4.3", says, most_accurate(folds), 21, SETTINGS, main=True)
+    says = "FLTrELM's precision exceeds 96% on common classes, 70% on R2L and 46% on U2R"
+    yield Claim("§4.3", says, precise_enough(folds, bounds), 21, METHOD, main=True)
     says = "FLTrELM helps an organisation that has few labelled flows"
-    yield Claim("Abstract", says, finding._replace(measured=measured), 22, METHOD, main=True)
-
-    caught = read("fltrelm_new_attack").pivot_table(
-        "detection_rate", ["method", "seed"], "examples"
-    )
-    gain = caught[caught.columns.max()] - caught[0]
-    finding = _both(lambda method: beats({"points of detection gained": gain[method]}, digits=1))
-    says = "FLTrELM helps with new attacks: once one organisation labels one, the others detect it"
-    yield Claim("Abstract", f"{says} more often", finding, 23, METHOD, main=True)
-
-    runs, exact = read("fltrelm_encrypted").set_index("method"), read("fltrelm_cost")["exact"]
-    changed = runs["test_rows"] - runs["equal_predictions"]
-    measured = (
-        f"Encryption changes {changed[DESCRIBED]} of {runs['test_rows'][DESCRIBED]:,} predictions "
-        f"as described, and {changed[VARIANT]} in our variant."
-    )
-    says = "The organisations can train together by sending only encrypted models"
-    finding = holds(exact.all() and not changed[DESCRIBED], measured)
+    yield Claim("Abstract", says, helps_few(read("fltrelm_labels")), 22, METHOD, main=True)
+    says = "FLTrELM detects more attacks of new types than an SVM, an ELM and TrAdaBoost"
+    finding = detects_new(overall[overall["protocol"] == OFFICIAL])
+    yield Claim("Abstract", says, finding, 21, SETTINGS, main=True)
+    run = read("fltrelm_encrypted").set_index("method").loc[DESCRIBED]
+    changed = run["test_rows"] - run["equal_predictions"]
+    measured = f"Encryption changes {changed:.0f} of {run['test_rows']:,.0f} predictions."
+    finding = rules.holds(read("fltrelm_cost")["exact"].all() and not changed, measured)
+    says = "Organisations can train FLTrELM together by sending only encrypted models"
     yield Claim("§3.4", says, finding, 24, "the cipher", main=True)
 
+    yield from _by_class(read, folds, bounds)
+    yield from _against_others(folds, overall[overall["protocol"] == FOLDS])
+    yield from _transfer(read)
+    yield from _others(published)
 
-def _bounds(read: Reader) -> Iterator[Claim]:
-    # Section 4.1 defines "accuracy" as what others call precision, so that decides.
-    stated = read("fltrelm_claims").query("measure != 'recall'")
-    bounds = stated.groupby("class", sort=False)["paper"].first()
-    classes = _on_kdd(read("fltrelm_classes"), FOLDS)
-    most_alarms = bounds.pop("every class")
-    for name, bound in bounds.items():
-        says = f"Its “accuracy” (precision) on {CLASSES.get(name, name)} is above {bound:.0%}"
-        finding = _precise_enough(classes[classes["class"] == name], bound)
-        yield Claim("§4.3", f"{says}, by {FOLDS}", finding, 21, METHOD)
-    says = f"Its false alarms are below {most_alarms:.0%} in every class, by {FOLDS}"
-    finding = _both(lambda method: _few_alarms(classes[classes["method"] == method], most_alarms))
-    yield Claim("§4.3", says, finding, 21, METHOD)
 
-    official = stated[stated["protocol"] == OFFICIAL].set_index("method")["holds"]
-    finding = _both(
-        lambda m: holds(official[m].all(), f"{official[m].sum()} of {len(official[m])} hold")
-    )
-    says = "The same bounds hold on the official test files, which it also says that it uses"
+def most_accurate(folds: pd.DataFrame, readings: Readings = READINGS) -> Finding:
+    totals = folds.groupby(["dataset", "repeat", "method"])[["tp", "fn"]].sum()
+    accuracy = (totals["tp"] / totals.sum(axis=1)).unstack()
+    return _with_means(_outscores(accuracy, readings, _overlap(folds)), accuracy, readings)
+
+
+def detects_new(official: pd.DataFrame, readings: Readings = READINGS) -> Finding:
+    caught = paired(official, "new_type_detection_rate", ["dataset", "repeat"])
+    return _with_means(_outscores(caught, readings), caught, readings)
+
+
+def precise_enough(folds: pd.DataFrame, bounds: pd.Series, method: str = DESCRIBED) -> Finding:
+    """Section 4.1 defines a class's "accuracy" as what others call precision."""
+    met, missed, parts = 0, [], []
+    for (dataset, name), rates in by_fold(folds, "tp", "fp")[method].groupby(["dataset", "class"]):
+        ours = Interval.of(rates, _overlap(folds))
+        parts.append(weighed(ours.low > bounds[name], ours.high < bounds[name], "", "bound"))
+        met += ours.mean > bounds[name]
+        if ours.mean <= bounds[name]:
+            missed.append(f"{dataset} {CLASSES[name]} {ours.shown(digits=1, sign='')}")
+    short = f" Short: {'; '.join(missed)}." if missed else ""
+    return rules.all_of(parts, f"{met} of {len(parts)} means are above their bound.{short}")
+
+
+def helps_few(labels: pd.DataFrame) -> Finding:
+    """It must beat both simple choices, at every number of labels."""
+    accuracy = paired(labels, "accuracy", ["labels", "seed"])
+    parts, shown = [], []
+    for rival, name in {"local only": "its own labels", "cloud only": "the public model"}.items():
+        leads = dict(iter((accuracy[DESCRIBED] - accuracy[rival]).groupby("labels")))
+        found = [beats({f"{n:,} labels": lead}, digits=1) for n, lead in leads.items()]
+        ahead = sum(part.verdict == rules.REPRODUCED for part in found)
+        shown.append(f"{name} at {ahead} of {len(found)} numbers of labels ({found[0].measured})")
+        parts += found
+    return rules.all_of(parts, f"Clearly ahead of {', and of '.join(shown)}.")
+
+
+def by_fold(folds: pd.DataFrame, some: str, others: str) -> pd.DataFrame:
+    """The rate `some / (some + others)`, with a column for each method and a row for each fold.
+
+    A fold may have nothing to count, so it gets the rate over all folds plus its own effect on
+    that rate. The mean and its variance are then those of the ratio estimator. A class that is
+    never predicted gets 0.
+    """
+    top, rest = (paired(folds, count, ["dataset", "class", "repeat"]) for count in (some, others))
+    size = (top + rest).groupby(["dataset", "class"]).transform("mean")
+    rate = top.groupby(["dataset", "class"]).transform("mean") / size
+    return (rate + (top - rate * (top + rest)) / size).fillna(0)
+
+
+def _by_class(read: Reader, folds: pd.DataFrame, bounds: pd.Series) -> Iterator[Claim]:
+    alarms, overlap = by_fold(folds, "fp", "tn"), _overlap(folds)
+    rare = alarms.index.isin(RARE, level="class")
+
+    def highest(rates: pd.DataFrame, bound: float, above: bool = False) -> Finding:
+        cases = rates.stack().groupby(["dataset", "class", "method"])
+        found = [Interval.of(runs, overlap) for _, runs in cases]
+        over, under = any(r.low > bound for r in found), all(r.high < bound for r in found)
+        top = max(found, key=lambda rate: rate.mean).shown(digits=1, sign="")
+        sides = (over, under) if above else (under, over)
+        return weighed(*sides, f"the highest is {top}", "bound")
+
+    says = f"Its false alarms are below {bounds['every class']:.0%} in every class"
+    yield Claim("§4.3", says, highest(alarms[[DESCRIBED]], bounds["every class"]), 21, METHOD)
+    stated = read("fltrelm_claims").query("measure != 'recall' and protocol == @OFFICIAL")
+    met = stated.loc[stated["method"] == DESCRIBED, "holds"]
+    says = "Its bounds on precision and false alarms hold on the official test files too"
+    finding = rules.holds(met.all(), f"{met.sum()} of {len(met)} hold")
     yield Claim("§4.2", says, finding, 21, "which protocol gave its tables")
 
-    common = classes[classes["method"].isin(WITH_PUBLIC) & ~classes["class"].isin(RARE)]
-    low, high = _proportion(common["tp"], common["fp"])
-    measured = (
-        f"with the public rows, the lowest is {100 * common['precision'].min():.1f}, and the "
-        f"intervals reach down to {100 * min(low):.1f}"
-    )
-    finding = weighed(min(low) > bounds["normal"], min(high) < bounds["normal"], measured, "bound")
-    says = f"The baselines also exceed {bounds['normal']:.0%} on normal, probe and DoS"
-    yield Claim("§4.3", says, finding, 21, "the baselines' settings")
+    common, guess = folds[~folds["class"].isin(RARE)], "the baselines' settings"
+    for method in ALONE:
+        says = f"The {NAMES[method]}'s precision also exceeds 96% on normal, probe and DoS"
+        yield Claim("§4.3", says, precise_enough(common, bounds, method), 21, guess)
     says = "The baselines' false alarms for normal, probe and DoS do not exceed 5%"
-    yield Claim("§4.3", says, _few_alarms(common, 0.05), 21, "the baselines' settings")
-    rare = classes[classes["method"].isin(WITH_PUBLIC + OWN_ROWS) & classes["class"].isin(RARE)]
-    highest = rare["false_alarm_rate"].max()
-    finding = holds(highest >= 0.09, f"the highest is {100 * highest:.1f}")
+    yield Claim("§4.3", says, highest(alarms.loc[~rare, BASELINES], 0.05), 21, guess)
     says = "The baselines' false alarms for R2L and U2R reach 9% or more"
-    yield Claim("§4.3", says, finding, 21, "its formula for a class's false alarms")
+    yield Claim("§4.3", says, highest(alarms.loc[rare, BASELINES], 0.09, above=True), 21, guess)
 
-
-def _baselines(read: Reader) -> Iterator[Claim]:
-    folds = read("fltrelm_folds")
-    tp, fp, fn, tn = (
-        paired(folds[folds["dataset"].isin(KDD)], count, ["dataset", "class", "repeat"])
-        for count in ("tp", "fp", "fn", "tn")
-    )
-    recall = tp / (tp + fn)
+    recall = by_fold(folds, "tp", "fn")
     for says, scores in {
-        "It has the highest “accuracy” (precision) in every class": tp / (tp + fp),
+        "It has the highest precision in every class": by_fold(folds, "tp", "fp"),
         "It has the lowest miss rate in every class": recall,
-        "It has the lowest false-alarm rate in every class": -fp / (fp + tn),
+        "It has the lowest false-alarm rate in every class": -alarms,
     }.items():
-        yield Claim("§4.3", says, _both(partial(_outscores, scores)), 21, SETTINGS)
-    rare = recall[recall.index.isin(RARE, level="class")]
-    says = "detects more R2L and U2R than SVM and ELM"
-    yield Claim("§4.3", f"It {says}", _both(partial(_outscores, rare, n_rivals=2)), 21, SETTINGS)
-    finding = _outscores(rare, "TrAdaBoost", n_rivals=2)
-    yield Claim("§4.3", f"TrAdaBoost {says}", finding, 21, "the baselines' settings")
+        yield Claim("§4.3", says, _outscores(scores, READINGS, overlap), 21, SETTINGS)
+    for method in (DESCRIBED, ON_TREES, ON_ELMS):
+        says = f"{NAMES[method]} detects more R2L and U2R than the SVM and the ELM"
+        yield Claim("§4.3", says, _outscores(recall[rare], [ALONE], overlap, method), 21, SETTINGS)
 
-    overall, keys = read("fltrelm_overall"), ["dataset", "repeat"]
-    new_types = paired(_on_kdd(overall, OFFICIAL), "new_type_detection_rate", keys)
-    says = "It detects more than the baselines of the attack types that nobody has trained on"
-    yield Claim("Abstract", says, _both(partial(_outscores, new_types)), 21, SETTINGS)
-    accuracy = paired(_on_kdd(overall, FOLDS), "accuracy", keys)
-    finding = _both(lambda method: matches(per_dataset(accuracy[method] - accuracy["pooled"])))
+
+def _against_others(folds: pd.DataFrame, overall: pd.DataFrame) -> Iterator[Claim]:
+    accuracy = paired(overall, "accuracy", ["dataset", "repeat"])
+    leads = rules.per_dataset(accuracy[DESCRIBED] - accuracy["pooled"])
     says = "Its accuracy is close to that of one model of everyone's rows"
-    yield Claim("§3.1", says, finding, 21, METHOD)
+    yield Claim("§3.1", says, rules.matches(leads, overlap=_overlap(folds)), 21, METHOD)
 
-    seconds = paired(_on_kdd(overall, FOLDS), "fit_seconds", keys)
-    (svm, elm, boosted), median = OWN_ROWS, seconds.median().map("{:.2f}".format)
-    spare = seconds[[DESCRIBED, boosted]].min(axis=1) - seconds[[svm, elm]].max(axis=1)
-    measured = (
-        f"CPU seconds: SVM {median[svm]}; ELM {median[elm]}; TrAdaBoost {median[boosted]}; FLTrELM "
-        f"{median[DESCRIBED]} as described, and {median[VARIANT]} in our variant"
-    )
-    says = "SVM and ELM, which process no additional data, train faster than the transfer methods"
+    seconds = paired(overall, "fit_seconds", ["dataset", "repeat"])[[DESCRIBED, *BASELINES]]
+    spare = seconds.drop(columns=ALONE).min(axis=1) - seconds[ALONE].max(axis=1)
+    measured = f"CPU seconds: {rules.listed(seconds.median().rename(NAMES), '.2f')}"
+    says = "The SVM and the ELM train faster than the transfer methods"
     yield Claim("Table 9", says, beats({"": spare})._replace(measured=measured), 21, SETTINGS)
 
 
 def _transfer(read: Reader) -> Iterator[Claim]:
-    keys = ["method", "domain", "dataset", "seed"]
-    sweep = read("fltrelm_c1").pivot_table("accuracy", keys, "C1")
-
-    def sensitive(method: str) -> Finding:
-        curves = sweep.loc[method, "same domain"].dropna(axis=1).loc[:, :1]
-        rises = per_dataset(curves.iloc[:, -1] - curves.iloc[:, 0])
-        rising = beats(rises)
-        large = rising.verdict == REPRODUCED and all(r.mean() > MARGIN for r in rises.values())
-        small = any(abs(rise.mean()) + margin(rise) < MARGIN for rise in rises.values())
-        return weighed(large, small, f"from end to end, {rising.measured}", rising.rule)
-
-    def larger_when_closer(method: str) -> Finding:
-        # A value's place in the grid stands for it, because the grid spans four powers of ten.
-        curves = sweep.loc[method].dropna(axis=1)
-        places = pd.Series(curves.to_numpy().argmax(axis=1), curves.index).unstack("domain")
-        finding = beats({"": places.pop("same domain") - places.iloc[:, 0]})
-        best = curves.groupby(["dataset", "domain"]).mean().idxmax(axis=1).unstack("domain")
-        near, far = best.pop("same domain"), best.iloc[:, 0]
-        pairs = near.map("{:g}".format) + far.map(" against {:g}".format)
-        return finding._replace(measured=f"best C1, near and far, {listed(pairs, 's')}")
-
-    for says, judge in {
-        "Accuracy is sensitive to C1 within [0, 1]": sensitive,
-        "The closer the domains, the larger C1 should be": larger_when_closer,
-    }.items():
-        yield Claim("Fig. 5-7", says, _both(judge), 22, METHOD)
+    sweep = read("fltrelm_c1").query("method == @DESCRIBED")
+    curves = sweep.pivot_table("accuracy", ["domain", "dataset", "seed"], "C1")
+    near = curves.loc["same domain"]
+    finding = _matters(rules.per_dataset(near.iloc[:, -1] - near.iloc[:, 0]))
+    says = "Accuracy rises considerably as C1 goes from 0 to 1"
+    yield Claim("Fig. 5-7", says, finding, 22, METHOD)
+    best = curves.idxmax(axis=1).unstack("domain")
+    finding = beats({"best C1, near less far,": best.pop("same domain") - best.iloc[:, 0]}, scale=1)
+    yield Claim("Fig. 5-7", "The closer the domains, the larger C1 should be", finding, 22, METHOD)
 
     accuracy = paired(read("fltrelm_labels"), "accuracy", ["labels", "seed"])
-    gain = accuracy.sub(accuracy["local only"], axis=0)
-
-    def no_worse(prefix: str, method: str) -> Finding:
-        by_labels = gain[method.replace("FLTrELM", f"{prefix}transfer")].groupby("labels")
-        leads, worst = {f"{n} labels,": part for n, part in by_labels}, by_labels.mean().idxmin()
-        shown = matches({f"at its worst, with {worst} labels,": by_labels.get_group(worst)})
-        return matches(leads)._replace(measured=shown.measured)
-
-    for says, prefix in {
-        "Transfer is no worse than training on local rows alone": "",
-        "Its constraint ensures this, so it holds for a misleading cloud model too": "misled ",
+    for says, method in {
+        "Transfer is no worse than training on local rows alone": "transfer as described",
+        "Its constraint prevents negative transfer from any model": "misled transfer as described",
     }.items():
-        guess = "the constraint's form, and which rows it speaks of"
-        yield Claim("§3.3.1", says, _both(partial(no_worse, prefix)), 22, guess)
+        gains = (accuracy[method] - accuracy["local only"]).groupby("labels")
+        found = {n: rules.matches({f"at its worst, {n:,} labels,": gain}) for n, gain in gains}
+        finding = rules.all_of(found.values(), found[gains.mean().idxmin()].measured)
+        yield Claim("§3.3.1", says, finding, 22, "the constraint's form")
 
-    rounds = read("fltrelm_rounds").set_index(["variant", "round", "seed"]).sort_index()
+    # Algorithm 1's second round would repeat its first, so this is judged on section 3.2's rounds.
+    rounds = read("fltrelm_rounds").set_index(["variant", "round", "seed"]).xs(EVERY_ROUND)
+    scores = rounds[["local_accuracy", "public_accuracy"]].set_axis(["local", "public"], axis=1)
+    last = rounds.index.unique("round").max()
+    change = scores.loc[last] - scores.loc[1]
+    finding = _matters(
+        {f"from round 1 to {last}, on {kind} traffic": change[kind] for kind in change}
+    )
+    yield Claim("§3.3.2", "More rounds make the cloud model generalise better", finding, 23, METHOD)
 
-    def improves(method: str) -> Finding:
-        change = rounds.loc[method, rounds.index.unique("round").max()] - rounds.loc[method, 0]
-        finding = beats({"on the organisations' traffic": change["local_accuracy"]}, digits=1)
-        lost = f"{100 * change['public_accuracy'].mean():+.1f} on public traffic"
-        return finding._replace(measured=f"{finding.measured}, and {lost}")
-
-    says = "After enough rounds, the cloud model generalises better"
-    yield Claim("§3.3.2", says, _both(improves), 23, METHOD)
+    shared = read("fltrelm_new_attack").query("method == @DESCRIBED")
+    caught = shared.pivot_table("detection_rate", "seed", "examples")
+    finding = beats({"points gained": caught.iloc[:, -1] - caught[0]}, digits=1)
+    says = "Once one organisation labels a new attack, the others detect it more often"
+    yield Claim("§3.2", says, finding, 23, "the experiment, which is our own")
 
 
-def _others(read: Reader) -> Iterator[Claim]:
-    finding = unchecked("It names no adversary. The federation page says what each side learns.")
-    yield Claim("Abstract", "It protects the privacy of the data", finding, 24)
-    tasks = read("leaderboard_tasks").set_index("task")
-    unseen, trained = tasks.loc[KDD, "unseen types"], tasks.loc["KDD99", "types"]
-    finding = holds((unseen == 17).all(), listed(unseen, "d"))
-    yield Claim("§4.2", "17 attack types occur only in the test files", finding, 41)
-    measured = f"the file has {trained}, as the paper's next paragraph says"
-    finding = printed_rightly(trained == 21, measured)
+def _others(published: Reader) -> Iterator[Claim]:
+    stated = published("fltrelm_data").set_index(["dataset", "count"])["paper"]
+    later = stated["KDD99", "attack types in training"]
+    finding = rules.self_consistent(
+        later == 21, f"Its next paragraph says {later}, as the file has."
+    )
     yield Claim("§4.2", "KDD99's training file has 21 attack types", finding, 21)
+    finding = rules.unchecked("It names no adversary. The federation page says who learns what.")
+    yield Claim("Abstract", "It protects the privacy of the data", finding, 24)
     for where, says, reason in [
-        (
-            "Table 8",
-            "It is best on ISCX2012, and the large classes reach 90%",
-            "ISCX2012 is given out on request only. Notebook 21 takes a copy, if you have one.",
-        ),
+        ("Table 8", "It is best on ISCX2012", "That set is given out on request only."),
         ("Tables 6-9", "The exact rates and times", "Our copy of the paper has lost these tables."),
-        (
-            "§4.3",
-            "It is more accurate and quicker than its references 13 and 14",
-            "We have not implemented those two methods.",
-        ),
+        ("§4.3", "It beats its references 13 and 14", "We have not implemented those methods."),
     ]:
-        yield Claim(where, says, unchecked(reason), 21)
+        yield Claim(where, says, rules.unchecked(reason), 21)
 
 
-def _both(judge: Callable[[str], Finding]) -> Finding:
-    """The finding for FLTrELM as described, with our variant's measurement after its own."""
-    described, variant = judge(DESCRIBED), judge(VARIANT)
-    measured = f"As described: {described.measured}. Our variant: {variant.measured}."
-    return described._replace(measured=measured)
+def _matters(rises: Mapping[str, pd.Series]) -> Finding:
+    """Each rise is above half a point, so that a flat curve is evidence against the claim."""
+    finding = beats({name: rise - MARGIN for name, rise in rises.items()})
+    return Finding(f"{beats(rises).measured}; it must exceed 0.5", finding.verdict, "bound")
 
 
-def _on_kdd(rows: pd.DataFrame, protocol: str) -> pd.DataFrame:
-    return rows[(rows["protocol"] == protocol) & rows["dataset"].isin(KDD)]
-
-
-def _outscores(scores: pd.DataFrame, method: str, n_rivals: int = 3) -> Finding:
-    """Whether `method` leads the first `n_rivals` baselines in every case, such as each class.
-
-    A verdict must hold whether or not the SVM and the ELM get the public rows.
-    """
-    (ahead, behind, total), (also_ahead, also_behind, _) = (
-        _count_leads(scores[rivals[:n_rivals]].rsub(scores[method], axis=0))
-        for rivals in (OWN_ROWS, WITH_PUBLIC)
-    )
-    measured = (
-        f"of {total} comparisons, clearly ahead in {ahead} and behind in {behind} ({also_ahead} "
-        f"and {also_behind} if SVM and ELM get the public rows too)"
-    )
-    return weighed(ahead == also_ahead == total, behind and also_behind, measured, "lead")
-
-
-def _count_leads(leads: pd.DataFrame) -> tuple[int, int, int]:
-    """How many paired comparisons are clearly won, how many clearly lost, and how many there are.
+def _outscores(
+    scores: pd.DataFrame, readings: Readings, overlap: float = 0, method: str = DESCRIBED
+) -> Finding:
+    """Whether `method` leads every rival in every case, such as each class, under each reading.
 
     One loss refutes a claim to win them all, so a loss must pass Bonferroni's correction.
     """
+    leads = scores[_rivals(readings)].rsub(scores[method], axis=0)
     cases = leads.groupby(leads.index.names[:-1])
-    mean, error, freedom = cases.mean(), cases.sem(), cases.count() - 1
-    won = mean > t.ppf(0.975, freedom) * error
-    lost = mean < t.ppf(0.025 / mean.size, freedom) * error
-    return won.to_numpy().sum(), lost.to_numpy().sum(), mean.size
+    mean, n = cases.mean(), cases.count()
+    error = cases.std() * (1 / n + overlap) ** 0.5
+    won, lost = mean > t.ppf(0.975, n - 1) * error, mean < t.ppf(0.025 / mean.size, n - 1) * error
+    refuted = all(lost[rivals].any(axis=None) for rivals in readings)
+    measured = (
+        f"Clearly ahead in {won.sum().sum()} of {mean.size} comparisons, "
+        f"and behind in {lost.sum().sum()}."
+    )
+    return weighed(won.all(axis=None), refuted, measured, "direction")
 
 
-def _precise_enough(one_class: pd.DataFrame, bound: float) -> Finding:
-    def judge(method: str) -> Finding:
-        rows = one_class[one_class["method"] == method]
-        low, high = _proportion(rows["tp"], rows["fp"])
-        shown = (
-            f"{row.dataset} {100 * row.precision:.1f} [{100 * least:.1f}, {100 * most:.1f}], "
-            f"recall {100 * row.recall:.1f}"
-            for row, least, most in zip(rows.itertuples(), low, high, strict=True)
-        )
-        return weighed(min(low) > bound, min(high) < bound, "; ".join(shown), "bound")
-
-    return _both(judge)
+def _with_means(finding: Finding, scores: pd.DataFrame, readings: Readings) -> Finding:
+    means = 100 * scores[[DESCRIBED, *_rivals(readings)]].groupby("dataset").mean().loc[KDD]
+    both = means.map("{:.1f}".format).agg(" / ".join).rename(NAMES)
+    return finding._replace(
+        measured=f"{' / '.join(KDD)}: {rules.listed(both, 's')}. {finding.measured}"
+    )
 
 
-def _few_alarms(rows: pd.DataFrame, bound: float) -> Finding:
-    low, high = _proportion(rows["fp"], rows["tn"])
-    measured = f"the highest is {100 * rows['false_alarm_rate'].max():.1f}"
-    return weighed(max(high) < bound, max(low) > bound, measured, "bound")
+def _rivals(readings: Readings) -> list[str]:
+    return list(dict.fromkeys(name for rivals in readings for name in rivals))
 
 
-def _proportion(some: pd.Series, others: pd.Series) -> tuple[list[float], list[float]]:
-    """The ends of Wilson's 95% interval for each `some / (some + others)`."""
-    intervals = [
-        binomtest(k, n).proportion_ci(method="wilson") if n else (0.0, 1.0)
-        for k, n in zip(some, some + others, strict=True)
-    ]
-    return [low for low, _ in intervals], [high for _, high in intervals]
+def _overlap(folds: pd.DataFrame) -> float:
+    return 1 / (folds["repeat"].nunique() - 1)
