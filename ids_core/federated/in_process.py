@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
-from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.multiclass import unique_labels
 
@@ -50,11 +49,12 @@ def fit_fltrelm(
     tol: float = DEFAULT_TOL,
     public_share: float | None = None,
 ) -> Federation:
-    """Algorithm 1 of the FLTrELM paper, with our reconstruction of its equations.
+    """The rounds of the FLTrELM paper's section 3.2, with our reconstruction of its equations.
 
     In each round every party trains by transfer from the cloud model, the weights are summed under
     encryption, and their average becomes the cloud model. A last transfer gives the personal
     models. For new rows or new organisations, call this again with the resulting cloud model.
+    The paper's Algorithm 1 transfers only at the end: docs/fltrelm.md shows that call.
 
     Parameters
     ----------
@@ -68,7 +68,7 @@ def fit_fltrelm(
     public_share : the public model's weight in each average. By default it counts as one more
         party, if there are public rows. 0 is the paper's plain average, which forgets them.
     """
-    cloud, data = _unfrozen(cloud), check_parties(parties)
+    data = check_parties(parties)
     plan = Plan("fltrelm", len(data), C1, C2, rounds, tol, public_share)
     members, records = run_plan(plan, cloud_elm(cloud), _sums(cloud, data), encrypted)
     history = pd.DataFrame(
@@ -100,7 +100,7 @@ def fit_pooled(
     encrypted : False sends the same messages in the clear, and does not need TenSEAL.
     warm_start : also pool the (public) rows that `estimator` was fitted on.
     """
-    model, data = _unfrozen(estimator), check_parties(parties)
+    model, data = estimator, check_parties(parties)
     plan = Plan("pooled", len(data))
     random_layer = isinstance(model, ELMClassifier) and not isinstance(model, LeafELMClassifier)
     if random_layer and not hasattr(model, "coef_") and not warm_start:
@@ -159,10 +159,6 @@ def run_plan(
     members = [Party(f"party {number}", initial, own, key) for number, own in enumerate(sums, 1)]
     records = coordinate(plan, key.public(), lambda request: (m.answer(request) for m in members))
     return members, records
-
-
-def _unfrozen(model: Model | FrozenEstimator) -> Model:
-    return model.estimator if isinstance(model, FrozenEstimator) else model
 
 
 def check_parties(parties: Iterable[Labelled]) -> list[Labelled]:
