@@ -67,11 +67,6 @@ def parse_rate(text: str, may_be_zero: bool = False) -> float:
     raise ArgumentTypeError(f"give a share such as 0.01 or 1%, not {text!r}")
 
 
-def option(name: str, value: object = None) -> str:
-    """An option as a message names it, with a value if one is advised."""
-    return f"`{name}`" if value is None else f"`{name}={value!r}`"
-
-
 def flag(name: str, value: object = None) -> str:
     """An option as it is typed in a shell. True is for a switch."""
     spelled = "--" + name.replace("_", "-")

@@ -19,7 +19,6 @@ from typing import NamedTuple
 import pandas as pd
 import pyarrow as pa
 
-from ids_core._utils.checks import option
 from ids_core.cli.lines import csv_lines, flow_table
 from ids_core.data.flows import NORMAL, UNDETERMINED, Flows
 from ids_core.features.encoding import FlowEncoder
@@ -279,5 +278,5 @@ def class_of(
         return label
     raise ValueError(
         f"the label {typed[:80]!r} does not say whether the flow is an attack. {HOW} Or name your "
-        f"own labels, with {option('normal')} if they mean benign and {option('attacks')} if not."
+        "own labels, with `normal` if they mean benign and `attacks` if not."
     )

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ids_core._utils.checks import check_count, command, flag, option
+from ids_core._utils.checks import check_count, command, flag
 from ids_core._utils.files import atomic_path, check_replaceable
 from ids_core.cli.label_file import (
     HOW,
@@ -32,7 +32,7 @@ PathLike = str | os.PathLike[str]
 POOL_ROWS = 200_000
 ROWS_COMPARED = 20_000  # to count the alerts before and after adapting
 HOW_TO_KEEP = (
-    f"Earlier files go in {option('labels')}, and need their own pool: add any new flows at its "
+    "Earlier files go in `labels`, and need their own pool: add any new flows at its "
     "end before you ask for suggestions."
 )
 

@@ -12,7 +12,6 @@ from functools import partial
 from pathlib import Path
 from typing import IO, Literal, NamedTuple
 
-from ids_core._utils.checks import option
 from ids_core._utils.files import check_replaceable, first_free, is_model, starts_with
 
 STANDARD = "-"
@@ -127,7 +126,7 @@ def output_path(
             path = first_free(path)
         elif kind.if_taken == "refuse" and path.exists():
             raise PathError(
-                f"{path} exists. To replace it, name it with {option('model', str(path))}, or "
+                f"{path} exists. To replace it, name it with `model={str(path)!r}`, or "
                 "else name another file."
             )
     if any(_same(path, Path(other).expanduser()) for other in filter(None, (data, *keep))):

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ids_core._utils.checks import command, option
+from ids_core._utils.checks import command
 from ids_core.data.flows import NORMAL, Flows
 from ids_core.data.splits import grouped_split, row_groups, stratified_sample
 from ids_core.detector.classifiers import MAX_CATEGORIES
@@ -19,7 +19,7 @@ from ids_core.io.times import Clock, start_times, time_columns
 
 TEST_SHARE = 0.25
 SPLITS = ("random", "grouped", "time", "order")
-OTHER_SPLITS = f"If the file is in order of time, use {option('split', 'order')}."
+OTHER_SPLITS = "If the file is in order of time, use `split='order'`."
 # A column leaks the label if its `single_column_accuracy` meets this condition.
 LEAK = "balanced >= 0.97 or (balanced >= 0.95 and plain >= 0.99)"
 FEW_ROWS = 20
@@ -77,7 +77,7 @@ def split_flows(
     if assume_normal and n_attacks:
         raise ValueError(
             f"The labels mark {n_attacks:,} flows as attacks, so the flows cannot be assumed "
-            f"normal. Train without {option('assume_normal', True)}, or check {option('normal')}."
+            "normal. Train without `assume_normal=True`, or check `normal`."
         )
     if second is None:
         split = _hold_out_quarter(train, how, seed)
@@ -115,8 +115,8 @@ def _labelled(flows: Flows, assume_normal: bool, subject: str) -> Flows:
         guess = f" (perhaps {names})" if names else ""
         raise ValueError(
             f"{subject} no labels that were recognised. If a column holds them{guess}, name it "
-            f"with {option('label')} and its value for benign traffic with {option('normal')}. If "
-            f"the traffic is all normal, train with {option('assume_normal', True)}."
+            "with `label` and its value for benign traffic with `normal`. If the traffic is all "
+            "normal, train with `assume_normal=True`."
         )
     y = pd.Series(NORMAL, flows.X.index, dtype=str)
     return replace(flows, y=y, attack=y)
@@ -165,7 +165,7 @@ def _check_both_kinds(split: Split) -> None:
         normal = np.asarray(flows.y == NORMAL)
         if normal.all() or not normal.any():
             lacking = "attacks" if normal.any() else "normal flows"
-            fix = "add more" if split.kind in ("random", "file") else f"leave out {option('split')}"
+            fix = "add more" if split.kind in ("random", "file") else "leave out `split`"
             raise ValueError(
                 f"With {split.description} as the test set, the {side} rows have no {lacking}. "
                 f"Both kinds are needed, so {fix}."
@@ -234,8 +234,7 @@ def check_health(split: Split) -> Health:
         warnings.append(
             f"These columns look like labels: {_listed(split.unused_labels)}. They were used "
             "neither as labels nor as features, so any attacks that they mark were taken as "
-            f"normal. To use one, give {option('label')} and {option('normal')} in place of "
-            f"{option('assume_normal')}."
+            "normal. To use one, give `label` and `normal` in place of `assume_normal`."
         )
     if not split.novelty_only:
         warnings += _class_warnings(classes)

@@ -9,7 +9,6 @@ from contextlib import suppress
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ids_core._utils.checks import option
 from ids_core.io.table import as_text
 
 # These are gaps in any column. The others are gaps only among numbers, as they can be symbols.
@@ -114,8 +113,8 @@ def find_decimal(columns: Iterable[pa.Array], place: str = "") -> str | None:
     for text in (each for each in ambiguous if ("." if place else ",") in each):
         raise ValueError(
             f"{place}{text!r} is {to_number(text, '.'):g} if the decimal mark is a point, and "
-            f"{to_number(text, ','):g} if it is a comma. Pass {option('decimal', '.')} or "
-            f"{option('decimal', ',')}, or save the numbers without marks for thousands."
+            f"{to_number(text, ','):g} if it is a comma. Pass `decimal='.'` or "
+            "`decimal=','`, or save the numbers without marks for thousands."
         )
     return "." if ambiguous else None
 

@@ -10,7 +10,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ids_core._utils.checks import option
 from ids_core.io import cells, formats
 from ids_core.io.columns import Columns
 from ids_core.io.inputs import Source
@@ -106,9 +105,9 @@ class Converter(Columns):
             for row in np.flatnonzero(numbers[feature].is_null()).tolist():
                 value, fix = str(block.columns[i][row].as_py()), "Correct it, or leave it empty."
                 if cells.is_number(value):
-                    fix = f"Use the decimal mark {self.decimal!r}, or pass {option('decimal')}."
+                    fix = f"Use the decimal mark {self.decimal!r}, or pass `decimal`."
                 elif self.options.label is not False and feature not in self.options.numeric:
-                    fix += f" For a column of categories, pass {option('symbolic', [name])}."
+                    fix += f" For a column of categories, pass `symbolic=[{name!r}]`."
                 cell = f"{block.where(row)}, column {name!r}: {quote_values([value])}"
                 bad[row] = BadLine(int(block.row_numbers[row]), f"{cell} is not a number", fix)
         last = [column[-1].as_py() for column in block.columns]

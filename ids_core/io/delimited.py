@@ -17,7 +17,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from ids_core._utils.checks import option
 from ids_core.io.cells import is_gap, is_number
 from ids_core.io.formats import FORMATS, name_key, recognise
 from ids_core.io.inputs import Source
@@ -68,7 +67,7 @@ def open_delimited(source: Source) -> Table:
     if source.arrivals and n_rows < HEAD_ROWS and not any(map(_count_numbers, rows)):
         raise Incomplete("it holds no flows.")
     if text.strip() and not heads:
-        raise ValueError(f"it has one column. Pass {option('sep')}, the character between them.")
+        raise ValueError("it has one column. Pass `sep`, the character between them.")
     return table_below(find_header(head, source.options), source, sep, '"')
 
 
@@ -93,7 +92,7 @@ def find_header(rows: Sequence[NumberedRow], options: Options) -> Header:
     """
     given, allow_titles = options.names, options.skiprows is None
     if not rows:
-        raise NoFlows("it is empty." if allow_titles else f"{option('skiprows')} skips it all.")
+        raise NoFlows("it is empty." if allow_titles else "`skiprows` skips it all.")
     counts = [_count_numbers(cells) for _, cells in rows]
     typical = median([count for count in counts if count] or [0])
     first_flow = next((i for i, n in enumerate(counts) if n and 2 * n >= typical), len(rows))
@@ -113,13 +112,13 @@ def find_header(rows: Sequence[NumberedRow], options: Options) -> Header:
         for rival in (above[i][0] for i in others if flows and titles[i] != titles[at]):
             raise ValueError(
                 f"lines {number} and {rival} both look like a header. If it is line {rival}, pass "
-                f"{option('skiprows', rival - 1)}. If it is line {number}, delete line {rival}, or "
-                f"pass {option('skiprows', number - 1)} if that line is a flow."
+                f"`skiprows={rival - 1}`. If it is line {number}, delete line {rival}, or "
+                f"pass `skiprows={number - 1}` if that line is a flow."
             )
         if given and list(map(name_key, given)) != list(map(name_key, names)):
             raise ValueError(
-                f"line {number} looks like a header. Leave out {option('names')}, or pass "
-                f"{option('skiprows', number)}."
+                f"line {number} looks like a header. Leave out `names`, or pass "
+                f"`skiprows={number}`."
             )
         if at + 1 == len(rows):
             raise NoFlows("it has a header but no flows.")
@@ -138,7 +137,7 @@ def headerless_names(rows: Sequence[NumberedRow], given: Sequence[str] | None) -
     width = max(multimode(_used_width(cells) for _, cells in rows))
     refusal = Incomplete if len(rows) < 3 else ValueError  # A pipe may start within a line.
     if given and not width <= len(given) <= max(len(cells) for _, cells in rows):
-        raise refusal(f"it has {width} columns, but {option('names')} has {len(given)}. Name each.")
+        raise refusal(f"it has {width} columns, but `names` has {len(given)}. Name each.")
     if given:
         return given
     whole = [cells[:width] for _, cells in rows if _used_width(cells) == width]
@@ -157,9 +156,9 @@ def headerless_names(rows: Sequence[NumberedRow], given: Sequence[str] | None) -
                 return names
     raise refusal(
         f"line {rows[0][0]} ({quote_values(rows[0][1], 4)}) is not a header, and no known layout "
-        f"has these {width} columns. Pass {option('names')}, or add a header; if it has one "
-        f"further down, pass {option('skiprows')}; if the columns are split wrongly, pass "
-        f"{option('sep')}; if the file was cut short, copy it again."
+        f"has these {width} columns. Pass `names`, or add a header; if it has one "
+        "further down, pass `skiprows`; if the columns are split wrongly, pass "
+        "`sep`; if the file was cut short, copy it again."
     )
 
 
@@ -221,7 +220,7 @@ class Body:
                 advice = (
                     f"Is {'the file cut short' if is_short else 'a separator not in quotes'}? "
                     "Correct or delete that line. If the header or separator is wrong, pass "
-                    f"{option('skiprows')} or {option('sep')}."
+                    "`skiprows` or `sep`."
                 )
                 reason = f"line {number:,} has {len(cells)} fields, not {width}"
                 return BadLine(number, reason, advice)

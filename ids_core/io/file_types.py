@@ -22,7 +22,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ids_core._utils.checks import option, require
+from ids_core._utils.checks import require
 from ids_core.io import delimited, logs
 from ids_core.io.delimited import HEAD_ROWS, non_empty
 from ids_core.io.inputs import Source, damage
@@ -304,5 +304,5 @@ def _open_by_type(source: Source) -> Table:
             "archive, or a collector's own binary file?). Save it as CSV in UTF-8."
         )
     if source.options.names and reader not in (None, open_workbook):
-        raise ValueError(f"it names its own columns, so do not pass {option('names')}.")
+        raise ValueError("it names its own columns, so do not pass `names`.")
     return (reader or delimited.open_delimited)(source)

@@ -9,7 +9,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ids_core._utils.checks import option
 from ids_core.data.flows import NORMAL, UNDETERMINED
 from ids_core.io.cells import clean_cell, is_gap, is_quantity, to_number
 from ids_core.io.formats import KDD, PLACEHOLDERS, Format, name_key
@@ -59,7 +58,7 @@ def choose_labels(
         return own or list(values), []
     if given.normal is not None:
         choices = quote_values(names[i] for i in values)
-        raise ValueError(f"any of {choices} could be the label. Pass one as {option('label')}.")
+        raise ValueError(f"any of {choices} could be the label. Pass one as `label`.")
     plain = [i for i, labels in values.items() if labels & BENIGN or any(map(format.knows, labels))]
     finest = sorted(plain, key=lambda i: -len(values[i]))[:1]
     return finest + [i for i in plain if names[i] == "label" and i not in finest], []
@@ -120,7 +119,7 @@ class Labeller:
         if self.normal is None and (is_code(name) or is_quantity(name)):
             raise ValueError(
                 f"column {self.column!r} holds codes such as {label}. "
-                f"Pass {option('normal')}, the code of benign traffic."
+                "Pass `normal`, the code of benign traffic."
             )
         if self.normal is not None and name in (label, NORMAL):
             name = "attack" if label == "1" and "0" in self.normal else label
@@ -129,7 +128,7 @@ class Labeller:
 
     def _check(self, label: str, block: Block, row: int) -> None:
         """Refuse a missing label, and one in which the file ends, or "norm" would be an attack."""
-        check_limit(len(self.seen), 10_000, "labels", f"Pass another column as {option('label')}")
+        check_limit(len(self.seen), 10_000, "labels", "Pass another column as `label`")
         if not label:
             raise ValueError(
                 f"{block.where(row)} has no label in column {self.column!r}. Fill it in, or delete "
@@ -156,5 +155,5 @@ def check_normal_found(labellers: Sequence[Labeller]) -> None:
         raise ValueError(
             f"no label is {quote_values(first.normal or [NORMAL, 'benign'])}: column "
             f"{first.column!r} holds {quote_values(sorted(seen))}. "
-            f"Pass {option('normal')}, the label of benign traffic."
+            "Pass `normal`, the label of benign traffic."
         )

@@ -14,7 +14,6 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ids_core._utils.checks import option
 from ids_core.data.flows import Flows
 from ids_core.io import formats
 from ids_core.io.table import as_text, quote_values
@@ -64,10 +63,10 @@ class Clock:
         choices = {"date_order": ("dmy", "mdy", "ymd"), "time_unit": tuple(_MICROSECONDS)}
         for name, allowed in (choices | {"first_hour": tuple(range(13))}).items():
             if (value := getattr(self, name)) not in (None, *allowed):
-                raise ValueError(f"{option(name)} is {value!r}: give one of {allowed}.")
+                raise ValueError(f"`{name}` is {value!r}: give one of {allowed}.")
         if self.timezone is not None and not _zone(str(self.timezone)):
             raise ValueError(
-                f"{option('timezone')} is {self.timezone!r}: give a zone such as "
+                f"`timezone` is {self.timezone!r}: give a zone such as "
                 "Europe/Prague, or an offset such as +02:00."
             )
 
@@ -144,7 +143,7 @@ def parse_times(
             problem, fix = _DOUBTS[kind]
             message = f"In column {column!r}, {quote_values(values[rows][:1])} {problem}."
             if hasattr(clock, kind):
-                fix = f"Pass {option(kind)}, such as {option(kind, fix)}."
+                fix = f"Pass `{kind}`, such as `{kind}={fix!r}`."
                 if strict:
                     raise ValueError(f"{message} {fix}")
             if kind not in clock.warned:

@@ -7,7 +7,7 @@ import pytest
 from packaging.requirements import Requirement
 
 from ids_core._utils import checks
-from ids_core._utils.checks import as_flags, option
+from ids_core._utils.checks import as_flags
 
 PROJECT = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text("utf-8"))[
     "project"
@@ -33,18 +33,17 @@ def test_a_missing_extra_gives_a_command_that_works_without_the_checkout(extra, 
 
 
 @pytest.mark.parametrize(
-    ("given", "in_python", "as_flag"),
+    ("in_python", "as_flag"),
     [
-        (("names",), "`names`", "--names"),
-        (("skiprows", 0), "`skiprows=0`", "--skiprows 0"),
-        (("assume_normal", True), "`assume_normal=True`", "--assume-normal"),
-        (("timezone", "-05:00"), "`timezone='-05:00'`", "--timezone=-05:00"),
-        (("symbolic", ["Dst Port"]), "`symbolic=['Dst Port']`", "--symbolic 'Dst Port'"),
+        ("`names`", "--names"),
+        ("`skiprows=0`", "--skiprows 0"),
+        ("`assume_normal=True`", "--assume-normal"),
+        ("`timezone='-05:00'`", "--timezone=-05:00"),
+        ("`symbolic=['Dst Port']`", "--symbolic 'Dst Port'"),
     ],
 )
-def test_an_option_is_spelled_as_the_user_would_type_it(given, in_python, as_flag):
-    assert option(*given) == in_python
-    assert as_flags(f"Pass {in_python}.", [given[0]]) == f"Pass {as_flag}."
+def test_an_option_is_spelled_as_the_user_would_type_it(in_python, as_flag):
+    assert as_flags(f"Pass {in_python}.") == f"Pass {as_flag}."
 
 
 @pytest.mark.parametrize("text", ["Start `aggregate`.", "`sep=(` is no number.", "`sep=x`"])
