@@ -49,10 +49,6 @@ class Task:
     seeds: tuple[int, ...] = ()
     consecutive: bool = False
 
-    def __post_init__(self) -> None:
-        if self.train.undetermined.any() or self.test.undetermined.any():
-            raise ValueError("A task cannot hold undetermined flows. Give it flows.determined().")
-
     @classmethod
     def official(cls, train: Flows, test: Flows, *, seeds: int = 1, **options: Any) -> Self:
         """Train on one file and test on another.

@@ -30,9 +30,9 @@ def group_sums(values: NDArray | csr_array, groups: NDArray) -> NDArray | csr_ar
     return csr_array((np.ones(len(codes)), (codes, np.arange(len(codes))))) @ values.astype(float)
 
 
-def resampled_totals(sums: NDArray | csr_array, seed: int = 0) -> NDArray:
+def resampled_totals(sums: NDArray | csr_array) -> NDArray:
     """The column totals of `sums` in each resample of its rows, (N_RESAMPLES, n_columns)."""
-    rng, n = np.random.default_rng(seed), sums.shape[0]
+    rng, n = np.random.default_rng(0), sums.shape[0]
     counts = (np.bincount(rng.integers(n, size=n), minlength=n) for _ in range(N_RESAMPLES))
     return np.array([count.astype(float) @ sums for count in counts])
 

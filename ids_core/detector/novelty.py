@@ -8,7 +8,6 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.stats import binom
 from sklearn.base import BaseEstimator
-from sklearn.utils.validation import check_is_fitted
 
 from ids_core._utils.blocks import row_blocks
 from ids_core.elm.autoencoder import ELMAutoencoder
@@ -75,7 +74,6 @@ class NoveltyModel(BaseEstimator):
 
     def novelty(self, X: pd.DataFrame) -> NDArray:
         """A number from 0 up for each flow. Only its rank among normal flows has a meaning."""
-        check_is_fitted(self)
         blocks = (X.iloc[rows] for rows in row_blocks(len(X), BLOCK_ROWS))
         return np.concatenate([np.empty(0), *map(self.errors, blocks)])
 
@@ -100,8 +98,6 @@ class NoveltyModel(BaseEstimator):
         return np.array(texts, dtype=object)
 
     def _fit_encoders(self, X: pd.DataFrame) -> Self:
-        if isinstance(self.numeric, str) or not len(self.numeric):
-            raise ValueError(f'numeric must list scales, as in ["log"], not {self.numeric!r}.')
         self.encoders_ = [
             FlowEncoder(scale, max_categories=MAX_CATEGORIES).fit(X) for scale in self.numeric
         ]

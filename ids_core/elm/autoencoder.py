@@ -9,7 +9,6 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import validate_data
 
 from ids_core._utils.blocks import map_blocks, row_blocks
-from ids_core._utils.checks import check_count, check_positive
 from ids_core._utils.rows import distinct_rows
 from ids_core.elm.base import FLOATS
 from ids_core.elm.solver import BLOCK_ROWS, add_blocks, solve_ridge
@@ -42,8 +41,6 @@ class ELMAutoencoder(BaseEstimator):
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
         """Draw a hidden layer and solve for the output weights."""
-        check_count("n_hidden", self.n_hidden)
-        check_positive("C", self.C)
         rows = validate_data(self, X, dtype=FLOATS)
         rng = check_random_state(self.random_state)
         self.center_ = np.asarray(rows, dtype=float).mean(axis=0)

@@ -75,9 +75,8 @@ def endpoints(flows: Flows, strict: bool = False) -> pd.DataFrame:
     if (protocol := found.get("protocol")) is not None:
         names = {each: protocol_name(each) for each in protocol.dropna().unique()}
         protocol = protocol.map(names).astype("string")
-        if (
-            flows.format == formats.ZEEK.name and "source_ip" in found
-        ):  # It calls both versions of ICMP by one name.
+        # Zeek calls both versions of ICMP by one name.
+        if flows.format == formats.ZEEK.name and "source_ip" in found:
             is_version_6 = (protocol == "icmp") & found["source_ip"].str.contains(":.*:")
             protocol = protocol.mask(is_version_6.fillna(False), "ipv6-icmp")
         found["protocol"], has_no_ports = protocol, protocol.isin(_WITHOUT_PORTS)

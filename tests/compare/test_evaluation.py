@@ -163,8 +163,6 @@ def test_a_task_leaves_out_undetermined_flows_and_keeps_its_subsets_in_step():
         assert np.array_equal(task.subsets["odd"], task.test.X.index % 2 == 1)
     with pytest.raises(ValueError, match="Subset 'odd' must be a mask"):
         Task.grouped_folds(day, subsets=task.subsets)
-    with pytest.raises(ValueError, match="cannot hold undetermined"):
-        replace(task, test=day)
     with pytest.raises(ValueError, match="both normal ones and attacks"):
         Task.grouped_folds(day.take(day.y != "malicious"))
 

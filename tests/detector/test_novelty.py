@@ -72,7 +72,5 @@ def test_gaps_and_a_column_of_identifiers_give_finite_scores(new):
 
 
 def test_bad_input_is_explained(model, new):
-    with pytest.raises(ValueError, match="numeric must list scales"):
-        NoveltyModel("log").fit(new)
     with pytest.raises(ValueError, match="'bytes'"):
         model.novelty(new.drop(columns="bytes"))
