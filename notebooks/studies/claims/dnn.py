@@ -41,7 +41,8 @@ def main_findings(winners: pd.DataFrame, paper: pd.DataFrame) -> dict[str, Findi
 
     The claim about other scores is left out if `winners` has only the accuracy.
     """
-    winners = winners.rename(columns={"detection_rate": "recall"})
+    # A network that never gives the positive class has no precision, which counts as 0.
+    winners = winners.rename(columns={"detection_rate": "recall"}).fillna({"precision": 0})
     lead = _leads(winners, "KDDTest+", ["accuracy"])
     found = {"ahead": beats(lead), "size of lead": gains(lead, _printed_lead(paper, "KDDTest+"))}
     if "precision" in winners:
