@@ -60,7 +60,7 @@ def train_method(
     fit_quietly(detector, split.train, split.assume_normal)
     seconds = time.perf_counter() - start
     verdicts = detector.predict(split.test)
-    verdicts["classifier"] = detector.score_parts(split.test)["classifier"].to_numpy()
+    verdicts["classifier"] = detector.classifier_score(split.test)
     title = NOVELTY_ONLY if split.novelty_only else TITLES[method]
     return TrainedMethod(title, detector, verdicts, seconds)
 
@@ -179,7 +179,7 @@ def feature_importance(detector: Detector, test: Flows) -> pd.Series:
     shuffle = np.random.default_rng(0).permutation(len(X))
 
     def balanced_accuracy(table: pd.DataFrame) -> float:
-        alert = detector.score_parts(table)["classifier"].to_numpy() > 0.5
+        alert = detector.classifier_score(table) > 0.5
         return (alert[attack].mean() + 1 - alert[~attack].mean()) / 2
 
     unshuffled, lost = balanced_accuracy(X), {}

@@ -107,8 +107,6 @@ def sample_flows(
             rows |= flows.X.index.isin(wanted)
             flows, keys = flows.take(rows), keys[rows]
         kept = [flows]
-    if not kept:
-        raise ValueError("There are no flows.")
     return Sample(kept[0], n_flows, n_undetermined)
 
 

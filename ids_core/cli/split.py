@@ -1,6 +1,6 @@
 """Splitting flows into training rows and test rows, and checking that the test can be trusted."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ from ids_core.detector.classifiers import MAX_CATEGORIES
 from ids_core.detector.inputs import check_labels, match_columns
 from ids_core.features.encoding import FlowEncoder
 from ids_core.io.formats import SECOND_LABEL, named
+from ids_core.io.table import quote_values
 from ids_core.io.times import Clock, start_times, time_columns
 
 TEST_SHARE = 0.25
@@ -111,7 +112,7 @@ def _labelled(flows: Flows, assume_normal: bool, subject: str) -> Flows:
             )
         return flows.determined(warn=False)
     if not assume_normal:
-        names = ", ".join(map(repr, _unused_labels(flows)[:3]))
+        names = quote_values(_unused_labels(flows), 3)
         guess = f" (perhaps {names})" if names else ""
         raise ValueError(
             f"{subject} no labels that were recognised. If a column holds them{guess}, name it "
@@ -232,7 +233,7 @@ def check_health(split: Split) -> Health:
     warnings = list(_leak_warnings(train))
     if split.unused_labels:
         warnings.append(
-            f"These columns look like labels: {_listed(split.unused_labels)}. They were used "
+            f"These columns look like labels: {quote_values(split.unused_labels)}. They were used "
             "neither as labels nor as features, so any attacks that they mark were taken as "
             "normal. To use one, give `label` and `normal` in place of `assume_normal`."
         )
@@ -243,7 +244,7 @@ def check_health(split: Split) -> Health:
     if varied:
         warnings.append(
             f"These columns have so many different values that they may be identifiers: "
-            f"{_listed(varied)}. Only the {MAX_CATEGORIES} commonest values of each are used."
+            f"{quote_values(varied)}. Only the {MAX_CATEGORIES} commonest values of each are used."
         )
     return Health(
         classes=classes,
@@ -286,7 +287,7 @@ def _leak_warnings(train: Flows) -> Iterator[str]:
     if min(n_normal, len(train) - n_normal) < FEW_ROWS:
         return  # many columns can separate so few rows by chance, and there is another warning
     if len(leaks := single_column_accuracy(train).query(LEAK)["balanced"]):
-        others = f" So does each of {_listed(leaks.index[1:])}." if len(leaks) > 1 else ""
+        others = f" So does each of {quote_values(leaks.index[1:])}." if len(leaks) > 1 else ""
         yield (
             f"Column {leaks.index[0]!r} nearly gives away the label: alone, it has a balanced "
             f"accuracy of {leaks.iloc[0]:.1%}.{others} If that comes from how the data was made or "
@@ -296,11 +297,6 @@ def _leak_warnings(train: Flows) -> Iterator[str]:
 
 def _class_warnings(classes: pd.DataFrame) -> Iterator[str]:
     if len(new := classes.index[classes["training"] == 0]):
-        yield f"Only the test rows have {_listed(new)}. The detector was not trained on that."
+        yield f"Only the test rows have {quote_values(new)}. The detector was not trained on that."
     if len(few := classes.index[classes["training"].between(1, FEW_ROWS - 1)]):
-        yield f"Training has under {FEW_ROWS} rows of {_listed(few)}: too few to learn well."
-
-
-def _listed(names: Iterable[str], most: int = 6) -> str:
-    shown = [repr(name[:60]) for name in names]
-    return ", ".join(shown[:most]) + (f" and {len(shown) - most} more" if shown[most:] else "")
+        yield f"Training has under {FEW_ROWS} rows of {quote_values(few)}: too few to learn well."

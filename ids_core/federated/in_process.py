@@ -14,7 +14,7 @@ from ids_core.elm.basic import ELMClassifier
 from ids_core.elm.leaf import LeafELMClassifier
 from ids_core.elm.solver import DEFAULT_C1, DEFAULT_C2
 from ids_core.elm.transfer import Sums
-from ids_core.federated.encryption import Cipher, NoCipher
+from ids_core.federated.encryption import Key, NoCipher
 from ids_core.federated.party import Model, Party, cloud_elm, sum_rows, with_encoder
 from ids_core.federated.protocol import DEFAULT_ROUNDS, DEFAULT_TOL, Plan, Round, coordinate
 from ids_core.federated.trees import N_LEAVES, N_TREES, grow_own_trees, merge_trees
@@ -151,11 +151,7 @@ def run_plan(
     plan: Plan, initial: ELMClassifier, sums: list[Sums], encrypted: bool
 ) -> tuple[list[Party], list[Round]]:
     """Run a federation of parties that have these sums, and return them and the rounds."""
-    key: Cipher = NoCipher()
-    if encrypted:
-        from ids_core.federated.encryption import Key  # TenSEAL is an extra
-
-        key = Key.generate()
+    key = Key.generate() if encrypted else NoCipher()
     members = [Party(f"party {number}", initial, own, key) for number, own in enumerate(sums, 1)]
     records = coordinate(plan, key.public(), lambda request: (m.answer(request) for m in members))
     return members, records
