@@ -18,7 +18,7 @@ COG := $(RUN) cogapp -I . -p 'from tools import quoted' -P -n utf-8 -U --verbosi
 PAGES := README.md docs/*.md
 BATCH = $(RUN) tools.batch $(1) --paper "$$PAPER" --notebooks "$$NOTEBOOKS"
 # These read only committed results, so `make test` can verify them without any data.
-NO_DATA_NOTEBOOKS := 33 34 44
+NO_DATA_NOTEBOOKS := 33 34 36 44
 # Print each parallel job's output in one piece. The make that comes with macOS cannot.
 OUTPUT_SYNC := $(if $(filter output-sync,$(.FEATURES)),--output-sync=target)
 
