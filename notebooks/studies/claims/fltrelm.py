@@ -33,7 +33,7 @@ def claims(read: Reader, published: Reader) -> Iterator[Claim]:
     says = "FLTrELM is more accurate than an SVM, a plain ELM and TrAdaBoost"
     yield Claim("§4.3", says, most_accurate(folds), 21, SETTINGS, main=True)
     says = "FLTrELM's precision exceeds 96% on common classes, 70% on R2L and 46% on U2R"
-    yield Claim("§4.3", says, precise_enough(folds, bounds), 21, METHOD, main=True)
+    yield Claim("§4.3", says, precise_enough(folds, bounds), 21, "our sample", main=True)
     says = "FLTrELM helps an organisation that has few labelled flows"
     yield Claim("Abstract", says, helps_few(read("fltrelm_labels")), 22, METHOD, main=True)
     says = "FLTrELM detects more attacks of new types than an SVM, an ELM and TrAdaBoost"
