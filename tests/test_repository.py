@@ -101,7 +101,8 @@ def test_no_notebook_read_a_result_that_has_changed_since():
 
 @pytest.mark.parametrize("path", [*PAGES, *NOTEBOOKS], ids=lambda path: path.name)
 def test_each_relative_link_names_an_existing_file(path):
-    links = re.findall(r"\]\((?!https?:|#)([\w./+-]+)[^)\s]*\)", path.read_text("utf-8"))
+    text = re.sub(r"\w\[\w+\]\(", "", path.read_text("utf-8"))  # code, such as f[i](x)
+    links = re.findall(r"\]\((?!https?:|#)([\w./+-]+)[^)\s]*\)", text)
     assert not [link for link in links if not (path.parent / link).exists()]
 
 

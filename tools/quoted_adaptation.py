@@ -1,4 +1,4 @@
-"""The tables on adaptation in the README and the docs, from the results of notebook 47."""
+"""The tables on adaptation in the docs, from the results of notebook 47."""
 
 import pandas as pd
 
@@ -33,18 +33,6 @@ def _at_100_labels() -> pd.DataFrame:
 
 def at_100_labels() -> None:
     _table({"Method": method, **row} for method, row in _at_100_labels().iterrows())
-
-
-def headline() -> None:
-    """The README's part of `at_100_labels`, with a row for each shift."""
-    titles = {
-        "no adaptation": "Not adapted",
-        "ours, in rounds": "Adapted",
-        "LightGBM retrained": "LightGBM, same labels",
-        "all labels": "LightGBM, all labels",
-    }
-    scores = _at_100_labels().loc[list(titles)].rename(index=titles).drop(columns="2% attacks")
-    _table({"Accuracy (%)": shift, **column} for shift, column in scores.items())
 
 
 def harm() -> None:
