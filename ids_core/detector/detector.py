@@ -45,7 +45,7 @@ from ids_core.io.table import quote_values
 
 ANOMALY = "anomaly"  # the prediction for an alert, if the detector has learned no kind of attack
 MIN_ALARMS_FOR_AUTO = 4  # choosing the novelty weight needs this many held-out false alarms
-# The share of assumed normal flows that the novelty score does not learn. On the development rows
+# The share of assumed normal flows that the novelty score barely learns. On the development rows
 # of `studies.suite`, less missed hidden attacks and more was costly where there were none.
 HIDDEN_SHARE = 0.016
 MAX_LABELS = SUMMARY_ROWS = 20_000  # in `adapt`
@@ -137,7 +137,7 @@ class Detector(BaseEstimator):
         """Fit the models, and set the threshold on rows that they have not seen.
 
         If all flows are labelled normal, only a novelty score is trained. `assume_normal` treats
-        unlabelled flows as normal, but does not learn the rarest, or a burst of unusual ones.
+        unlabelled flows as normal, but barely learns the rarest, and drops a burst of odd ones.
         Undetermined flows are left out, with a warning.
 
         A frozen classifier is not trained, and if `flows` is None its threshold is ½. If it has

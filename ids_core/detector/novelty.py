@@ -21,6 +21,9 @@ MAX_CATEGORIES = 32
 MIN_RESIDUAL_SHARE = 0.1
 ADDED_VARIANCE = 1e-3  # for each encoded column, so that a constant one can be standardised
 ADDED_SHARE = 0.01  # for each bin, so that one very rare value does not decide a flow's rarity
+# The weight of a trimmed flow. At 0, rare normal flows can score higher than a plain attack, and
+# they set the threshold. Chosen on the development rows of `studies.suite` and on IoT-23 34-1.
+RARE_WEIGHT = 0.001
 N_PERIODS, MIN_ROWS_FOR_BURSTS = 10, 1000
 UNUSUAL = 0.01  # the share of a typical period's flows that count as unusual
 BURST = 0.03  # a period has a burst if its share of unusual flows is significantly greater
@@ -35,7 +38,7 @@ class NoveltyModel(BaseEstimator):
     numeric : the `FlowEncoder` scalings to apply; each gives every number a column. "log" shows
         how far a value is beyond the usual range, and "bins" where it ranks within that range.
     n_hidden, C, random_state : as in `ELMAutoencoder`.
-    trim : the share of the flows, those with the highest `rarity`, that `fit` does not learn. A few
+    trim : the share of the flows, those with the highest `rarity`, that `fit` barely learns. A few
         dozen attacks among normal flows would otherwise teach it their kind.
 
     Attributes
@@ -65,10 +68,14 @@ class NoveltyModel(BaseEstimator):
     def fit(self, X: pd.DataFrame, y: object = None) -> Self:
         """Learn from flows that are all normal."""
         encoded, source = self._fit_encoders(X)._encode(X)
+        self.autoencoder_ = ELMAutoencoder(self.n_hidden, self.C, self.random_state)
         if self.trim:
             rare = rarity(X).sum(axis=1).round(9)  # so that the last bit decides no tie
-            encoded = encoded[rare <= np.quantile(rare, 1 - self.trim, method="higher")]
-        self.autoencoder_ = ELMAutoencoder(self.n_hidden, self.C, self.random_state).fit(encoded)
+            common = rare <= np.quantile(rare, 1 - self.trim, method="higher")
+            self.autoencoder_.fit(encoded, sample_weight=np.where(common, 1, RARE_WEIGHT))
+            encoded = encoded[common]
+        else:
+            self.autoencoder_.fit(encoded)
         self.departures_ = _regressions(encoded - self.autoencoder_.center_, source)
         return self
 

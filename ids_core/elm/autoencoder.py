@@ -9,7 +9,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import validate_data
 
 from ids_core._utils.blocks import map_blocks, row_blocks
-from ids_core._utils.rows import distinct_rows
+from ids_core._utils.rows import check_row_weights, distinct_rows
 from ids_core.elm.base import FLOATS
 from ids_core.elm.solver import BLOCK_ROWS, add_blocks, solve_ridge
 
@@ -39,22 +39,24 @@ class ELMAutoencoder(BaseEstimator):
         self.C = C
         self.random_state = random_state
 
-    def fit(self, X: ArrayLike, y: object = None) -> Self:
+    def fit(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Draw a hidden layer and solve for the output weights."""
         rows = validate_data(self, X, dtype=FLOATS)
         rng = check_random_state(self.random_state)
-        self.center_ = np.asarray(rows, dtype=float).mean(axis=0)
+        weights = check_row_weights(sample_weight, len(rows))
+        self.center_ = np.average(np.asarray(rows, dtype=float), axis=0, weights=weights)
         self.input_weights_ = rng.uniform(-1, 1, (self.n_features_in_, self.n_hidden))
         self.biases_ = rng.uniform(-1, 1, self.n_hidden)
-        self.coef_ = solve_ridge(*self.sums(rows), self.C)
+        self.coef_ = solve_ridge(*self.sums(rows, weights), self.C)
         return self
 
-    def sums(self, X: NDArray) -> tuple[NDArray, NDArray]:
+    def sums(self, X: NDArray, weights: NDArray | None = None) -> tuple[NDArray, NDArray]:
         """HᵀH and HᵀX of these rows. Copies of a row within a block are computed once."""
 
         def of_block(block: slice) -> tuple[NDArray, NDArray]:
             first, group = distinct_rows(X[block])
-            centred, root = X[block][first] - self.center_, np.sqrt(np.bincount(group))[:, None]
+            copies = np.bincount(group, None if weights is None else weights[block])
+            centred, root = X[block][first] - self.center_, np.sqrt(copies)[:, None]
             H = self._hidden(centred)
             H *= root
             return H.T @ H, H.T @ (root * centred)

@@ -18,3 +18,10 @@ def test_it_is_ridge_regression_from_the_hidden_layer_to_the_input():
     H = np.maximum(centred @ model.input_weights_ + model.biases_, 0)
     rebuilt = Ridge(alpha=0.5, fit_intercept=False).fit(H, centred).predict(H)
     assert_allclose(model.squared_errors(X), (rebuilt - centred) ** 2, atol=1e-12)
+
+
+def test_a_weight_counts_as_copies_of_its_row():
+    copies = np.arange(len(X)) % 3
+    weighted = ELMAutoencoder(30, random_state=0).fit(X, sample_weight=copies)
+    repeated = ELMAutoencoder(30, random_state=0).fit(X.repeat(copies, axis=0))
+    assert_allclose(weighted.squared_errors(X), repeated.squared_errors(X), atol=1e-12)
