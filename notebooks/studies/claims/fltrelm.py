@@ -33,12 +33,13 @@ def claims(read: Reader, published: Reader) -> Iterator[Claim]:
     says = "FLTrELM is more accurate than an SVM, a plain ELM and TrAdaBoost"
     yield Claim("§4.3", says, most_accurate(folds), 21, SETTINGS, main=True)
     says = "FLTrELM's precision exceeds 96% on common classes, 70% on R2L and 46% on U2R"
-    yield Claim("§4.3", says, precise_enough(folds, bounds), 21, "our sample", main=True)
+    guess = "the sample and the equations"
+    yield Claim("§4.3", says, precise_enough(folds, bounds), 21, guess, main=True)
     says = "FLTrELM helps an organisation that has few labelled flows"
     yield Claim("Abstract", says, helps_few(read("fltrelm_labels")), 22, METHOD, main=True)
     says = "FLTrELM detects more attacks of new types than an SVM, an ELM and TrAdaBoost"
     finding = detects_new(overall[overall["protocol"] == OFFICIAL])
-    yield Claim("Abstract", says, finding, 21, SETTINGS, main=True)
+    yield Claim("Abstract", says, finding, 21, f"this reading, {SETTINGS}", main=True)
     run = read("fltrelm_encrypted").set_index("method").loc[DESCRIBED]
     changed = run["test_rows"] - run["equal_predictions"]
     measured = f"Encryption changes {changed:.0f} of {run['test_rows']:,.0f} predictions."
@@ -186,12 +187,6 @@ def _transfer(read: Reader) -> Iterator[Claim]:
         {f"from round 1 to {last}, on {kind} traffic": change[kind] for kind in change}
     )
     yield Claim("§3.3.2", "More rounds make the cloud model generalise better", finding, 23, METHOD)
-
-    shared = read("fltrelm_new_attack").query("method == @DESCRIBED")
-    caught = shared.pivot_table("detection_rate", "seed", "examples")
-    finding = beats({"points gained": caught.iloc[:, -1] - caught[0]}, digits=1)
-    says = "Once one organisation labels a new attack, the others detect it more often"
-    yield Claim("§3.2", says, finding, 23, "the experiment, which is our own")
 
 
 def _others(published: Reader) -> Iterator[Claim]:

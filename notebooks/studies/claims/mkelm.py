@@ -91,7 +91,7 @@ def _main(read: Reader, published: Reader) -> Iterator[Claim]:
     saved = (1 - seconds[PROPOSED] / seconds[DEPENDENT]).dropna()
     measured = f"{parity.measured}; in {saved.mean():.0%} less time"
     finding = all_of([parity, beats(per_dataset(saved))], measured)
-    says = "Choosing the kernel by alignment is as accurate as training classifiers, and quicker"
+    says = "Choosing the kernel by alignment is quicker than by accuracy, and comparably accurate"
     yield Claim("Abstract", says, finding, 13, "a subsample for the search by accuracy", main=True)
     says = "Any of five nature-inspired optimisers finds the best kernel, given enough tries"
     yield Claim("Abstract", says, judge_optimisers(read("mkelm_search")), 12, SEARCH, main=True)
