@@ -372,7 +372,7 @@ class Detector(BaseEstimator):
         """Check and sample the flows, and start the record of a new fit."""
         labels, X = inputs.check_labels(flows, assume_normal), flows.X
         if self._is_frozen:
-            X = inputs.match_columns(flows, self.encoder.columns_)
+            X = frozen_columns(flows, self.encoder.estimator)
         elif self.encoder is None:
             # A column without values teaches nothing, and would make every later value look novel.
             X = inputs.without_empty_columns(X)
@@ -384,7 +384,7 @@ class Detector(BaseEstimator):
                 "novelty_share is 0. Leave it at its default, or add labelled attacks."
             )
         self.simulated_, self.format_ = flows.simulated, flows.format
-        self.reader_version_ = upgrade.READER_VERSION
+        self.reader_version_ = upgrade.ANY_READER if self._is_frozen else upgrade.READER_VERSION
         self.correction_ = self.exempt_ = None
         self.warnings_: list[str] = []
         may_hide_attacks = assume_normal and self.novelty_share != 0
@@ -401,7 +401,7 @@ class Detector(BaseEstimator):
         self._fit_classifier(pd.DataFrame(), np.empty(0))
         self.novelty_ = self.novelty_weight_ = self.correction_ = self.exempt_ = None
         self.training_summary_ = self.format_ = None
-        self.reader_version_ = 4  # the encoder may come from an older model file
+        self.reader_version_ = upgrade.ANY_READER
         self.simulated_, self.novelty_share_ = False, 0.0
         self.threshold_, self.false_alarm_rate_, self.warnings_ = 0.5, np.nan, [NO_THRESHOLD]
         rates = dict.fromkeys(["false_positive_rate", "detection_rate"], np.nan)
@@ -574,3 +574,9 @@ def _warnings_after_adapting(correction: Correction, n_labels: int, alert_rate: 
 def _text(names: list[str], positions: NDArray) -> Any:
     """The `names` at `positions`, in pandas' default type for text."""
     return pd.array(names, dtype=TEXT).take(positions)
+
+
+def frozen_columns(flows: Flows, encoder: FlowEncoder) -> pd.DataFrame:
+    """The columns of the flows that an encoder, fitted by any release, was fitted on."""
+    as_read = upgrade.as_in_training(flows, encoder, upgrade.ANY_READER)
+    return inputs.match_columns(as_read, encoder.columns_)

@@ -37,6 +37,7 @@ MOVED = {
     "ids_core.relieff.ReliefF": "ids_core.features.selection.ReliefF",
 }
 READER_VERSION = 5  # the version of the model file with which the reader last changed
+ANY_READER = 4  # a frozen encoder has no version, and may come from an older model file
 _DURATION = "flow_duration"
 _LONGEST_FLOW = 1e10  # microseconds; CICFlowMeter ends a flow after 1.2e8
 

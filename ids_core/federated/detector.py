@@ -14,8 +14,8 @@ from sklearn.pipeline import Pipeline
 
 from ids_core.data.flows import NORMAL, Flows
 from ids_core.data.splits import row_groups
-from ids_core.detector.detector import NO_THRESHOLD, Detector
-from ids_core.detector.inputs import check_labels, match_columns
+from ids_core.detector.detector import NO_THRESHOLD, Detector, frozen_columns
+from ids_core.detector.inputs import check_labels
 from ids_core.detector.threshold import N_FOLDS, ThresholdWarning
 from ids_core.features.encoding import FlowEncoder
 from ids_core.federated.in_process import check_parties, run_plan
@@ -142,7 +142,7 @@ def _with_threshold(
     if not isinstance(flows, Flows) or flows.y is None or assume_normal:
         check_labels(flows, assume_normal)
     flows = flows.determined()
-    X = match_columns(flows, detector.encoder.columns_)
+    X = frozen_columns(flows, detector.encoder.estimator)
     normal = X if assume_normal else X[np.asarray(flows.y == NORMAL)]
     if len(normal) and len(np.unique(row_groups(normal))) >= N_FOLDS:
         return detector.fit(flows, assume_normal=assume_normal, model_without=refit_without)

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ids_core import Detector, ThresholdWarning
+from ids_core import Detector, ThresholdWarning, load_dataset
 from ids_core.detector.novelty import NoveltyModel, in_bursts
 from tests.made_up import as_flows, make_flows
 
@@ -58,6 +58,15 @@ def test_scattered_attacks_that_are_rare_in_several_features_are_not_learned():
     ]
     assumed, learned = (alerts[later.y == "scan"].mean() for alerts in caught)
     assert (assumed, learned) == (1, 0)
+
+
+@pytest.mark.filterwarnings("ignore::ids_core.ThresholdWarning")
+def test_rare_normal_flows_do_not_lift_the_threshold_above_a_flood(data_dir):
+    day = load_dataset("iot23", "34-1")
+    benign, flood = np.flatnonzero(day.y == "normal")[:1380], day.take(day.attack == "ddos")
+    quiet = day.take(np.random.default_rng(3).permutation(benign)[:200])
+    detector = Detector(random_state=3).fit(quiet, assume_normal=True)
+    assert detector.predict(flood)["alert"].mean() > 0.95
 
 
 @pytest.mark.parametrize("start", [0, 390, 1000])  # the second lies across two periods

@@ -3,10 +3,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.pipeline import make_pipeline
 
-from ids_core import FlowEncoder, read_flows
+from ids_core import ELMClassifier, FlowEncoder, read_flows
 from ids_core.detector.inputs import match_columns
 from ids_core.detector.upgrade import as_in_training
+from ids_core.federated import as_detector
 
 KDD = {"wrong_fragment": [0, 1], "logged_in": [1, 0], "srv_count": [3, 9]}
 CIC = {"flow_duration": [2.0, 0.5], "total_fwd_packets": [4, 3], "fwd_packets_s": [2, 6]}
@@ -70,3 +72,14 @@ def test_nfdumps_own_names_and_spellings(protocols, write):
     encoder = FlowEncoder().fit(table)
     flows = read_flows(write(table.assign(ts=1e9, sa="::1", da="::2").to_csv(index=False)))
     np.testing.assert_array_equal(scored(encoder, flows), encoder.transform(table))
+
+
+@pytest.mark.filterwarnings("ignore::ids_core.ThresholdWarning")
+def test_an_older_federations_model_gets_a_threshold_on_todays_flows(write):
+    table = pd.DataFrame({"td": np.arange(100) / 4, "pr": "TCP", "ipkt": np.arange(100) % 7})
+    y = np.where(table["td"] > 15, "scan", "normal")
+    model = make_pipeline(FlowEncoder(), ELMClassifier(20, random_state=0)).fit(table, y)
+    flows = read_flows(write(table.assign(ts=1e9, sa="::1", da="::2", label=y).to_csv(index=False)))
+    assert "td" not in flows.X
+    alerts = as_detector(model, flows, 0.1).predict(flows)["alert"]
+    assert alerts[y == "scan"].mean() > 0.9 > 0.2 > alerts[y == "normal"].mean()
