@@ -9,6 +9,7 @@ from sklearn.utils import check_random_state
 
 from ids_core.elm.base import ScoreClassifier
 from ids_core.elm.basic import ELMClassifier
+from ids_core.elm.solver import DEFAULT_C1
 from ids_core.federated.in_process import fit_fltrelm
 from ids_core.federated.protocol import DEFAULT_ROUNDS
 
@@ -24,14 +25,19 @@ class FederatedELMClassifier(ScoreClassifier):
     Parameters
     ----------
     elm : an unfitted ELMClassifier for the cloud model. Its C is also the parties' C2.
-    rounds : as in `fit_fltrelm`.
+    C1, rounds : as in `fit_fltrelm`.
     random_state : seeds the split.
     """
 
     def __init__(
-        self, elm: ELMClassifier, rounds: int = DEFAULT_ROUNDS, random_state: int | None = 0
+        self,
+        elm: ELMClassifier,
+        C1: float = DEFAULT_C1,
+        rounds: int = DEFAULT_ROUNDS,
+        random_state: int | None = 0,
     ) -> None:
         self.elm = elm
+        self.C1 = C1
         self.rounds = rounds
         self.random_state = random_state
 
@@ -42,7 +48,7 @@ class FederatedELMClassifier(ScoreClassifier):
         public, *parties = [(rows[i], labels[i]) for i in np.array_split(order, N_PARTIES + 1)]
         cloud = clone(self.elm).partial_fit(*public, classes=np.arange(len(self.classes_)))
         self.cloud_ = fit_fltrelm(
-            cloud, parties, rounds=self.rounds, encrypted=False, C2=cloud.C
+            cloud, parties, rounds=self.rounds, encrypted=False, C1=self.C1, C2=cloud.C
         ).cloud
         return self
 
