@@ -20,6 +20,7 @@ SIGNATURES = {
 NEW_DEFAULTS = {("ids_core:Detector", "model"), ("ids_core:Detector", "novelty_share")}
 # So have two sizes, to make figures readable on a phone.
 NEW_DEFAULTS |= {("ids_core.lab:plots.panels", "width"), ("ids_core.lab:plots.legend", "n_columns")}
+REMOVED_PARAMETERS = {("32_dnn_search", "methods")}  # the changelog gives the upgrade step
 
 
 @pytest.mark.parametrize("path", [path for path in SIGNATURES if SIGNATURES[path]])
@@ -58,6 +59,8 @@ def test_a_notebook_keeps_its_name_and_parameters(name):
     today = {}
     exec("".join(cell["source"]), {}, today)
     for parameter, value in RELEASED["notebooks"][name].items():
+        if (name, parameter) in REMOVED_PARAMETERS:
+            continue
         assert parameter in today
         # A notebook refuses a value of another type than its default, unless that is text or None.
         if not isinstance(today[parameter], str | None):

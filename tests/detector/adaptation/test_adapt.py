@@ -133,7 +133,7 @@ def test_whatever_the_labels_flows_unlike_them_keep_their_verdicts(old, pool, pl
         assert (after[far & (before == alert)] == alert).all()
 
 
-@pytest.mark.parametrize("n_rows", [270, 360])
+@pytest.mark.parametrize("n_rows", [300, 360])  # the malware scores under ½, and over it
 def test_normal_labels_from_a_real_log_leave_its_malware_caught(data_dir, n_rows):
     if not (data_dir / "zeek").is_dir():
         pytest.skip("needs two Zeek logs of CTU-SME-11")
