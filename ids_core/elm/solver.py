@@ -7,12 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import LinAlgError, cho_factor, cho_solve, solve
 
-from ids_core._utils.blocks import map_blocks, row_blocks
+from ids_core._utils.blocks import blas, map_blocks, row_blocks
 from ids_core._utils.checks import check_positive
 from ids_core._utils.rows import distinct_rows
 
 BLOCK_ROWS = 2048
 MERGE_FROM = 200_000  # rows; with fewer, searching for repeats costs more time than it saves
+# A smaller system is solved on one thread. BLAS's threads keep spinning after it, which slows the
+# next fit of a search by more than they gain.
+THREADS_FROM = 2500
 # The transfer ELM's penalties are here so that an aggregator can load them without an estimator.
 # Chosen on hold-outs of KDDTrain+; docs/fltrelm.md has the reasons. The paper keeps C1 in [0, 1].
 DEFAULT_C1, DEFAULT_C2 = 10.0, 8.0
@@ -98,8 +101,9 @@ def solve_in_place(
     try:
         # The transpose of a C-ordered array is in LAPACK's order, so nothing is copied.
         if definite:
-            factor = cho_factor(matrix.T, lower=False, overwrite_a=True, check_finite=False)
-            solution = cho_solve(factor, targets, check_finite=False)
+            with blas().limit(limits=1 if len(matrix) < THREADS_FROM else None):
+                factor = cho_factor(matrix.T, lower=False, overwrite_a=True, check_finite=False)
+                solution = cho_solve(factor, targets, check_finite=False)
         else:
             solution = solve(matrix.T, targets, overwrite_a=True, assume_a="sym")
         if np.isfinite(solution).all():
