@@ -52,9 +52,8 @@ test: export IDS_OFFLINE := 1
 test: $(READY) ## lint, unit tests, every notebook at a small size, and nbval on a few
 	@$(MAKE) --no-print-directory -j $(OUTPUT_SYNC) PARALLEL=1 BIN="$(BIN)" READY= lint test-unit small test-nbval
 
-# Several tests wait on other processes, so four workers keep even two cores busy.
 test-unit: $(READY)
-	OMP_NUM_THREADS=1 $(RUN) pytest -q -n 4 --dist loadgroup
+	OMP_NUM_THREADS=1 $(RUN) pytest -q -n auto --maxprocesses 4 --dist loadgroup
 
 # The committed outputs come from two threads, so this also shows that their number does not matter.
 test-nbval: $(READY)

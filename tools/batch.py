@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -46,7 +47,11 @@ def run_small(notebooks: list[Path]) -> None:
     later = [part for part in parts if int(part[0].name[0]) >= PAPERS.index("compare")]
     for stage in ([part for part in parts if part not in later], later):
         stage.sort(key=len, reverse=True)
-        Parallel(min(len(stage), _cores()) or 1)(delayed(_run_part)(part) for part in stage)
+        try:
+            Parallel(min(len(stage), _cores()) or 1)(delayed(_run_part)(part) for part in stage)
+        finally:  # joblib kills its workers, which then cannot remove their own folders
+            for folder in list(SMALL.rglob(".partial-*")):
+                shutil.rmtree(folder, ignore_errors=True)
     print(f"The notebooks are in {(SMALL / NOTEBOOKS).relative_to(ROOT)}.")
 
 

@@ -24,7 +24,7 @@ jobs:
           python-version: ${{ matrix.python }}
           cache: pip
           cache-dependency-path: constraints.txt
-      - run: make test
+      - run: RUN_SLOW_FEDERATION=1 make test
       - run: .ci/pins
 
   repeat:

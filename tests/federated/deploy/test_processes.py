@@ -97,6 +97,9 @@ def test_the_demo_equals_a_run_in_one_process_and_leaves_only_models(demo, tmp_p
     assert found[-1].coef_ == pytest.approx(expected[-1].coef_, abs=1e-6)
 
 
+@pytest.mark.skipif(
+    not os.environ.get("RUN_SLOW_FEDERATION"), reason="takes 45 s: set RUN_SLOW_FEDERATION=1"
+)
 def test_a_run_goes_on_without_a_killed_party_and_ctrl_c_leaves_no_process_or_key(demo, tmp_path):
     """These two checks share a run, because starting its eight processes is most of the cost."""
     run = demo("--quorum", 2, "--rounds", 30)
